@@ -1,0 +1,1 @@
+//! Internal to backlot: this crate has no stable interface.
