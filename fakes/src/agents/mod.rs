@@ -1,0 +1,1 @@
+//! Stand-ins for agents and the tools that they talk to.
