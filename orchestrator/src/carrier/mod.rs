@@ -1,0 +1,1 @@
+//! Starts this same engine inside a container, a VM or a pod.

@@ -1,0 +1,1 @@
+//! Mints credentials, traces where they go, and masks them.

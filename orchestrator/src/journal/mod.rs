@@ -1,0 +1,1 @@
+//! Everything observed, as typed events in one order.

@@ -1,0 +1,1 @@
+//! Scenario files: parsing, merging and validation.

@@ -1,0 +1,1 @@
+//! Tries every fault at every point of a passing scenario.

@@ -1,0 +1,1 @@
+//! Real agent CLIs and their presets.

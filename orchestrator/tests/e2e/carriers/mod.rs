@@ -1,0 +1,1 @@
+//! Docker, Podman, QEMU and Kubernetes.

@@ -1,0 +1,1 @@
+//! Confinement, limits and teardown.

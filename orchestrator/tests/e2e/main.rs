@@ -1,0 +1,21 @@
+//! End-to-end tests: the real binary against the real kernel.
+
+// A panic is how a test fails, in its helpers too.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod agents;
+mod carriers;
+mod credentials;
+mod faults;
+mod files;
+mod forward;
+mod guarantee;
+mod images;
+mod network;
+mod onboarding;
+mod results;
+mod sdks;
+mod standins;
+mod storage;
+pub mod support;
+mod sweep;

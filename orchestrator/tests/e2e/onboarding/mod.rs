@@ -1,0 +1,1 @@
+//! Commands and documents that a new user meets first.
