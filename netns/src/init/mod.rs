@@ -1,0 +1,147 @@
+//! Init's half: blocking, single-threaded, and free of helper programs.
+//!
+//! There are two network namespaces. In the *world* every address is local and no process runs:
+//! its sockets are passed out to backlot. The program runs in the *guest*, whose default route
+//! leads to the world and nowhere else.
+
+mod netlink;
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::os::fd::OwnedFd;
+
+use rustix::io::Errno;
+use socket2::{Domain, Protocol, Socket, Type};
+
+use netlink::Netlink;
+
+/// The world's end of the link: the guest's router and name server.
+pub const GATEWAY: Ipv4Addr = Ipv4Addr::new(10, 254, 254, 1);
+/// The address of the guest's `eth0`.
+pub const GUEST: Ipv4Addr = Ipv4Addr::new(10, 254, 254, 2);
+pub(crate) const DNS_PORT: u16 = 53;
+
+const LINK_PREFIX: u8 = 30;
+const LOOPBACK: u32 = 1;
+const ETH0: u32 = 2;
+/// Differs from [`ETH0`], because the kernel reports a carrier promptly only when the indices do.
+const UPLINK: u32 = 3;
+const BACKLOG: i32 = 4096;
+
+/// A step of the network's set-up that the kernel refused.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {step}: {cause}. {}", self.remedy())]
+pub struct SetupError {
+    pub step: String,
+    pub cause: io::Error,
+}
+
+impl SetupError {
+    pub fn remedy(&self) -> &'static str {
+        match Errno::from_io_error(&self.cause) {
+            Some(Errno::PERM | Errno::ACCESS) => {
+                "A security policy denies network set-up in user namespaces: on Ubuntu, install \
+                 backlot's AppArmor profile; `backlot doctor` prints the fix for this machine"
+            }
+            Some(Errno::OPNOTSUPP | Errno::AFNOSUPPORT | Errno::PROTONOSUPPORT) => {
+                "The kernel lacks a network feature, most often the veth driver: run \
+                 `sudo modprobe veth`, or use `--backend vm`"
+            }
+            Some(Errno::NOMEM | Errno::NOBUFS | Errno::MFILE | Errno::NFILE | Errno::NOSPC) => {
+                "The machine is short of memory or descriptors: run fewer scenarios at once with `-j`"
+            }
+            _ => "Run `backlot doctor` to see what this machine supports",
+        }
+    }
+}
+
+fn step<T>(step: impl Into<String>, result: io::Result<T>) -> Result<T, SetupError> {
+    result.map_err(|cause| SetupError {
+        step: step.into(),
+        cause,
+    })
+}
+
+/// The world namespace, kept alive by its sockets after init has left it.
+pub struct World {
+    netlink: Netlink,
+    sockets: Vec<Socket>,
+}
+
+impl World {
+    /// Makes the calling thread's fresh network namespace the world.
+    ///
+    /// It listens on TCP ports 53, 80, 443 and `ports`, at every address.
+    pub fn open(ports: &[u16]) -> Result<Self, SetupError> {
+        let netlink = step("open a netlink socket", Netlink::open())?;
+        step("bring the world's loopback up", netlink.set_up(LOOPBACK))?;
+        step(
+            "make every address local to the world",
+            netlink.claim_all_addresses(LOOPBACK),
+        )?;
+
+        let mut sockets = vec![
+            step("open a raw TCP socket", raw(Protocol::TCP))?,
+            step("open a raw UDP socket", raw(Protocol::UDP))?,
+            step("bind UDP port 53", occupy_dns_port())?,
+        ];
+        let mut ports = [ports, &[DNS_PORT, 80, 443]].concat();
+        ports.sort_unstable();
+        ports.dedup();
+        for port in ports {
+            sockets.push(step(format!("listen on TCP port {port}"), listen(port))?);
+        }
+        Ok(Self { netlink, sockets })
+    }
+
+    /// Makes the calling thread's new network namespace the guest, and links it to the world.
+    ///
+    /// The descriptors go to the outside half, all of them and in this order.
+    pub fn link(self) -> Result<Vec<OwnedFd>, SetupError> {
+        let world = self.netlink;
+        let guest = step("open a netlink socket", Netlink::open())?;
+        step("bring the loopback up", guest.set_up(LOOPBACK))?;
+        step("create a veth pair", world.add_veth(UPLINK, ETH0))?;
+        step("bring eth0 up", guest.set_up(ETH0))?;
+        step(
+            "give eth0 its address",
+            guest.add_address(ETH0, GUEST, LINK_PREFIX),
+        )?;
+        step("add the default route", guest.route_all_via(ETH0, GATEWAY))?;
+        step(
+            "give the gateway its address",
+            world.add_address(UPLINK, GATEWAY, 32),
+        )?;
+        step("route to the guest", world.exempt_address(UPLINK, GUEST))?;
+        step(
+            "get a carrier on the veth pair",
+            world.await_carrier(UPLINK),
+        )?;
+
+        let loopback = step("open a raw TCP socket", raw(Protocol::TCP))?;
+        let sockets = std::iter::once(loopback).chain(self.sockets);
+        Ok(sockets.map(OwnedFd::from).collect())
+    }
+}
+
+fn raw(protocol: Protocol) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::IPV4, Type::RAW.nonblocking(), Some(protocol))?;
+    socket.set_header_included_v4(true)?;
+    Ok(socket)
+}
+
+/// Queries are read from the raw socket, which shows the server that each was meant for. This
+/// socket is never read: it only keeps the kernel from answering "port unreachable".
+fn occupy_dns_port() -> io::Result<Socket> {
+    let socket = Socket::new(Domain::IPV4, Type::DGRAM, None)?;
+    socket.set_recv_buffer_size(0)?;
+    socket.bind(&SocketAddr::from((Ipv4Addr::UNSPECIFIED, DNS_PORT)).into())?;
+    Ok(socket)
+}
+
+fn listen(port: u16) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::IPV4, Type::STREAM.nonblocking(), None)?;
+    socket.bind(&SocketAddr::from((Ipv4Addr::UNSPECIFIED, port)).into())?;
+    socket.listen(BACKLOG)?;
+    Ok(socket)
+}

@@ -1,0 +1,8 @@
+//! One certificate authority for each scenario, and what makes clients use the fake network.
+
+mod authority;
+mod files;
+mod java;
+
+pub use authority::{Authority, CertificateError, Flaw};
+pub use files::{GuestFile, variables};
