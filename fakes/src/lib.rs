@@ -1,1 +1,31 @@
-//! Internal to backlot: this crate has no stable interface.
+//! Fakes that answer as a vendor would, and refuse what it would refuse.
+//!
+//! Nothing here opens a socket or starts a process: a [`Fake`] takes a request and gives back
+//! frames. Internal to backlot: this crate has no stable interface.
+
+pub mod agents;
+pub mod rpc;
+
+mod build;
+mod call;
+mod credential;
+mod matcher;
+mod observation;
+mod routes;
+mod script;
+mod spec;
+mod text;
+mod view;
+
+pub use build::{BuildError, Setup, build};
+pub use call::{Answer, Broken, Call, Class, Fake, Frame, Frames, Invocation, Launch, Session};
+pub use credential::{MintError, Minted, MintedFile, random_text};
+pub use matcher::{Glob, Matcher, Mismatch, Pattern, Selector};
+pub use observation::{Observation, Observer};
+pub use script::{ReplyId, ReplyList, Script, Served, Unused};
+pub use spec::{
+    Auth, CredentialChoice, ErrorKind, ErrorReply, Event, FakeSpec, Finish, Ignored, Key, Kind,
+    McpTool, Problem, Protocol, Reply, Route, RouteEvent, Span, Times, ToolCall, Usage,
+};
+pub use text::deltas;
+pub use view::{BODY_LIMIT, BodyError, RequestView};

@@ -1,0 +1,178 @@
+//! The `http` fake: any API, from a list of routes.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use futures_util::{StreamExt, stream};
+use http::{Request, StatusCode};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use crate::script::{Entry, Ledger};
+use crate::{
+    Answer, BodyError, Call, Class, ErrorKind, ErrorReply, Fake, FakeSpec, Frame, Observation,
+    ReplyId, ReplyList, RequestView, Route, RouteEvent, Setup, Times, Unused,
+};
+
+pub(crate) struct HttpFake {
+    routes: Mutex<Ledger<Route>>,
+    setup: Setup,
+}
+
+impl HttpFake {
+    pub(crate) fn new(spec: &FakeSpec, setup: Setup) -> Result<Self, String> {
+        let routes = Mutex::new(Ledger::new(ReplyList::Routes, &spec.routes));
+        Ok(Self { routes, setup })
+    }
+
+    fn answer(&self, view: &RequestView) -> Answer {
+        if view.body_error() == Some(&BodyError::TooLarge) {
+            return Answer::error(&ErrorKind::TooLarge.into());
+        }
+        let fits = |route: &Route| route.fits(view);
+        let taken = self.routes.lock().take(fits);
+        if let Some((id, route)) = taken {
+            (self.setup.observer)(Observation::Served { reply: id.clone() });
+            return route.answer().with_reply(id);
+        }
+        if self.routes.lock().has(fits) {
+            (self.setup.observer)(Observation::Unscripted {
+                subject: view.subject(),
+                message: "every route for this request has used up its `times`".into(),
+            });
+        }
+        Answer::error(&ErrorKind::NotFound.into())
+    }
+}
+
+impl Fake for HttpFake {
+    fn receive(self: Arc<Self>, request: Request<Bytes>) -> Box<dyn Call> {
+        let view = RequestView::from_http(&request);
+        Box::new(HttpCall { fake: self, view })
+    }
+
+    fn rebind(&self, spec: &FakeSpec) {
+        self.routes.lock().rebind(&spec.routes);
+    }
+
+    fn unused(&self) -> Vec<Unused> {
+        self.routes.lock().unused()
+    }
+
+    fn serve_again(&self, reply: &ReplyId) {
+        self.routes.lock().serve_again(reply);
+    }
+}
+
+struct HttpCall {
+    fake: Arc<HttpFake>,
+    view: RequestView,
+}
+
+impl Call for HttpCall {
+    fn class(&self) -> Class {
+        Class::Model
+    }
+
+    fn view(&self) -> &RequestView {
+        &self.view
+    }
+
+    fn answer(self: Box<Self>) -> BoxFuture<'static, Answer> {
+        self.fake.answer(&self.view).ready()
+    }
+
+    fn fail(self: Box<Self>, error: &ErrorReply) -> Answer {
+        Answer::error(error)
+    }
+}
+
+impl Answer {
+    /// An error in no vendor's envelope.
+    pub fn error(error: &ErrorReply) -> Self {
+        let kind = error.kind();
+        let message = error.message_or(kind.usual_message());
+        let envelope = json!({ "error": { "type": kind, "message": message } });
+        let status = error.status_or(kind.usual_status());
+        Self::json(status, error.json.as_ref().unwrap_or(&envelope)).with_retry_after(error)
+    }
+
+    /// Adds `retry-after`, which counts whole seconds, if the error has a delay.
+    pub(crate) fn with_retry_after(self, error: &ErrorReply) -> Self {
+        match error.retry_after {
+            Some(delay) => {
+                let seconds = delay.0.as_millis().div_ceil(1000);
+                self.with_header("retry-after", &seconds.to_string())
+            }
+            None => self,
+        }
+    }
+}
+
+impl Entry for Route {
+    fn bounds(&self) -> (u32, Option<u32>) {
+        self.times.map_or((1, None), Times::bounds)
+    }
+
+    fn summary(&self) -> String {
+        let path = self.path.as_ref().map_or("*", |path| path.as_str());
+        match &self.method {
+            Some(method) => format!("{method} {path}"),
+            None => path.into(),
+        }
+    }
+}
+
+impl Route {
+    fn fits(&self, view: &RequestView) -> bool {
+        let mut method = self.method.iter();
+        method.all(|method| method.eq_ignore_ascii_case(&view.method))
+            && self.path.iter().all(|path| path.matches_path(view))
+            && self.when.iter().all(|when| when.matches(view))
+    }
+
+    fn answer(self) -> Answer {
+        let status = self
+            .status
+            .and_then(|status| StatusCode::from_u16(status).ok());
+        let status = status.unwrap_or(StatusCode::OK);
+        let answer = match (self.body, self.json) {
+            (Some(body), _) => Answer::whole(status, "text/plain; charset=utf-8", body),
+            (_, Some(json)) => Answer::json(status, &json),
+            _ if self.events.is_empty() => Answer::empty(status),
+            _ => {
+                let frames = stream::iter(self.events).filter_map(RouteEvent::play);
+                Answer {
+                    status,
+                    ..Answer::stream("text/event-stream", frames)
+                }
+            }
+        };
+        let headers = self.headers.iter();
+        headers.fold(answer, |answer, (name, value)| {
+            answer.with_header(name, value)
+        })
+    }
+}
+
+impl RouteEvent {
+    async fn play(self) -> Option<Frame> {
+        if let Some(pause) = self.pause {
+            tokio::time::sleep(pause.0).await;
+        }
+        if let Some(text) = self.text {
+            return Some(Frame::event(text));
+        }
+        let data = self.data.map(|data| match data {
+            Value::String(text) => text.replace("\r\n", "\n"),
+            value => value.to_string(),
+        });
+        let name = self.event.iter().map(|name| format!("event: {name}\n"));
+        let id = self.id.iter().map(|id| format!("id: {id}\n"));
+        let lines = data.iter().flat_map(|data| data.split(['\n', '\r']));
+        let lines = lines.map(|line| format!("data: {line}\n"));
+        let event: String = name.chain(id).chain(lines).collect();
+        (!event.is_empty()).then(|| Frame::event(event + "\n"))
+    }
+}

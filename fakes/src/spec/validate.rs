@@ -1,0 +1,331 @@
+//! Mistakes in a `[fake.NAME]` table that its types cannot rule out.
+
+use http::{HeaderName, HeaderValue, Method};
+use serde::{Deserialize, Serialize};
+
+use super::{Event, FakeSpec, Finish, Kind, Protocol, Reply, Route, Times, ToolCall};
+use crate::Glob;
+
+/// One step of the path to a value in a table.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Key {
+    Name(String),
+    Index(usize),
+}
+
+impl From<&str> for Key {
+    fn from(name: &str) -> Self {
+        Self::Name(name.into())
+    }
+}
+
+impl From<usize> for Key {
+    fn from(index: usize) -> Self {
+        Self::Index(index)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    /// Below `[fake.NAME]`; empty for the table itself.
+    pub path: Vec<Key>,
+    pub message: String,
+}
+
+impl FakeSpec {
+    /// Everything that is wrong with the table of the fake called `name`.
+    pub fn validate(&self, name: &str) -> Vec<Problem> {
+        let Some(kind) = self.kind_of(name) else {
+            let kinds = Kind::ALL.map(Kind::name).join(", ");
+            let message = format!("`{name}` is not a kind of fake: set `kind` to one of {kinds}");
+            let path = Vec::new();
+            return vec![Problem { path, message }];
+        };
+        let mut review = Review {
+            kind,
+            path: Vec::new(),
+            problems: Vec::new(),
+        };
+        review.keys_of_other_kinds(self);
+        review.address(self);
+        review.replies("replies", &self.replies);
+        review.each("side", &self.side, |review, reply| {
+            review.require(reply.when.is_some(), "a side reply needs `when`");
+            review.reply(reply);
+        });
+        review.each("routes", &self.routes, Review::route);
+        for (name, tool) in &self.tools {
+            review.at("tools", |review| {
+                review.at(name.as_str(), |review| {
+                    review.replies("replies", &tool.replies)
+                });
+            });
+        }
+        review.problems
+    }
+}
+
+/// A walk through the table that knows where it is.
+struct Review {
+    kind: Kind,
+    path: Vec<Key>,
+    problems: Vec<Problem>,
+}
+
+impl Review {
+    fn report(&mut self, message: impl Into<String>) {
+        let (path, message) = (self.path.clone(), message.into());
+        self.problems.push(Problem { path, message });
+    }
+
+    fn require(&mut self, holds: bool, message: &str) {
+        if !holds {
+            self.report(message);
+        }
+    }
+
+    fn refuse(&mut self, key: &str, is_wrong: bool, message: &str) {
+        self.at(key, |review| review.require(!is_wrong, message));
+    }
+
+    fn at(&mut self, key: impl Into<Key>, visit: impl FnOnce(&mut Self)) {
+        self.path.push(key.into());
+        visit(self);
+        self.path.pop();
+    }
+
+    fn each<T>(&mut self, key: &str, items: &[T], mut visit: impl FnMut(&mut Self, &T)) {
+        self.at(key, |review| {
+            for (index, item) in items.iter().enumerate() {
+                review.at(index, |review| visit(review, item));
+            }
+        });
+    }
+
+    fn keys_of_other_kinds(&mut self, spec: &FakeSpec) {
+        let kind = self.kind;
+        let is = |other| kind == other;
+        let (vendor, stand_in) = (kind.is_vendor(), kind.is_stand_in());
+        let converses = vendor || (stand_in && !is(Kind::Mcp));
+        let networked = !is(Kind::CodexAppServer) && !is(Kind::Acp);
+        let keys = [
+            ("hosts", spec.hosts.is_some(), networked),
+            ("listen", spec.listen.is_some(), networked),
+            ("replies", !spec.replies.is_empty(), converses),
+            ("side", !spec.side.is_empty(), converses),
+            ("models", spec.models.is_some(), converses),
+            ("rules", !spec.rules.is_empty(), vendor),
+            ("live", spec.live.is_some(), vendor),
+            ("websocket", spec.websocket.is_some(), is(Kind::Openai)),
+            ("project", spec.project.is_some(), is(Kind::Vertex)),
+            ("location", spec.location.is_some(), is(Kind::Vertex)),
+            (
+                "token_lifetime",
+                spec.token_lifetime.is_some(),
+                is(Kind::Vertex),
+            ),
+            ("region", spec.region.is_some(), is(Kind::Bedrock)),
+            ("auth", spec.auth.is_some(), is(Kind::Bedrock)),
+            ("streaming", spec.streaming.is_some(), is(Kind::Bedrock)),
+            ("routes", !spec.routes.is_empty(), is(Kind::Http)),
+            ("openapi", spec.openapi.is_some(), is(Kind::Http)),
+            ("program", spec.program.is_some(), stand_in),
+            ("version", spec.version.is_some(), stand_in),
+            ("ignore", !spec.ignore.is_empty(), stand_in),
+            ("spawn", spec.spawn.is_some(), stand_in),
+            ("signed_out", spec.signed_out, is(Kind::Acp)),
+            ("tools", !spec.tools.is_empty(), is(Kind::Mcp)),
+            ("port", spec.port.is_some(), is(Kind::Forward)),
+            ("protocol", spec.protocol.is_some(), is(Kind::Forward)),
+        ];
+        for (key, is_set, applies) in keys {
+            let message = format!("`{key}` does not apply to a fake of kind `{kind}`");
+            self.refuse(key, is_set && !applies, &message);
+        }
+    }
+
+    /// How the fake is reached.
+    fn address(&mut self, spec: &FakeSpec) {
+        let hosts = spec.hosts.as_deref();
+        self.each("hosts", hosts.unwrap_or_default(), |review, host| {
+            if host.is_empty() || host.contains(['/', ' ']) {
+                review.report("write a host name or a glob, such as \"api.example.com\"");
+            } else if let Err(error) = Glob::try_from(host.clone()) {
+                review.report(error);
+            }
+        });
+        let has_hosts = hosts.map_or(!matches!(self.kind, Kind::Http | Kind::Forward), |hosts| {
+            !hosts.is_empty()
+        });
+        self.require(
+            has_hosts || spec.listen.is_some(),
+            "nothing can reach this fake: give it `hosts` or `listen`",
+        );
+        if self.kind == Kind::Forward {
+            self.require(
+                spec.port.is_some(),
+                "a `forward` fake needs the server's `port`",
+            );
+            let loops = spec.port.is_some() && spec.port == spec.listen;
+            self.refuse(
+                "listen",
+                loops,
+                "`listen` must differ from the server's `port`",
+            );
+            let is_raw = spec.protocol == Some(Protocol::Tcp);
+            let asks = is_raw && spec.credential_of("").is_some();
+            self.refuse("credential", asks, "raw TCP has no place for a credential");
+        }
+        self.refuse("port", spec.port == Some(0), "a port is from 1 to 65535");
+        self.refuse(
+            "listen",
+            spec.listen == Some(0),
+            "a port is from 1 to 65535",
+        );
+        let is_path = |name: &String| name.is_empty() || name.contains('/');
+        let is_path = spec.program.as_ref().is_some_and(is_path);
+        self.refuse(
+            "program",
+            is_path,
+            "write the executable's name, without a folder",
+        );
+        let is_empty = spec.spawn.as_ref().is_some_and(Vec::is_empty);
+        self.refuse("spawn", is_empty, "`spawn` needs a command");
+    }
+
+    fn replies(&mut self, key: &str, replies: &[Reply]) {
+        let mut is_endless = false;
+        self.each(key, replies, |review, reply| {
+            if reply.when.is_none() {
+                let message = "this reply is never reached: one before it has `times = \"any\"`";
+                review.require(!is_endless, message);
+                is_endless |= reply.times == Some(Times::Any);
+            }
+            review.reply(reply);
+        });
+    }
+
+    fn reply(&mut self, reply: &Reply) {
+        let has_text = reply.text.is_some() || reply.json.is_some();
+        let has_content = has_text || reply.reasoning.is_some() || !reply.calls().is_empty();
+        let both = reply.text.is_some() && reply.json.is_some();
+        self.refuse("json", both, "give `text` or `json`, not both");
+        let both = reply.tool.is_some() && reply.shell.is_some();
+        self.refuse(
+            "shell",
+            both,
+            "for several calls use `tools = [{ tool }, { shell }]`",
+        );
+        let stray = reply.args.is_some() && reply.tool.is_none();
+        self.refuse("args", stray, "`args` needs `tool`");
+        let mixed = !reply.events.is_empty() && (has_content || reply.error.is_some());
+        let message = "`events` is the whole reply: move its text, calls and error into the list";
+        self.refuse("events", mixed, message);
+        if let Some(error) = &reply.error {
+            let message = "an error has no content; for one in mid-stream use \
+                           `events = [{ text = \"…\" }, { error = \"…\" }]`";
+            self.refuse("error", has_content || reply.finish.is_some(), message);
+            self.at("error", |review| review.report_any(error.problem()));
+        }
+        self.finish(reply.finish);
+        self.each("tools", &reply.tools, Self::call);
+        let mut has_ended = false;
+        self.each("events", &reply.events, |review, event| {
+            let is_late = has_ended && review.kind.is_vendor();
+            review.require(!is_late, "nothing follows `finish` or `error`");
+            has_ended |= event.finish.is_some() || event.error.is_some();
+            review.event(event);
+        });
+    }
+
+    fn report_any(&mut self, problem: Option<String>) {
+        if let Some(message) = problem {
+            self.report(message);
+        }
+    }
+
+    fn finish(&mut self, finish: Option<Finish>) {
+        let is_for_agents = matches!(finish, Some(Finish::Cancelled | Finish::MaxTurnRequests));
+        let is_wrong = is_for_agents && self.kind.is_vendor();
+        self.refuse("finish", is_wrong, "only a stand-in can finish so");
+    }
+
+    fn call(&mut self, call: &ToolCall) {
+        let is_one = call.tool.is_some() != call.shell.is_some();
+        self.require(is_one, "a call has either `tool` or `shell`");
+        let stray = call.args.is_some() && call.tool.is_none();
+        self.refuse("args", stray, "`args` needs `tool`");
+    }
+
+    fn event(&mut self, event: &Event) {
+        let is_message = event.notify.is_some() || event.request.is_some();
+        let verbs = [
+            event.text.is_some(),
+            event.reasoning.is_some(),
+            event.tool.is_some(),
+            event.shell.is_some(),
+            event.pause.is_some(),
+            event.error.is_some(),
+            event.finish.is_some(),
+            event.notify.is_some(),
+            event.request.is_some(),
+        ];
+        self.require(
+            verbs.into_iter().filter(|is_set| *is_set).count() == 1,
+            "an event has exactly one of `text`, `reasoning`, `tool`, `shell`, `pause`, `error`, \
+             `finish`, `notify` and `request`",
+        );
+        let is_misplaced = is_message && self.kind.is_vendor();
+        self.require(
+            !is_misplaced,
+            "only a stand-in sends `notify` and `request`",
+        );
+        let stray = event.args.is_some() && event.tool.is_none();
+        self.refuse("args", stray, "`args` needs `tool`");
+        let stray = event.params.is_some() && !is_message;
+        self.refuse("params", stray, "`params` needs `notify` or `request`");
+        let stray = event.result.is_some() || event.within.is_some() || event.wait.is_some();
+        let stray = stray && event.request.is_none();
+        self.require(!stray, "`result`, `within` and `wait` need `request`");
+        self.report_any(event.error.as_ref().and_then(|error| error.problem()));
+        self.finish(event.finish);
+    }
+
+    fn route(&mut self, route: &Route) {
+        let bodies = [
+            route.body.is_some(),
+            route.json.is_some(),
+            !route.events.is_empty(),
+        ];
+        let bodies = bodies.into_iter().filter(|is_set| *is_set).count();
+        self.require(bodies <= 1, "give only one of `body`, `json` and `events`");
+        let is_wrong = route
+            .status
+            .is_some_and(|status| !(200..600).contains(&status));
+        self.refuse("status", is_wrong, "a status is from 200 to 599");
+        let is_wrong = |method: &String| Method::try_from(method.as_str()).is_err();
+        let is_wrong = route.method.as_ref().is_some_and(is_wrong);
+        self.refuse("method", is_wrong, "write one HTTP method, such as \"GET\"");
+        let is_relative = |path: &Glob| !path.as_str().starts_with(['/', '*', '{']);
+        let is_relative = route.path.as_ref().is_some_and(is_relative);
+        self.refuse("path", is_relative, "a path starts with `/`");
+        self.at("headers", |review| {
+            for (name, value) in &route.headers {
+                let fits =
+                    HeaderName::try_from(name).is_ok() && HeaderValue::try_from(value).is_ok();
+                review.refuse(name, !fits, "HTTP cannot carry this header");
+            }
+        });
+        self.each("events", &route.events, |review, event| {
+            let fields = [&event.event, &event.id];
+            let is_framed = event.data.is_some() || fields.iter().any(|field| field.is_some());
+            let message = "`text` is sent with no framing, so it stands alone";
+            review.refuse("text", event.text.is_some() && is_framed, message);
+            let breaks = fields
+                .into_iter()
+                .flatten()
+                .any(|f| f.contains(['\r', '\n']));
+            review.require(!breaks, "`event` and `id` are one line each");
+        });
+    }
+}

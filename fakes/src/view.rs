@@ -1,0 +1,188 @@
+//! A request as selectors, checks and fakes read it.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use flate2::read::{MultiGzDecoder, ZlibDecoder};
+use http::header::{CONTENT_ENCODING, HOST};
+use http::uri::Authority;
+use http::{HeaderMap, Request};
+use serde_json::{Map, Value};
+
+/// The largest request body, before and after decompression. A larger one gets the vendor's 413,
+/// so whoever reads a body may stop one byte past this.
+pub const BODY_LIMIT: usize = 128 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BodyError {
+    #[error("the request body is larger than {} MiB", BODY_LIMIT >> 20)]
+    TooLarge,
+    #[error("the request body is not valid `{0}`")]
+    Undecodable(String),
+}
+
+/// Cheap to clone.
+#[derive(Clone, Debug, Default)]
+pub struct RequestView {
+    /// HTTP's method, or JSON-RPC's.
+    pub method: String,
+    /// In lower case, without a port.
+    pub host: String,
+    /// As it was sent, without the query.
+    pub path: String,
+    pub query: Option<String>,
+    pub headers: HeaderMap,
+    body: Bytes,
+    body_error: Option<BodyError>,
+    json: Arc<OnceLock<Option<Value>>>,
+}
+
+impl RequestView {
+    /// Undoes the request's `content-encoding`. A body that cannot be decoded stays as it came.
+    pub fn from_http(request: &Request<Bytes>) -> Self {
+        let (body, body_error) = match decode(request.headers(), request.body()) {
+            Ok(body) => (body, None),
+            Err(error) => (request.body().clone(), Some(error)),
+        };
+        Self {
+            method: request.method().to_string(),
+            host: host_of(request).unwrap_or_default(),
+            path: request.uri().path().into(),
+            query: request.uri().query().map(Into::into),
+            headers: request.headers().clone(),
+            body,
+            body_error,
+            json: Arc::default(),
+        }
+    }
+
+    /// A message on the connection that this view opened; `default()` stands for stdio.
+    #[must_use]
+    pub fn message(&self, method: impl Into<String>, body: Bytes) -> Self {
+        Self {
+            method: method.into(),
+            body_error: (body.len() > BODY_LIMIT).then_some(BodyError::TooLarge),
+            body,
+            json: Arc::default(),
+            ..self.clone()
+        }
+    }
+
+    pub fn body(&self) -> &Bytes {
+        &self.body
+    }
+
+    pub fn body_error(&self) -> Option<&BodyError> {
+        self.body_error.as_ref()
+    }
+
+    pub fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.body)
+    }
+
+    /// The body, if it is JSON. It is parsed once.
+    pub fn json(&self) -> Option<&Value> {
+        let parse = || serde_json::from_slice(&self.body).ok();
+        self.json.get_or_init(parse).as_ref()
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// The token of `Authorization: Bearer`.
+    pub fn bearer(&self) -> Option<&str> {
+        let (scheme, token) = self.header("authorization")?.split_once(' ')?;
+        scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+    }
+
+    /// The decoded value of a query parameter.
+    pub fn parameter(&self, name: &str) -> Option<String> {
+        form_urlencoded::parse(self.query.as_ref()?.as_bytes())
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.into_owned())
+    }
+
+    /// The path with its query.
+    pub fn target(&self) -> String {
+        match &self.query {
+            Some(query) => format!("{}?{query}", self.path),
+            None => self.path.clone(),
+        }
+    }
+
+    /// What a finding about this request is filed under: host and path, or else the method.
+    pub fn subject(&self) -> String {
+        if self.path.is_empty() {
+            self.method.clone()
+        } else {
+            format!("{}{}", self.host, self.path)
+        }
+    }
+
+    /// One `name: value` line for each header, with names in lower case.
+    pub fn header_lines(&self) -> String {
+        self.header_pairs()
+            .map(|(name, value)| format!("{name}: {value}\n"))
+            .collect()
+    }
+
+    /// The headers as a JSON object. Repeated ones are joined by commas.
+    pub(crate) fn header_object(&self) -> Value {
+        let mut object = Map::new();
+        for (name, value) in self.header_pairs() {
+            let joined = match object.get(name).and_then(Value::as_str) {
+                Some(earlier) => format!("{earlier}, {value}"),
+                None => value.into_owned(),
+            };
+            object.insert(name.into(), joined.into());
+        }
+        object.into()
+    }
+
+    fn header_pairs(&self) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
+        self.headers
+            .iter()
+            .map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes())))
+    }
+}
+
+fn host_of(request: &Request<Bytes>) -> Option<String> {
+    let authority = match request.uri().authority() {
+        Some(authority) => authority.clone(),
+        None => Authority::try_from(request.headers().get(HOST)?.as_bytes()).ok()?,
+    };
+    Some(authority.host().trim_end_matches('.').to_ascii_lowercase())
+}
+
+fn decode(headers: &HeaderMap, body: &Bytes) -> Result<Bytes, BodyError> {
+    if body.len() > BODY_LIMIT {
+        return Err(BodyError::TooLarge);
+    }
+    let Some(encoding) = headers.get(CONTENT_ENCODING).filter(|_| !body.is_empty()) else {
+        return Ok(body.clone());
+    };
+    let encoding = String::from_utf8_lossy(encoding.as_bytes()).to_ascii_lowercase();
+    let undecodable = || BodyError::Undecodable(encoding.clone());
+    let packed: &[u8] = body;
+    let reader: Box<dyn Read> = match encoding.trim() {
+        "" | "identity" => return Ok(body.clone()),
+        "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(packed)),
+        "deflate" => Box::new(ZlibDecoder::new(packed)),
+        "zstd" => {
+            Box::new(ruzstd::decoding::StreamingDecoder::new(packed).map_err(|_| undecodable())?)
+        }
+        _ => return Err(undecodable()),
+    };
+    let mut plain = Vec::new();
+    reader
+        .take(BODY_LIMIT as u64 + 1)
+        .read_to_end(&mut plain)
+        .map_err(|_| undecodable())?;
+    if plain.len() > BODY_LIMIT {
+        return Err(BodyError::TooLarge);
+    }
+    Ok(plain.into())
+}
