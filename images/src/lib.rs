@@ -5,10 +5,24 @@
 //!
 //! Internal to backlot: this crate has no stable interface.
 
+mod accounts;
+mod error;
+mod exclude;
+mod host;
+mod image;
+mod linking;
+mod mounts;
 mod plan;
+mod planner;
+mod programs;
 mod source;
 mod spec;
 
+pub use error::Error;
+pub use exclude::check_exclude;
+pub use linking::{Library, Runtime, own_runtime};
 pub use plan::{Entry, Owner, Program, RootPlan};
+pub use planner::{Caller, plan_root, plan_root_for};
+pub use programs::find_program;
 pub use source::{ImageSource, SourceError};
 pub use spec::{MountSpec, RootSpec};

@@ -1,8 +1,16 @@
 //! The root file system as data.
 
+use std::fs::{self, Metadata};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
+
+use crate::error::{During, Result};
+
+/// Above this size, binding a file is quicker than copying it.
+const COPIED_FILE_BYTES: u64 = 128 << 10;
 
 /// The host uid and gid that own an input.
 pub type Owner = (u32, u32);
@@ -32,9 +40,10 @@ pub enum Entry {
     File {
         path: PathBuf,
         mode: u32,
+        #[serde(with = "serde_bytes")]
         content: Vec<u8>,
         /// Time since the epoch. Build tools and byte-code caches compare it.
-        mtime: Option<std::time::Duration>,
+        mtime: Option<Duration>,
     },
     Symlink {
         path: PathBuf,
@@ -59,6 +68,44 @@ pub enum Entry {
 }
 
 impl Entry {
+    /// A file that backlot writes itself.
+    pub fn text(path: impl Into<PathBuf>, mode: u32, content: impl Into<Vec<u8>>) -> Self {
+        Self::File {
+            path: path.into(),
+            mode,
+            content: content.into(),
+            mtime: None,
+        }
+    }
+
+    /// A regular file of the host that is only read: copied if it is small, otherwise bound.
+    pub fn host_file(source: impl AsRef<Path>, path: impl Into<PathBuf>) -> Result<Self> {
+        Self::copy_or_bind(source.as_ref(), path.into(), COPIED_FILE_BYTES)
+    }
+
+    pub(crate) fn copy_or_bind(source: &Path, path: PathBuf, copy_up_to: u64) -> Result<Self> {
+        let metadata = fs::metadata(source).during("read", source)?;
+        if metadata.len() > copy_up_to {
+            return Ok(Self::HostFile {
+                source: fs::canonicalize(source).during("read", source)?,
+                path,
+                owner: (!is_public(&metadata)).then(|| owner_of(&metadata)),
+            });
+        }
+        let modified = metadata.modified().ok();
+        let (mode, content) = match fs::read(source) {
+            // It stays what it is outside: there, and unreadable.
+            Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => (0, Vec::new()),
+            read => (metadata.mode() & 0o777, read.during("read", source)?),
+        };
+        Ok(Self::File {
+            path,
+            mode,
+            content,
+            mtime: modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok()),
+        })
+    }
+
     /// Where the entry appears inside the sandbox.
     pub fn path(&self) -> &Path {
         match self {
@@ -77,6 +124,15 @@ impl Entry {
             Self::Dir { .. } | Self::File { .. } | Self::Symlink { .. } => None,
         }
     }
+}
+
+pub(crate) fn owner_of(metadata: &Metadata) -> Owner {
+    (metadata.uid(), metadata.gid())
+}
+
+/// Whether everyone may read and execute the file as its owner may.
+fn is_public(metadata: &Metadata) -> bool {
+    (metadata.mode() >> 6) & 0o5 == metadata.mode() & 0o5
 }
 
 /// A declared program, resolved.

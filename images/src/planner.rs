@@ -1,0 +1,58 @@
+//! From what a scenario asks for to what init builds.
+
+use std::env;
+use std::path::PathBuf;
+
+use crate::error::Result;
+use crate::host::{MountTable, SYSTEM_PATH, View, show_system};
+use crate::image::Root;
+use crate::programs::Importer;
+use crate::{RootPlan, RootSpec, mounts};
+
+/// The surroundings in which programs are looked for.
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub path: Vec<PathBuf>,
+    pub folder: PathBuf,
+    /// Canonical.
+    pub home: Option<PathBuf>,
+}
+
+impl Caller {
+    pub fn current() -> Self {
+        let path = env::var_os("PATH").unwrap_or_else(|| SYSTEM_PATH.into());
+        Self {
+            path: env::split_paths(&path).collect(),
+            folder: env::current_dir().unwrap_or_else(|_| "/".into()),
+            home: env::home_dir().and_then(|home| home.canonicalize().ok()),
+        }
+    }
+}
+
+/// Plans a root file system. Blocks, for as long as a download takes if the image is not cached.
+pub fn plan_root(spec: &RootSpec) -> Result<RootPlan> {
+    plan_root_for(spec, &Caller::current())
+}
+
+pub fn plan_root_for(spec: &RootSpec, caller: &Caller) -> Result<RootPlan> {
+    let table = MountTable::read()?;
+    let mut view = View::default();
+    let mut plan = RootPlan {
+        path: env::split_paths(SYSTEM_PATH).collect(),
+        ..RootPlan::default()
+    };
+    let image = Root::open(&spec.image)?;
+    match &image {
+        Some(image) => image.plan(&table, &mut plan)?,
+        None => plan.entries = show_system(&mut view)?,
+    }
+    Importer::new(caller, &mut view, &table, image.as_ref(), &mut plan).import(&spec.programs)?;
+    view.plan(&table, &mut plan.entries)?;
+    for mount in &spec.mounts {
+        mounts::plan(mount, &table, &mut plan.entries)?;
+    }
+    // Outer paths first, so that no mount covers what was asked for below it.
+    plan.entries
+        .sort_by_cached_key(|entry| entry.path().components().count());
+    Ok(plan)
+}
