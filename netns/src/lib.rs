@@ -1,7 +1,20 @@
 //! The sandbox's network. Internal to backlot: this crate has no stable interface.
 //!
-//! [`init`] runs inside the sandbox's init and builds the namespaces' links and sockets.
-//! [`trust`] makes the certificate authority and the files that make clients accept it.
+//! - [`init`] runs inside the sandbox's init, and builds the links and sockets.
+//! - [`trust`] makes the certificate authority, and the files that make clients accept it.
+//! - [`Network`] serves those sockets from outside, and asks a [`Handler`] what to say.
+//! - [`fault`] damages a stream of [`Frames`], whichever transport then carries it.
 
+pub mod fault;
+mod frame;
+mod handler;
 pub mod init;
+mod serve;
 pub mod trust;
+
+pub use frame::{Break, Crash, Frame, Frames};
+pub use handler::{
+    Conversation, DialFault, Handler, HandshakeFailure, Limit, LookupFault, Messages, Observation,
+    Peer, Reply, Request, Transport,
+};
+pub use serve::{Connection, Listening, Network, Reservation, Settings};

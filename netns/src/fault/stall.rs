@@ -1,0 +1,17 @@
+//! `stall`: the reply goes quiet, and the connection stays open.
+
+use futures_util::{FutureExt, StreamExt};
+
+use super::Cut;
+use crate::Frames;
+
+/// `silence` is first polled at the cut. The rest of the reply follows when it completes.
+pub fn stall(
+    frames: Frames,
+    at: Cut,
+    silence: impl Future<Output = ()> + Send + 'static,
+) -> Frames {
+    at.then(frames, |rest| {
+        silence.map(|()| rest).flatten_stream().boxed()
+    })
+}

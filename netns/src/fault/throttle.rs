@@ -1,0 +1,33 @@
+//! `throttle`: the reply arrives no faster than a rate.
+
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::slice::pieces;
+use crate::Frames;
+
+const WRITES_PER_SECOND: u64 = 20;
+/// Timers fire late. This much lateness is made up for; a longer pause earns no burst.
+const CATCH_UP: Duration = Duration::from_millis(50);
+
+/// What is left of the reply flows freely once `healed` is cancelled.
+pub fn throttle(frames: Frames, bytes_per_second: u64, healed: CancellationToken) -> Frames {
+    let rate = bytes_per_second.max(1);
+    let mut due = Instant::now();
+    let paced = pieces(frames, rate / WRITES_PER_SECOND).then(move |piece| {
+        let length = piece.as_ref().map_or(0, |piece| piece.bytes.len());
+        if due.elapsed() > CATCH_UP {
+            due = Instant::now();
+        }
+        due += Duration::from_secs_f64(length as f64 / rate as f64);
+        let (sleep, healed) = (tokio::time::sleep_until(due), healed.clone());
+        async move {
+            healed.run_until_cancelled(sleep).await;
+            piece
+        }
+    });
+    paced.boxed()
+}

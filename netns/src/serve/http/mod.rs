@@ -1,0 +1,209 @@
+//! HTTP/1.1 and HTTP/2, on a connection that is already decrypted.
+
+mod body;
+mod tap;
+
+use std::io;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::task::Poll;
+
+use bytes::Bytes;
+use http::{Response, StatusCode};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper_util::rt::TokioIo;
+use hyper_util::server::conn::auto::Builder;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::{Connection, Reservation, Shared, websocket};
+use crate::{Limit, Observation, Reply, Request};
+use body::Body;
+use tap::Tap;
+
+const LARGEST_HEAD: u32 = 64 << 10;
+const MOST_HEADERS: usize = 256;
+/// What HTTP/2 may send ahead of our reading, on each connection.
+const WINDOW: u32 = 128 << 10;
+
+/// What the requests of one connection share.
+#[derive(Clone)]
+struct Server {
+    shared: Arc<Shared>,
+    connection: Arc<Connection>,
+    /// Cancelled to have the connection reset.
+    reset: CancellationToken,
+}
+
+pub(super) async fn serve(
+    shared: &Arc<Shared>,
+    connection: &Arc<Connection>,
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+) -> io::Result<()> {
+    let server = Server {
+        shared: Arc::clone(shared),
+        connection: Arc::clone(connection),
+        reset: CancellationToken::new(),
+    };
+    let mut builder = Builder::new(server.clone());
+    builder
+        .http1()
+        .half_close(true)
+        .header_read_timeout(None)
+        .max_buf_size(LARGEST_HEAD as usize)
+        .max_headers(MOST_HEADERS);
+    builder
+        .http2()
+        .max_header_list_size(LARGEST_HEAD)
+        .initial_connection_window_size(WINDOW);
+
+    let tap = Tap::default();
+    let service = hyper::service::service_fn(|request| {
+        tap.parsed();
+        server.clone().respond(request)
+    });
+    let stream = TokioIo::new(tap.on(stream));
+    let mut serving = pin!(builder.serve_connection_with_upgrades(stream, service));
+    tokio::select! {
+        _ = &mut serving => {}
+        () = connection.abandoned() => {}
+        () = server.reset.cancelled() => {
+            let flushed = std::future::poll_fn(|context| match serving.as_mut().poll(context) {
+                Poll::Pending if connection.write_blocked.load(Ordering::Relaxed) => Poll::Pending,
+                _ => Poll::Ready(()),
+            });
+            flushed.await;
+            connection.reset().await?;
+        }
+    }
+    server.report_unparsed(&tap.unparsed());
+    Ok(())
+}
+
+impl Server {
+    /// hyper drops this future when the client leaves. A request that has arrived must count all
+    /// the same, so it is read and handed over in a task of its own.
+    async fn respond(self, request: http::Request<Incoming>) -> io::Result<Response<Body>> {
+        let (sender, response) = oneshot::channel();
+        let server = self.clone();
+        let task = async move { server.handle(request, sender).await };
+        self.shared.spawn(&self.connection.stop, task);
+        response.await.map_err(io::Error::other)
+    }
+
+    async fn handle(
+        self,
+        mut request: http::Request<Incoming>,
+        mut sender: oneshot::Sender<Response<Body>>,
+    ) {
+        let upgrade = websocket::Upgrade::of(&mut request);
+        let mut reservation = self.shared.budget.reserve();
+        let read = async {
+            let place = self.shared.budget.enter()?;
+            Ok((place, self.read(request, &mut reservation).await?))
+        };
+        let (place, message) = match read.await {
+            Ok((place, Some(message))) => (place, message),
+            Ok((_, None)) => return,
+            Err(limit) => {
+                let _ = sender.send(self.refuse(limit));
+                return;
+            }
+        };
+        let reply = Arc::clone(&self.shared.handler).request(Request {
+            connection: Arc::clone(&self.connection),
+            message,
+            reservation,
+        });
+        let answering = self.connection.answering();
+        let reply = tokio::select! {
+            biased;
+            reply = reply => reply,
+            () = sender.closed() => return,
+        };
+        let response = match (reply, upgrade) {
+            (Reply::Http(response), _) => {
+                response.map(|frames| Body::new(frames, self.reset, (place, answering)))
+            }
+            (Reply::WebSocket(headers, conversation), Some(upgrade)) => upgrade
+                .accept(&self.shared, &self.connection, headers, conversation)
+                .map(|()| Body::empty()),
+            (Reply::WebSocket(..), None) => bare(StatusCode::BAD_REQUEST),
+            (Reply::Reset, _) => {
+                self.reset.cancel();
+                return sender.closed().await;
+            }
+        };
+        let _ = sender.send(response);
+    }
+
+    /// The whole request, or `None` if the client broke it off.
+    async fn read(
+        &self,
+        request: http::Request<Incoming>,
+        reservation: &mut Reservation,
+    ) -> Result<Option<http::Request<Bytes>>, Limit> {
+        let (mut head, mut body) = request.into_parts();
+        let mut bytes = Vec::new();
+        while let Some(frame) = body.frame().await {
+            match frame.map(hyper::body::Frame::into_data) {
+                Ok(Ok(data)) => {
+                    reservation.grow(data.len()).await?;
+                    bytes.extend_from_slice(&data);
+                }
+                Ok(Err(frame)) => {
+                    for (name, value) in frame.trailers_ref().into_iter().flatten() {
+                        head.headers.append(name, value.clone());
+                    }
+                }
+                Err(_) => {
+                    self.report_unparsed(&head_as_text(&head));
+                    self.report_unparsed(&bytes);
+                    return Ok(None);
+                }
+            }
+        }
+        Ok(Some(http::Request::from_parts(head, bytes.into())))
+    }
+
+    fn refuse(&self, limit: Limit) -> Response<Body> {
+        let observation = Observation::Limit(limit, &self.connection.peer);
+        self.shared.handler.observe(observation);
+        bare(match limit {
+            Limit::Body => StatusCode::PAYLOAD_TOO_LARGE,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
+        })
+    }
+
+    fn report_unparsed(&self, bytes: &[u8]) {
+        if !bytes.is_empty() {
+            let connection = &self.connection;
+            let observation = Observation::Unparsed { connection, bytes };
+            self.shared.handler.observe(observation);
+        }
+    }
+}
+
+/// HTTP/2's streams run as tasks of the network, and end with it.
+impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Server {
+    fn execute(&self, task: F) {
+        self.shared.spawn(&self.connection.stop, task);
+    }
+}
+
+fn bare(status: StatusCode) -> Response<Body> {
+    let mut response = Response::new(Body::empty());
+    *response.status_mut() = status;
+    response
+}
+
+fn head_as_text(head: &http::request::Parts) -> Vec<u8> {
+    let mut text = format!("{} {}\n", head.method, head.uri).into_bytes();
+    for (name, value) in &head.headers {
+        text.extend([name.as_ref(), &b": "[..], value.as_bytes(), b"\n"].concat());
+    }
+    text
+}

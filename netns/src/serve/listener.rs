@@ -1,0 +1,88 @@
+//! Accepts connections, and hands each to the protocol that it turns out to speak.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use socket2::Socket;
+use tokio::net::TcpStream;
+use tokio_util::sync::CancellationToken;
+
+use super::gate::Gate;
+use super::wire::Wire;
+use super::{Connection, Shared, dns, http, source, tcp, tls};
+use crate::init::DNS_PORT;
+use crate::{Limit, Observation};
+
+const TLS_HANDSHAKE: u8 = 0x16;
+
+pub(super) struct Listener {
+    shared: Arc<Shared>,
+    tag: Option<usize>,
+    stop: CancellationToken,
+}
+
+impl Listener {
+    pub fn start(
+        shared: &Arc<Shared>,
+        socket: Socket,
+        tag: Option<usize>,
+        gate: Option<&Arc<Gate>>,
+        stop: &CancellationToken,
+    ) -> io::Result<()> {
+        let port = gate.map(|gate| gate.open(&socket, tag)).transpose()?;
+        let listener = Self {
+            shared: Arc::clone(shared),
+            tag,
+            stop: stop.clone(),
+        };
+        source::watch(shared, socket, stop, move |socket| {
+            let _kept_open = &port;
+            let (client, _) = socket.accept()?;
+            // This fails only for a client that has already gone, which is no reason to pause.
+            let _ = listener.admit(client);
+            Ok(())
+        })
+    }
+
+    fn admit(&self, client: Socket) -> io::Result<()> {
+        let shared = &self.shared;
+        let Some(SocketAddr::V4(address)) = client.local_addr()?.as_socket() else {
+            return Err(io::ErrorKind::Unsupported.into());
+        };
+        let peer = shared.peer(address, self.tag);
+        if shared.connections.is_full() {
+            let limit = Observation::Limit(Limit::Connections, &peer);
+            shared.handler.observe(limit);
+            return client.set_linger(Some(Duration::ZERO));
+        }
+        client.set_nonblocking(true)?;
+        client.set_tcp_nodelay(true)?;
+        let stream = TcpStream::from_std(client.into())?;
+        let connection = shared.connections.add(stream, peer, self.stop.clone());
+
+        let is_dns = self.tag.is_none() && address.port() == DNS_PORT;
+        let handler = Arc::clone(&shared.handler);
+        let conversation = (!is_dns).then(|| handler.accept(&connection)).flatten();
+        let network = Arc::clone(shared);
+        shared.spawn(&self.stop, async move {
+            // An error here is a client that went away, which is its right.
+            let _ = match conversation {
+                Some(conversation) => tcp::serve(&connection, conversation).await,
+                None if is_dns => dns::serve(&network, &connection).await,
+                None => serve_web(&network, &connection).await,
+            };
+        });
+        Ok(())
+    }
+}
+
+async fn serve_web(shared: &Arc<Shared>, connection: &Arc<Connection>) -> io::Result<()> {
+    let wire = Wire::new(connection);
+    if connection.first_byte().await? != TLS_HANDSHAKE {
+        return http::serve(shared, connection, wire).await;
+    }
+    let stream = tls::accept(shared, connection, wire).await?;
+    http::serve(shared, connection, stream).await
+}

@@ -1,0 +1,93 @@
+//! The TLS handshake, with a certificate made for whichever name the client asks for.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustls::server::Acceptor;
+use rustls::{AlertDescription as Alert, ServerConfig};
+use tokio_rustls::LazyConfigAcceptor;
+use tokio_rustls::server::TlsStream;
+
+use super::wire::Wire;
+use super::{Connection, Shared};
+use crate::trust::{Authority, Flaw};
+use crate::{HandshakeFailure, Observation};
+
+const CACHED_SERVERS: usize = 256;
+
+type Servers = HashMap<(String, Option<Flaw>), Arc<ServerConfig>>;
+
+/// Each server has a session cache of its own, so a client cannot resume its way past a flaw.
+pub(super) struct Certificates {
+    authority: Authority,
+    servers: Mutex<Servers>,
+}
+
+impl Certificates {
+    pub fn new(authority: Authority) -> Self {
+        Self {
+            authority,
+            servers: Mutex::default(),
+        }
+    }
+
+    fn server(&self, host: &str, flaw: Option<Flaw>) -> io::Result<Arc<ServerConfig>> {
+        let key = (host.to_owned(), flaw);
+        let mut servers = self.servers.lock();
+        if let Some(server) = servers.get(&key) {
+            return Ok(Arc::clone(server));
+        }
+        if servers.len() == CACHED_SERVERS {
+            servers.clear();
+        }
+        let mut server = self
+            .authority
+            .server(host, flaw)
+            .map_err(io::Error::other)?;
+        server.alpn_protocols = ["h2", "http/1.1", "http/1.0"].map(Vec::from).into();
+        Ok(Arc::clone(servers.entry(key).or_insert(Arc::new(server))))
+    }
+}
+
+pub(super) async fn accept(
+    shared: &Shared,
+    connection: &Connection,
+    wire: Wire,
+) -> io::Result<TlsStream<Wire>> {
+    let report = |host: &str, flaw: Option<Flaw>, error: &io::Error| {
+        shared.handler.observe(Observation::HandshakeFailed {
+            connection,
+            host,
+            failure: failure(error),
+            flawed: flaw.is_some(),
+        });
+    };
+    let dialled = &connection.peer.host;
+    let hello = LazyConfigAcceptor::new(Acceptor::default(), wire).await;
+    let hello = hello.inspect_err(|error| report(dialled, None, error))?;
+    let named = hello.client_hello().server_name().map(str::to_owned);
+    let host = named.unwrap_or_else(|| dialled.clone());
+
+    let flaw = shared.handler.certificate(connection, &host);
+    let server = shared.certificates.server(&host, flaw)?;
+    let stream = hello.into_stream(server).await;
+    let stream = stream.inspect_err(|error| report(&host, flaw, error))?;
+    let _ = connection.tls_host.set(host);
+    Ok(stream)
+}
+
+fn failure(error: &io::Error) -> HandshakeFailure {
+    match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+        Some(rustls::Error::AlertReceived(Alert::CloseNotify | Alert::UserCanceled)) | None => {
+            HandshakeFailure::Abandoned
+        }
+        Some(rustls::Error::AlertReceived(alert)) => {
+            HandshakeFailure::Refused(format!("{alert:?}"))
+        }
+        // OpenSSL sends its refusal before it has switched to the handshake's keys.
+        Some(rustls::Error::DecryptError) => HandshakeFailure::Refused("unencrypted".to_owned()),
+        Some(other) => HandshakeFailure::Incompatible(other.to_string()),
+    }
+}
