@@ -1,1 +1,136 @@
 //! Everything observed, as typed events in one order.
+//!
+//! Findings, verdicts and reports are all made from this. Secrets are masked on the way in, so
+//! nothing made from it can show one. Each source of events bounds how many it records.
+
+pub mod credential;
+pub mod fault;
+pub mod network;
+pub mod process;
+pub mod run;
+pub mod storage;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::credential::Masker;
+pub use credential::CredentialEvent;
+pub use fault::FaultEvent;
+pub use network::NetworkEvent;
+pub use process::ProcessEvent;
+pub use run::RunEvent;
+pub use storage::StorageEvent;
+
+/// One line of `journal.jsonl`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    /// The position in the journal, from 0.
+    pub seq: u64,
+    /// Microseconds since the scenario began.
+    pub at_us: u64,
+    /// The index of the step that was under way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub during: Option<usize>,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+macro_rules! events {
+    ($($area:ident($event:ty)),* $(,)?) => {
+        /// Every area tags its events with an `event` name that no other area uses.
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        #[serde(untagged)]
+        pub enum Event {
+            $($area($event)),*
+        }
+
+        $(impl From<$event> for Event {
+            fn from(event: $event) -> Self {
+                Self::$area(event)
+            }
+        })*
+    };
+}
+
+events! {
+    Run(RunEvent),
+    Process(ProcessEvent),
+    Network(NetworkEvent),
+    Fault(FaultEvent),
+    Storage(StorageEvent),
+    Credential(CredentialEvent),
+}
+
+/// A handle; clones write to the same journal, from any thread.
+#[derive(Clone)]
+pub struct Journal {
+    began: Instant,
+    masker: Masker,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    entries: Vec<Entry>,
+    during: Option<usize>,
+}
+
+impl Journal {
+    pub fn new(masker: Masker) -> Self {
+        Self {
+            began: Instant::now(),
+            masker,
+            state: Arc::default(),
+        }
+    }
+
+    /// Returns the entry's `seq`, by which later events can refer to it.
+    pub fn record(&self, event: impl Into<Event>) -> u64 {
+        let event = self.masker.value(event.into()).unwrap_or_else(|_| {
+            RunEvent::Error {
+                message: "an event could not be masked, and was left out".into(),
+            }
+            .into()
+        });
+        let mut state = self.state.lock();
+        let entry = Entry {
+            seq: state.entries.len() as u64,
+            at_us: self.elapsed().as_micros() as u64,
+            during: state.during,
+            event,
+        };
+        let seq = entry.seq;
+        state.entries.push(entry);
+        seq
+    }
+
+    /// For text that has to be cut or decoded: mask it first, since half a secret is not recognised.
+    pub fn masker(&self) -> &Masker {
+        &self.masker
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    pub fn current_step(&self) -> Option<usize> {
+        self.state.lock().during
+    }
+
+    pub fn set_current_step(&self, step: Option<usize>) {
+        self.state.lock().during = step;
+    }
+
+    /// Looks at what has been recorded so far. `look` must not record.
+    pub fn read<T>(&self, look: impl FnOnce(&[Entry]) -> T) -> T {
+        look(&self.state.lock().entries)
+    }
+
+    /// Takes the entries out, once nothing is left that could add to them.
+    pub fn close(&self) -> Vec<Entry> {
+        std::mem::take(&mut self.state.lock().entries)
+    }
+}

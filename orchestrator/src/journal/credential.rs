@@ -1,0 +1,7 @@
+//! Where credentials were seen.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub enum CredentialEvent {}

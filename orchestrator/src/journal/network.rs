@@ -1,0 +1,7 @@
+//! What happened on the sandbox's network.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub enum NetworkEvent {}

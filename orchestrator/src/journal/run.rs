@@ -1,0 +1,105 @@
+//! The course of a scenario and its steps. A `step` is an index, from 0.
+
+use serde::{Deserialize, Serialize};
+
+use super::process::{Exit, ProcessReport};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub enum RunEvent {
+    Began {
+        time: jiff::Timestamp,
+    },
+    NotRun {
+        reason: String,
+    },
+    Booted,
+    StepStarted {
+        step: usize,
+    },
+    /// The step was carried out, whether or not its checks held.
+    StepFinished {
+        step: usize,
+    },
+    /// The step's own process, or the one that it waited for, ended.
+    StepExited {
+        step: usize,
+        #[serde(flatten)]
+        exit: Exit,
+    },
+    /// All that a step printed on one stream. The middle of a long text is left out.
+    Output {
+        step: usize,
+        stream: Stream,
+        text: String,
+        omitted_bytes: usize,
+    },
+    Captured {
+        step: usize,
+        name: String,
+        value: String,
+    },
+    Fact {
+        step: usize,
+        name: String,
+        value: String,
+    },
+    CheckFailed(FailedCheck),
+    TimedOut(Timeout),
+    /// `limit` is its key, such as `memory`, or `output`.
+    LimitHit {
+        limit: String,
+        message: String,
+    },
+    Interrupted {
+        reason: String,
+    },
+    /// backlot's own failure.
+    Error {
+        message: String,
+    },
+    /// Every process of the sandbox is gone.
+    TornDown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stream {
+    /// Also all output of a step with a terminal.
+    Stdout,
+    Stderr,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FailedCheck {
+    pub step: usize,
+    /// The key that failed.
+    pub check: String,
+    /// What was checked: a command line, a fake, a path.
+    pub subject: String,
+    pub expected: String,
+    pub actual: String,
+    /// Where a step gave up waiting, what it was waiting for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stuck: Option<Stuck>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Timeout {
+    pub step: Option<usize>,
+    /// It was the scenario's `timeout`, not the step's.
+    pub whole_scenario: bool,
+    pub subject: String,
+    pub after_ms: u64,
+    pub stuck: Stuck,
+}
+
+/// The state of a sandbox in which something did not happen in time.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Stuck {
+    /// The oldest of `process_count`.
+    pub processes: Vec<ProcessReport>,
+    pub process_count: usize,
+    /// To the fake internet.
+    pub connections: Vec<String>,
+}

@@ -1,0 +1,1 @@
+//! Arms, counts and records faults.

@@ -1,0 +1,1 @@
+//! Real servers behind a fake name.

@@ -1,0 +1,1 @@
+//! Relays to real vendors, and records them.

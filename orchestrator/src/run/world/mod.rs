@@ -1,0 +1,1 @@
+//! Joins the sandbox's network to the fakes.
