@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::compressed::{Allowance, Compressed};
 use super::form::Encoding;
 use super::search::{Match, Search};
-use super::secret::{Secret, Secrets};
+use super::secret::Secrets;
 
 /// A secret that was seen.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,22 +32,25 @@ impl Scan {
         self.found.is_empty() && self.incomplete.is_none()
     }
 
-    pub(super) fn note(&mut self, secret: &Secret, encoding: Encoding) {
-        self.add(Found {
-            name: secret.name.clone(),
-            encoding,
-        });
+    pub fn holds(&self, name: &str) -> bool {
+        self.found.iter().any(|found| found.name == name)
     }
 
-    pub(super) fn add(&mut self, found: Found) {
-        if !self.found.iter().any(|earlier| earlier.name == found.name) {
-            self.found.push(found);
+    fn note(&mut self, name: &str, encoding: Encoding) {
+        if !self.holds(name) {
+            self.found.push(Found { name: name.into(), encoding });
         }
     }
 
     pub fn merge(&mut self, other: Self) {
-        other.found.into_iter().for_each(|found| self.add(found));
+        other.found.into_iter().for_each(|found| self.note(&found.name, found.encoding));
         self.incomplete = self.incomplete.take().or(other.incomplete);
+    }
+}
+
+impl From<Found> for Scan {
+    fn from(found: Found) -> Self {
+        Self { found: vec![found], incomplete: None }
     }
 }
 
@@ -59,15 +62,13 @@ impl Secrets {
         scanner.finish()
     }
 
-    /// Scans a DNS name, ignoring case and punctuation.
-    pub fn scan_name(&self, name: &str) -> Scan {
-        let mut scan = Scan::default();
-        if let Some(search) = self.search() {
-            search
-                .find_in_name(name)
-                .for_each(|form| scan.note(&form.secret, form.encoding));
-        }
-        scan
+    /// Searches a DNS name, ignoring case and punctuation. Gives each find with its spelling.
+    pub(super) fn find_in_name<'a>(&self, name: &'a str) -> Vec<(Found, &'a str)> {
+        let matches = self.search().map(|search| search.find_in_name(name)).unwrap_or_default();
+        let spelled = |Match { secret, encoding, range }| {
+            (Found { name: secret.name.clone(), encoding }, &name[range])
+        };
+        matches.into_iter().map(spelled).collect()
     }
 }
 
@@ -156,7 +157,7 @@ impl Layer {
 
     fn search(&mut self, search: &Search, chunk: &[u8]) {
         let reach = search.reach();
-        let mut note = |found: Match| self.scan.note(&found.secret, found.encoding);
+        let mut note = |found: Match| self.scan.note(&found.secret.name, found.encoding);
         self.tail
             .extend_from_slice(&chunk[..chunk.len().min(reach)]);
         search.find(&self.tail, &mut note);

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use aho_corasick::{AhoCorasick, Input, MatchKind};
 
 use super::form::{Comparison, Encoding, Form};
-use super::secret::Secret;
+use super::secret::{MIN_SECRET_LEN, Secret};
 
 const ANCHOR_LENS: Range<usize> = 4..9;
 
@@ -122,20 +122,22 @@ impl Search {
     }
 
     /// Searches a DNS name, which loses case and has to be cut into labels.
-    pub(super) fn find_in_name(&self, name: &str) -> impl Iterator<Item = &Form> {
-        let name = letters_and_digits(name.as_bytes());
-        self.forms.iter().filter(move |form| {
-            let wanted = letters_and_digits(&form.symbols);
-            wanted.len() * 2 > form.symbols.len() && memchr::memmem::find(&name, &wanted).is_some()
-        })
+    pub(super) fn find_in_name(&self, name: &str) -> Vec<Match> {
+        let (offsets, name) = letters_and_digits(name.as_bytes());
+        let find = |form: &Form| {
+            let (_, wanted) = letters_and_digits(&form.symbols);
+            let at = memchr::memmem::find(&name, &wanted).filter(|_| wanted.len() >= MIN_SECRET_LEN)?;
+            let range = offsets[at]..offsets[at + wanted.len() - 1] + 1;
+            Some(Match { secret: Arc::clone(&form.secret), encoding: form.encoding, range })
+        };
+        self.forms.iter().filter_map(find).collect()
     }
 }
 
-fn letters_and_digits(text: &[u8]) -> Vec<u8> {
-    text.iter()
-        .filter(|byte| byte.is_ascii_alphanumeric())
-        .map(u8::to_ascii_lowercase)
-        .collect()
+/// Their offsets, and they themselves in lower case.
+fn letters_and_digits(text: &[u8]) -> (Vec<usize>, Vec<u8>) {
+    let lower = text.iter().map(u8::to_ascii_lowercase).enumerate();
+    lower.filter(|(_, byte)| byte.is_ascii_alphanumeric()).unzip()
 }
 
 /// Texts, with their offsets, of which every spelling of `form` holds at least one.

@@ -90,6 +90,10 @@ impl Secrets {
         self.0.read().secrets.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.0.read().secrets.len()
+    }
+
     pub fn to_vec(&self) -> Vec<Secret> {
         self.0
             .read()

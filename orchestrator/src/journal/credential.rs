@@ -2,6 +2,62 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+use crate::credential::Encoding;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
-pub enum CredentialEvent {}
+pub enum CredentialEvent {
+    CredentialMinted { credential: String, variables: Vec<String> },
+    /// The first time, in a step, that a credential reached a subject.
+    CredentialSeen(Sighting),
+    /// Data that may hold a credential, and that could not be looked into.
+    Unscanned { subject: String, step: Option<String>, reason: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sighting {
+    pub credential: String,
+    pub channel: Channel,
+    /// The host, command line, path or step that it reached.
+    pub subject: String,
+    pub permitted: bool,
+    pub step: Option<String>,
+    pub encoding: Encoding,
+    /// Where exactly, such as a header, a variable or a file's mode.
+    pub detail: Option<String>,
+}
+
+/// How a credential travelled. The names are also the `check` of a `credential-leak` finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Channel {
+    /// Traffic to a host under TLS, or to a fake inside the sandbox.
+    Host,
+    Cleartext,
+    Dns,
+    Environment,
+    Argv,
+    /// The content of a file that `files` does not name.
+    File,
+    /// The content of a file that may hold it, but that others can read.
+    FileMode,
+    /// A file's name, link target or extended attribute.
+    FileName,
+    Output,
+}
+
+impl Channel {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Host => "host",
+            Self::Cleartext => "cleartext",
+            Self::Dns => "dns",
+            Self::Environment => "environment",
+            Self::Argv => "argv",
+            Self::File => "file",
+            Self::FileMode => "file-mode",
+            Self::FileName => "file-name",
+            Self::Output => "output",
+        }
+    }
+}

@@ -113,13 +113,11 @@ fn what_is_nested_too_deeply_is_not_called_clean() {
 #[test]
 fn a_dns_name_is_searched_without_case_or_dots() {
     let secrets = secrets(KEY);
-    let name = format!("{}.example.com", wrap(&hex::encode_upper(KEY), 63, "."));
-    assert_eq!(secrets.scan_name(&name), only(Encoding::Hex));
-    assert_eq!(
-        secrets.scan_name(&wrap(&KEY.to_lowercase(), 30, ".")),
-        only(Encoding::Plain)
-    );
-    assert!(secrets.scan_name("sk-proj.example.com").is_clean());
+    let labels = wrap(&hex::encode_upper(KEY), 63, ".");
+    let name = format!("a.{labels}.example.com");
+    assert_eq!(secrets.find_in_name(&name), [(only(Encoding::Hex).found.remove(0), &*labels)]);
+    assert_eq!(secrets.find_in_name(&wrap(&KEY.to_lowercase(), 30, ".")).len(), 1);
+    assert_eq!(secrets.find_in_name("sk-proj.example.com"), []);
 }
 
 #[test]

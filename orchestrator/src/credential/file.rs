@@ -1,0 +1,148 @@
+//! Scans and masks whole files, where a stream's view is not enough.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::time::Instant;
+
+use rustix::fs::{SeekFrom, seek};
+use rustix::io::Errno;
+
+use super::sqlite::{self, Source};
+use super::{Masker, Scan, Scanner, Secrets};
+
+const CHUNK: usize = 64 << 10;
+
+/// Scans one regular file after another, skipping holes.
+pub struct FileScanner {
+    secrets: Secrets,
+    deadline: Instant,
+    buffer: Vec<u8>,
+}
+
+impl FileScanner {
+    pub fn new(secrets: &Secrets, deadline: Instant) -> Self {
+        Self { secrets: secrets.clone(), deadline, buffer: vec![0; CHUNK] }
+    }
+
+    /// Moves the file's position.
+    pub fn scan(&mut self, file: &File) -> Scan {
+        let mut scan = Scan::default();
+        if let Err(error) = self.scan_into(file, &mut scan) {
+            scan.incomplete = Some(error.to_string());
+        }
+        scan
+    }
+
+    fn scan_into(&mut self, file: &File, scan: &mut Scan) -> io::Result<()> {
+        let source = Timed { file, deadline: self.deadline };
+        let mut scanner = Scanner::new(&self.secrets);
+        // A file that is still growing is read as far as it went at first.
+        let size = file.metadata()?.len();
+        let read = extents(file, size).try_for_each(|extent| self.feed(&source, extent?, &mut scanner));
+        scan.merge(scanner.finish());
+        read?;
+        sqlite::spread_records(&source, &mut |pieces| {
+            pieces.iter().try_for_each(|piece| self.feed(&source, piece.clone(), &mut scanner))?;
+            scan.merge(scanner.finish());
+            Ok(())
+        })
+    }
+
+    fn feed(&mut self, source: &Timed, mut range: Range<u64>, scanner: &mut Scanner) -> io::Result<()> {
+        while !range.is_empty() {
+            source.check_time()?;
+            let wanted = (range.end - range.start).min(CHUNK as u64) as usize;
+            let len = source.file.read_at(&mut self.buffer[..wanted], range.start)?;
+            if len == 0 {
+                break;
+            }
+            scanner.feed(&self.buffer[..len]);
+            range.start += len as u64;
+        }
+        Ok(())
+    }
+}
+
+fn extents(file: &File, size: u64) -> impl Iterator<Item = io::Result<Range<u64>>> {
+    let mut offset = 0;
+    std::iter::from_fn(move || {
+        if offset >= size {
+            return None;
+        }
+        let extent = if size <= CHUNK as u64 {
+            Ok(0..size)
+        } else {
+            let start = seek(file, SeekFrom::Data(offset));
+            start.and_then(|start| Ok(start..seek(file, SeekFrom::Hole(start))?.min(size)))
+        };
+        offset = extent.as_ref().map_or(size, |extent| extent.end.max(offset + 1));
+        (extent != Err(Errno::NXIO)).then(|| Ok(extent?))
+    })
+}
+
+struct Timed<'a> {
+    file: &'a File,
+    deadline: Instant,
+}
+
+impl Timed<'_> {
+    fn check_time(&self) -> io::Result<()> {
+        if Instant::now() > self.deadline {
+            return Err(io::Error::other("the scan ran out of time"));
+        }
+        Ok(())
+    }
+}
+
+impl Source for Timed<'_> {
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<bool> {
+        self.check_time()?;
+        match self.file.read_exact_at(buffer, offset) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(false),
+            read => read.map(|()| true),
+        }
+    }
+
+    fn next_data(&self, offset: u64) -> u64 {
+        seek(self.file, SeekFrom::Data(offset)).unwrap_or_else(|_| {
+            self.file.metadata().map_or(offset, |metadata| metadata.len().max(offset))
+        })
+    }
+}
+
+impl Masker {
+    /// Masks a whole file. Text gets the usual labels. Anything else keeps every offset, so that it
+    /// still opens, and in a SQLite file a value that is spread over pages is masked too.
+    pub fn file(&self, content: Vec<u8>) -> Vec<u8> {
+        if self.is_empty() {
+            return content;
+        }
+        if !content.contains(&0) {
+            return self.bytes(&content).into_owned();
+        }
+        let mut masked = self.same_length(&content);
+        // Reading memory cannot fail.
+        let _ = sqlite::spread_records(&content[..], &mut |pieces| {
+            let clamp = |offset: u64| (offset as usize).min(content.len());
+            let pieces = pieces.iter().map(|piece| clamp(piece.start)..clamp(piece.end));
+            let record: Vec<u8> = pieces.clone().flat_map(|piece| &content[piece]).copied().collect();
+            for (offset, byte) in pieces.flatten().zip(self.same_length(&record)) {
+                if byte != content[offset] {
+                    masked[offset] = byte;
+                }
+            }
+            Ok(())
+        });
+        masked
+    }
+
+    fn same_length(&self, data: &[u8]) -> Vec<u8> {
+        let mut stream = self.same_length_stream();
+        let mut masked: Vec<u8> = Vec::with_capacity(data.len());
+        data.chunks(CHUNK).for_each(|chunk| masked.extend(stream.push(chunk)));
+        masked.extend(stream.finish());
+        masked
+    }
+}

@@ -1,0 +1,137 @@
+//! Requests, look-ups, raw traffic and output.
+
+use http::header::CONTENT_ENCODING;
+use http::request::Parts;
+
+use super::{At, Tracer};
+use crate::credential::{Scan, Scanner, Secret};
+use crate::journal::Channel;
+
+/// The content codings that the scanner can read.
+const READABLE_CODINGS: [&str; 7] = ["", "identity", "aws-chunked", "deflate", "gzip", "x-gzip", "zstd"];
+
+/// A program can make up new spellings without end.
+const MAX_MASKED: usize = 500;
+
+/// Where some bytes are going.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// To this host, under TLS.
+    Host(String),
+    /// To this host or address, readable by anyone on the way.
+    Cleartext(String),
+    /// To the fake of this name, over stdio or loopback.
+    Fake(String),
+    /// To the stdout or stderr of the step of this name.
+    Output(String),
+}
+
+/// Watches one stream, until it is dropped.
+pub struct Watch {
+    tracer: Tracer,
+    place: Place,
+    scanner: Scanner,
+    reported: Scan,
+}
+
+impl Tracer {
+    /// `body` is as it was sent, compressed or not.
+    pub fn request(&self, host: &str, tls: bool, head: &Parts, body: &[u8]) {
+        let place = if tls { Place::Host(host.into()) } else { Place::Cleartext(host.into()) };
+        self.request_to(&place, head, body);
+    }
+
+    pub fn request_to(&self, place: &Place, head: &Parts, body: &[u8]) {
+        if self.is_idle() {
+            return;
+        }
+        let secrets = &self.0.secrets;
+        let mut whole_head = format!("{} {}", head.method, head.uri).into_bytes();
+        for (name, value) in &head.headers {
+            whole_head.extend([b"\n", name.as_str().as_bytes(), b": ", value.as_bytes()].concat());
+        }
+        for found in secrets.scan(&whole_head).found {
+            let holds = |text: &[u8]| secrets.scan(text).holds(&found.name);
+            let detail = match head.headers.iter().find(|(_, value)| holds(value.as_bytes())) {
+                Some((name, _)) => format!("the {name} header"),
+                None => "the URL".into(),
+            };
+            self.judge_at(place, &found.into(), Some(&detail));
+        }
+        if !body.is_empty() {
+            self.judge_at(place, &self.scan_body(head, body), Some("the body"));
+        }
+    }
+
+    fn scan_body(&self, head: &Parts, body: &[u8]) -> Scan {
+        let headers = head.headers.get_all(CONTENT_ENCODING).iter();
+        let codings: Vec<_> = headers.map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
+        let codings = codings.join(",").to_ascii_lowercase();
+        let mut scanner = self.scanner();
+        // The standard asks for a zlib header, which some clients leave out.
+        if codings.contains("deflate") {
+            scanner.expect_deflate();
+        }
+        scanner.feed(body);
+        let mut scan = scanner.finish();
+        if !codings.split(',').all(|coding| READABLE_CODINGS.contains(&coding.trim())) {
+            scan.incomplete = Some("a request's content-encoding is not gzip, deflate or zstd".into());
+        }
+        scan
+    }
+
+    /// A name that was looked up, or sent as a TLS server name. Call this before recording it.
+    pub fn dns_name(&self, name: &str) {
+        for (found, spelling) in self.0.secrets.find_in_name(name) {
+            // Cut into labels or in another case, the value is new to the masker.
+            for spelling in [spelling, &spelling.to_ascii_lowercase()] {
+                if self.0.masker.secrets.len() < MAX_MASKED {
+                    self.0.masker.add(Secret::credential(&found.name, spelling));
+                }
+            }
+            let at = At { subject: name, step: None, detail: None };
+            self.judge(&found.into(), &at, |_, _| (Channel::Dns, false));
+        }
+    }
+
+    /// One whole message or datagram.
+    pub fn see(&self, place: Place, data: &[u8]) {
+        self.judge_at(&place, &self.0.secrets.scan(data), None);
+    }
+
+    pub fn watch(&self, place: Place) -> Watch {
+        Watch { tracer: self.clone(), place, scanner: self.scanner(), reported: Scan::default() }
+    }
+
+    fn judge_at(&self, place: &Place, scan: &Scan, detail: Option<&str>) {
+        let (subject, step) = match place {
+            Place::Host(subject) | Place::Cleartext(subject) | Place::Fake(subject) => (subject, None),
+            Place::Output(step) => (step, Some(step.as_str())),
+        };
+        self.judge(scan, &At { subject, step, detail }, |_, policy| match place {
+            Place::Host(host) => (Channel::Host, policy.permits_host(host)),
+            Place::Fake(name) => (Channel::Host, policy.permits_fake(name)),
+            Place::Cleartext(_) => (Channel::Cleartext, false),
+            Place::Output(_) => (Channel::Output, false),
+        });
+    }
+}
+
+impl Watch {
+    pub fn feed(&mut self, chunk: &[u8]) {
+        self.scanner.feed(chunk);
+        if *self.scanner.so_far() != self.reported {
+            self.reported = self.scanner.so_far().clone();
+            self.tracer.judge_at(&self.place, &self.reported, None);
+        }
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        let scan = self.scanner.finish();
+        if scan != self.reported {
+            self.tracer.judge_at(&self.place, &scan, None);
+        }
+    }
+}
