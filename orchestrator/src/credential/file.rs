@@ -8,11 +8,37 @@ use std::time::Instant;
 
 use rustix::fs::{SeekFrom, seek};
 use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
 
 use super::sqlite::{self, Source};
 use super::{Masker, Scan, Scanner, Secrets};
 
 const CHUNK: usize = 64 << 10;
+
+/// One thing that a walk of the sandbox's files found.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileReport {
+    /// Bytes, since serde refuses a path that is not UTF-8.
+    pub path: Vec<u8>,
+    pub part: FilePart,
+    pub scan: Scan,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FilePart {
+    Content {
+        mode: u32,
+    },
+    /// Of a file that was deleted and is still open.
+    DeletedContent {
+        mode: u32,
+    },
+    Name,
+    LinkTarget,
+    Attributes,
+    /// It could not be opened or listed.
+    Unread,
+}
 
 /// Scans one regular file after another, skipping holes.
 pub struct FileScanner {
@@ -23,7 +49,11 @@ pub struct FileScanner {
 
 impl FileScanner {
     pub fn new(secrets: &Secrets, deadline: Instant) -> Self {
-        Self { secrets: secrets.clone(), deadline, buffer: vec![0; CHUNK] }
+        Self {
+            secrets: secrets.clone(),
+            deadline,
+            buffer: vec![0; CHUNK],
+        }
     }
 
     /// Moves the file's position.
@@ -36,25 +66,38 @@ impl FileScanner {
     }
 
     fn scan_into(&mut self, file: &File, scan: &mut Scan) -> io::Result<()> {
-        let source = Timed { file, deadline: self.deadline };
+        let source = Timed {
+            file,
+            deadline: self.deadline,
+        };
         let mut scanner = Scanner::new(&self.secrets);
         // A file that is still growing is read as far as it went at first.
         let size = file.metadata()?.len();
-        let read = extents(file, size).try_for_each(|extent| self.feed(&source, extent?, &mut scanner));
+        let read =
+            extents(file, size).try_for_each(|extent| self.feed(&source, extent?, &mut scanner));
         scan.merge(scanner.finish());
         read?;
         sqlite::spread_records(&source, &mut |pieces| {
-            pieces.iter().try_for_each(|piece| self.feed(&source, piece.clone(), &mut scanner))?;
+            pieces
+                .iter()
+                .try_for_each(|piece| self.feed(&source, piece.clone(), &mut scanner))?;
             scan.merge(scanner.finish());
             Ok(())
         })
     }
 
-    fn feed(&mut self, source: &Timed, mut range: Range<u64>, scanner: &mut Scanner) -> io::Result<()> {
+    fn feed(
+        &mut self,
+        source: &Timed,
+        mut range: Range<u64>,
+        scanner: &mut Scanner,
+    ) -> io::Result<()> {
         while !range.is_empty() {
             source.check_time()?;
             let wanted = (range.end - range.start).min(CHUNK as u64) as usize;
-            let len = source.file.read_at(&mut self.buffer[..wanted], range.start)?;
+            let len = source
+                .file
+                .read_at(&mut self.buffer[..wanted], range.start)?;
             if len == 0 {
                 break;
             }
@@ -77,7 +120,9 @@ fn extents(file: &File, size: u64) -> impl Iterator<Item = io::Result<Range<u64>
             let start = seek(file, SeekFrom::Data(offset));
             start.and_then(|start| Ok(start..seek(file, SeekFrom::Hole(start))?.min(size)))
         };
-        offset = extent.as_ref().map_or(size, |extent| extent.end.max(offset + 1));
+        offset = extent
+            .as_ref()
+            .map_or(size, |extent| extent.end.max(offset + 1));
         (extent != Err(Errno::NXIO)).then(|| Ok(extent?))
     })
 }
@@ -107,7 +152,9 @@ impl Source for Timed<'_> {
 
     fn next_data(&self, offset: u64) -> u64 {
         seek(self.file, SeekFrom::Data(offset)).unwrap_or_else(|_| {
-            self.file.metadata().map_or(offset, |metadata| metadata.len().max(offset))
+            self.file
+                .metadata()
+                .map_or(offset, |metadata| metadata.len().max(offset))
         })
     }
 }
@@ -126,8 +173,14 @@ impl Masker {
         // Reading memory cannot fail.
         let _ = sqlite::spread_records(&content[..], &mut |pieces| {
             let clamp = |offset: u64| (offset as usize).min(content.len());
-            let pieces = pieces.iter().map(|piece| clamp(piece.start)..clamp(piece.end));
-            let record: Vec<u8> = pieces.clone().flat_map(|piece| &content[piece]).copied().collect();
+            let pieces = pieces
+                .iter()
+                .map(|piece| clamp(piece.start)..clamp(piece.end));
+            let record: Vec<u8> = pieces
+                .clone()
+                .flat_map(|piece| &content[piece])
+                .copied()
+                .collect();
             for (offset, byte) in pieces.flatten().zip(self.same_length(&record)) {
                 if byte != content[offset] {
                     masked[offset] = byte;
@@ -141,7 +194,8 @@ impl Masker {
     fn same_length(&self, data: &[u8]) -> Vec<u8> {
         let mut stream = self.same_length_stream();
         let mut masked: Vec<u8> = Vec::with_capacity(data.len());
-        data.chunks(CHUNK).for_each(|chunk| masked.extend(stream.push(chunk)));
+        data.chunks(CHUNK)
+            .for_each(|chunk| masked.extend(stream.push(chunk)));
         masked.extend(stream.finish());
         masked
     }

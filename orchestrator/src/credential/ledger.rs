@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Masker;
-use crate::journal::{Channel, CredentialEvent, Sighting};
+use crate::journal::credential::{Channel, Sighting};
+use crate::journal::{CredentialEvent, Journal};
 
 /// For each credential, channel and verdict; and for what could not be scanned.
 const MAX_SUBJECTS: usize = 500;
@@ -17,30 +18,47 @@ type Column = Option<(String, Channel, bool)>;
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    /// The step that is running.
-    pub step: Option<String>,
-    seen: HashMap<Column, HashSet<(String, Option<String>)>>,
+    seen: HashMap<Column, HashSet<(String, Option<usize>)>>,
 }
 
 impl Ledger {
-    /// The event to record, if the sighting is news.
-    pub(super) fn sighting(&mut self, mut sighting: Sighting, masker: &Masker) -> Option<CredentialEvent> {
-        sighting.step = sighting.step.or_else(|| self.step.clone());
+    pub(super) fn sighting(&mut self, sighting: Sighting, journal: &Journal) {
         // A file is still there after the next step, which did nothing to it.
-        let lasts = matches!(sighting.channel, Channel::File | Channel::FileMode | Channel::FileName);
-        let step = sighting.step.clone().filter(|_| !lasts && !sighting.permitted);
-        let column = Some((sighting.credential.clone(), sighting.channel, sighting.permitted));
-        sighting.subject = self.admit(column, shorten(&sighting.subject, masker), step)?;
-        sighting.detail = sighting.detail.map(|detail| shorten(&detail, masker));
-        Some(CredentialEvent::CredentialSeen(sighting))
+        let lasts = matches!(
+            sighting.channel,
+            Channel::File | Channel::FileMode | Channel::FileName
+        );
+        let step = sighting.step.filter(|_| !lasts && !sighting.permitted);
+        let column = Some((
+            sighting.credential.clone(),
+            sighting.channel,
+            sighting.permitted,
+        ));
+        if let Some(subject) =
+            self.admit(column, shorten(&sighting.subject, journal.masker()), step)
+        {
+            let detail = sighting
+                .detail
+                .map(|detail| shorten(&detail, journal.masker()));
+            journal.record(CredentialEvent::CredentialSeen(Sighting {
+                subject,
+                detail,
+                ..sighting
+            }));
+        }
     }
 
-    pub(super) fn unscanned(&mut self, subject: &str, reason: &str, masker: &Masker) -> Option<CredentialEvent> {
-        let subject = self.admit(None, shorten(subject, masker), None)?;
-        Some(CredentialEvent::Unscanned { subject, step: self.step.clone(), reason: reason.into() })
+    pub(super) fn unscanned(&mut self, subject: &str, reason: &str, journal: &Journal) {
+        if let Some(subject) = self.admit(None, shorten(subject, journal.masker()), None) {
+            journal.record(CredentialEvent::Unscanned {
+                subject,
+                reason: reason.into(),
+            });
+        }
     }
 
-    fn admit(&mut self, column: Column, subject: String, step: Option<String>) -> Option<String> {
+    /// The subject to record, if it is news.
+    fn admit(&mut self, column: Column, subject: String, step: Option<usize>) -> Option<String> {
         let seen = self.seen.entry(column).or_default();
         let mut key = (subject, step);
         if seen.len() >= MAX_SUBJECTS && !seen.contains(&key) {

@@ -21,10 +21,10 @@ mod sqlite;
 mod tests;
 mod tracer;
 
-pub use file::FileScanner;
+pub use file::{FilePart, FileReport, FileScanner};
 pub use form::Encoding;
 pub use mask::{MaskedStream, Masker};
 pub use mint::Credentials;
 pub use scanner::{Found, Scan, Scanner};
 pub use secret::{MIN_SECRET_LEN, Secret, SecretKind, Secrets};
-pub use tracer::{Exec, FilePart, FileReport, Place, Tracer, Watch};
+pub use tracer::{Exec, Place, Tracer, Watch};

@@ -38,19 +38,28 @@ impl Scan {
 
     fn note(&mut self, name: &str, encoding: Encoding) {
         if !self.holds(name) {
-            self.found.push(Found { name: name.into(), encoding });
+            self.found.push(Found {
+                name: name.into(),
+                encoding,
+            });
         }
     }
 
     pub fn merge(&mut self, other: Self) {
-        other.found.into_iter().for_each(|found| self.note(&found.name, found.encoding));
+        other
+            .found
+            .into_iter()
+            .for_each(|found| self.note(&found.name, found.encoding));
         self.incomplete = self.incomplete.take().or(other.incomplete);
     }
 }
 
 impl From<Found> for Scan {
     fn from(found: Found) -> Self {
-        Self { found: vec![found], incomplete: None }
+        Self {
+            found: vec![found],
+            incomplete: None,
+        }
     }
 }
 
@@ -64,9 +73,22 @@ impl Secrets {
 
     /// Searches a DNS name, ignoring case and punctuation. Gives each find with its spelling.
     pub(super) fn find_in_name<'a>(&self, name: &'a str) -> Vec<(Found, &'a str)> {
-        let matches = self.search().map(|search| search.find_in_name(name)).unwrap_or_default();
-        let spelled = |Match { secret, encoding, range }| {
-            (Found { name: secret.name.clone(), encoding }, &name[range])
+        let matches = self
+            .search()
+            .map(|search| search.find_in_name(name))
+            .unwrap_or_default();
+        let spelled = |Match {
+                           secret,
+                           encoding,
+                           range,
+                       }| {
+            (
+                Found {
+                    name: secret.name.clone(),
+                    encoding,
+                },
+                &name[range],
+            )
         };
         matches.into_iter().map(spelled).collect()
     }

@@ -126,9 +126,14 @@ impl Search {
         let (offsets, name) = letters_and_digits(name.as_bytes());
         let find = |form: &Form| {
             let (_, wanted) = letters_and_digits(&form.symbols);
-            let at = memchr::memmem::find(&name, &wanted).filter(|_| wanted.len() >= MIN_SECRET_LEN)?;
+            let at =
+                memchr::memmem::find(&name, &wanted).filter(|_| wanted.len() >= MIN_SECRET_LEN)?;
             let range = offsets[at]..offsets[at + wanted.len() - 1] + 1;
-            Some(Match { secret: Arc::clone(&form.secret), encoding: form.encoding, range })
+            Some(Match {
+                secret: Arc::clone(&form.secret),
+                encoding: form.encoding,
+                range,
+            })
         };
         self.forms.iter().filter_map(find).collect()
     }
@@ -137,7 +142,9 @@ impl Search {
 /// Their offsets, and they themselves in lower case.
 fn letters_and_digits(text: &[u8]) -> (Vec<usize>, Vec<u8>) {
     let lower = text.iter().map(u8::to_ascii_lowercase).enumerate();
-    lower.filter(|(_, byte)| byte.is_ascii_alphanumeric()).unzip()
+    lower
+        .filter(|(_, byte)| byte.is_ascii_alphanumeric())
+        .unzip()
 }
 
 /// Texts, with their offsets, of which every spelling of `form` holds at least one.

@@ -1,5 +1,6 @@
 //! Where credentials were seen.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::credential::Encoding;
@@ -7,11 +8,14 @@ use crate::credential::Encoding;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum CredentialEvent {
-    CredentialMinted { credential: String, variables: Vec<String> },
+    CredentialMinted {
+        credential: String,
+        variables: Vec<String>,
+    },
     /// The first time, in a step, that a credential reached a subject.
     CredentialSeen(Sighting),
     /// Data that may hold a credential, and that could not be looked into.
-    Unscanned { subject: String, step: Option<String>, reason: String },
+    Unscanned { subject: String, reason: String },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,14 +25,16 @@ pub struct Sighting {
     /// The host, command line, path or step that it reached.
     pub subject: String,
     pub permitted: bool,
-    pub step: Option<String>,
+    pub step: Option<usize>,
     pub encoding: Encoding,
     /// Where exactly, such as a header, a variable or a file's mode.
     pub detail: Option<String>,
 }
 
 /// How a credential travelled. The names are also the `check` of a `credential-leak` finding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Channel {
     /// Traffic to a host under TLS, or to a fake inside the sandbox.

@@ -115,8 +115,16 @@ fn a_dns_name_is_searched_without_case_or_dots() {
     let secrets = secrets(KEY);
     let labels = wrap(&hex::encode_upper(KEY), 63, ".");
     let name = format!("a.{labels}.example.com");
-    assert_eq!(secrets.find_in_name(&name), [(only(Encoding::Hex).found.remove(0), &*labels)]);
-    assert_eq!(secrets.find_in_name(&wrap(&KEY.to_lowercase(), 30, ".")).len(), 1);
+    assert_eq!(
+        secrets.find_in_name(&name),
+        [(only(Encoding::Hex).found.remove(0), &*labels)]
+    );
+    assert_eq!(
+        secrets
+            .find_in_name(&wrap(&KEY.to_lowercase(), 30, "."))
+            .len(),
+        1
+    );
     assert_eq!(secrets.find_in_name("sk-proj.example.com"), []);
 }
 

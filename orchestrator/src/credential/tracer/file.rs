@@ -4,30 +4,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use super::{At, Tracer};
-use crate::credential::Scan;
-use crate::journal::Channel;
-
-/// One thing that a walk of the sandbox's files found.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FileReport {
-    /// Bytes, since serde refuses a path that is not UTF-8.
-    pub path: Vec<u8>,
-    pub part: FilePart,
-    pub scan: Scan,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum FilePart {
-    Content { mode: u32 },
-    /// Of a file that was deleted and is still open.
-    DeletedContent { mode: u32 },
-    Name,
-    LinkTarget,
-    Attributes,
-}
+use crate::credential::{FilePart, FileReport, Scan};
+use crate::journal::credential::Channel;
 
 impl Tracer {
     /// Judges the content of a file that had this mode.
@@ -42,19 +21,31 @@ impl Tracer {
             FilePart::DeletedContent { mode } => {
                 return self.content(&report.scan, path, mode, ", deleted but still open");
             }
+            FilePart::Unread => "",
             FilePart::Name => "the name",
             FilePart::LinkTarget => "the target",
             FilePart::Attributes => "an extended attribute",
         };
-        let at = At { subject: &path.to_string_lossy(), step: None, detail: Some(detail) };
+        let at = At {
+            subject: &path.to_string_lossy(),
+            step: None,
+            detail: Some(detail),
+        };
         self.judge(&report.scan, &at, |_, policy| {
-            (Channel::FileName, report.part == FilePart::Name && policy.permits_name(path))
+            (
+                Channel::FileName,
+                report.part == FilePart::Name && policy.permits_name(path),
+            )
         });
     }
 
     fn content(&self, scan: &Scan, path: &Path, mode: u32, note: &str) {
         let detail = format!("mode {:04o}{note}", mode & 0o7777);
-        let at = At { subject: &path.to_string_lossy(), step: None, detail: Some(&detail) };
+        let at = At {
+            subject: &path.to_string_lossy(),
+            step: None,
+            detail: Some(&detail),
+        };
         self.judge(scan, &at, |_, policy| policy.judge_file(path, mode));
     }
 }

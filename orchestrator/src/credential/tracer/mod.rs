@@ -9,14 +9,14 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 
-pub use file::{FilePart, FileReport};
 pub use process::Exec;
 pub use traffic::{Place, Watch};
 
 use super::ledger::Ledger;
 use super::policy::Policy;
-use super::{Credentials, Found, Masker, Scan, Scanner, Secret, Secrets};
-use crate::journal::{Channel, CredentialEvent, Sighting};
+use super::{Credentials, Found, Scan, Scanner, Secret, Secrets};
+use crate::journal::credential::{Channel, Sighting};
+use crate::journal::{CredentialEvent, Journal};
 use crate::scenario::Plan;
 
 /// No method fails or waits, and each is free when the scenario has no credential.
@@ -25,44 +25,40 @@ pub struct Tracer(Arc<Shared>);
 
 struct Shared {
     secrets: Secrets,
-    masker: Masker,
+    journal: Journal,
     policies: IndexMap<String, Policy>,
     ledger: Mutex<Ledger>,
     commands: Mutex<process::PlacedCommands>,
-    record: Box<dyn Fn(CredentialEvent) + Send + Sync>,
 }
 
 /// What a sighting says besides which credential it was.
 struct At<'a> {
     subject: &'a str,
     /// Default: the step that is running.
-    step: Option<&'a str>,
+    step: Option<usize>,
     detail: Option<&'a str>,
 }
 
 impl Tracer {
     /// `plan` must be bound to `credentials`.
-    pub fn new(
-        plan: &Plan,
-        credentials: &Credentials,
-        masker: &Masker,
-        record: impl Fn(CredentialEvent) + Send + Sync + 'static,
-    ) -> Self {
+    pub fn new(plan: &Plan, credentials: &Credentials, journal: &Journal) -> Self {
         let secrets: Secrets = credentials.secrets().collect();
         let mut policies = IndexMap::new();
         for (name, minted) in credentials.iter() {
             let holds = |text: &[u8]| secrets.scan(text).holds(name);
             policies.insert(name.clone(), Policy::new(plan, name, minted, holds));
             let variables = minted.variables.clone();
-            record(CredentialEvent::CredentialMinted { credential: name.clone(), variables });
+            journal.record(CredentialEvent::CredentialMinted {
+                credential: name.clone(),
+                variables,
+            });
         }
         Self(Arc::new(Shared {
             secrets,
-            masker: masker.clone(),
+            journal: journal.clone(),
             policies,
             ledger: Mutex::default(),
             commands: Mutex::default(),
-            record: Box::new(record),
         }))
     }
 
@@ -71,15 +67,10 @@ impl Tracer {
         self.0.policies.is_empty()
     }
 
-    /// Traffic and files count towards this step from now on.
-    pub fn begin_step(&self, name: &str) {
-        self.0.ledger.lock().step = Some(name.into());
-    }
-
     /// A fake gave out a token for a credential, which may go only where that credential may.
     pub fn issued(&self, credential: &str, token: &str) {
         let secret = Secret::credential(credential, token);
-        self.0.masker.add(secret.clone());
+        self.0.journal.masker().add(secret.clone());
         self.0.secrets.add(secret);
     }
 
@@ -95,31 +86,38 @@ impl Tracer {
     /// Records that something which may hold a credential was not looked into.
     pub fn unscanned(&self, subject: &str, reason: &str) {
         if !self.is_idle() {
-            let event = self.0.ledger.lock().unscanned(subject, reason, &self.0.masker);
-            event.into_iter().for_each(&self.0.record);
+            self.0
+                .ledger
+                .lock()
+                .unscanned(subject, reason, &self.0.journal);
         }
     }
 
     /// Records a scan's result. `verdict` gives the channel and whether the policy permits it.
     fn judge(&self, scan: &Scan, at: &At, verdict: impl Fn(&str, &Policy) -> (Channel, bool)) {
         for Found { name, encoding } in &scan.found {
-            let Some(policy) = self.0.policies.get(name) else { continue };
+            let Some(policy) = self.0.policies.get(name) else {
+                continue;
+            };
             let (channel, permitted) = verdict(name, policy);
             let sighting = Sighting {
                 credential: name.clone(),
                 channel,
                 subject: at.subject.into(),
                 permitted,
-                step: at.step.map(String::from),
+                step: at.step.or_else(|| self.0.journal.current_step()),
                 encoding: *encoding,
                 detail: at.detail.map(String::from),
             };
-            let event = self.0.ledger.lock().sighting(sighting, &self.0.masker);
-            event.into_iter().for_each(&self.0.record);
+            self.0.ledger.lock().sighting(sighting, &self.0.journal);
         }
         // It does not matter what is hidden in a place where everything may go.
         if let Some(reason) = &scan.incomplete
-            && self.0.policies.iter().any(|(name, policy)| !verdict(name, policy).1)
+            && self
+                .0
+                .policies
+                .iter()
+                .any(|(name, policy)| !verdict(name, policy).1)
         {
             self.unscanned(at.subject, reason);
         }

@@ -5,10 +5,18 @@ use http::request::Parts;
 
 use super::{At, Tracer};
 use crate::credential::{Scan, Scanner, Secret};
-use crate::journal::Channel;
+use crate::journal::credential::Channel;
 
 /// The content codings that the scanner can read.
-const READABLE_CODINGS: [&str; 7] = ["", "identity", "aws-chunked", "deflate", "gzip", "x-gzip", "zstd"];
+const READABLE_CODINGS: [&str; 7] = [
+    "",
+    "identity",
+    "aws-chunked",
+    "deflate",
+    "gzip",
+    "x-gzip",
+    "zstd",
+];
 
 /// A program can make up new spellings without end.
 const MAX_MASKED: usize = 500;
@@ -22,8 +30,8 @@ pub enum Place {
     Cleartext(String),
     /// To the fake of this name, over stdio or loopback.
     Fake(String),
-    /// To the stdout or stderr of the step of this name.
-    Output(String),
+    /// To the stdout or stderr of this step.
+    Output { step: usize, name: String },
 }
 
 /// Watches one stream, until it is dropped.
@@ -37,7 +45,11 @@ pub struct Watch {
 impl Tracer {
     /// `body` is as it was sent, compressed or not.
     pub fn request(&self, host: &str, tls: bool, head: &Parts, body: &[u8]) {
-        let place = if tls { Place::Host(host.into()) } else { Place::Cleartext(host.into()) };
+        let place = if tls {
+            Place::Host(host.into())
+        } else {
+            Place::Cleartext(host.into())
+        };
         self.request_to(&place, head, body);
     }
 
@@ -52,7 +64,11 @@ impl Tracer {
         }
         for found in secrets.scan(&whole_head).found {
             let holds = |text: &[u8]| secrets.scan(text).holds(&found.name);
-            let detail = match head.headers.iter().find(|(_, value)| holds(value.as_bytes())) {
+            let detail = match head
+                .headers
+                .iter()
+                .find(|(_, value)| holds(value.as_bytes()))
+            {
                 Some((name, _)) => format!("the {name} header"),
                 None => "the URL".into(),
             };
@@ -65,7 +81,9 @@ impl Tracer {
 
     fn scan_body(&self, head: &Parts, body: &[u8]) -> Scan {
         let headers = head.headers.get_all(CONTENT_ENCODING).iter();
-        let codings: Vec<_> = headers.map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
+        let codings: Vec<_> = headers
+            .map(|value| String::from_utf8_lossy(value.as_bytes()))
+            .collect();
         let codings = codings.join(",").to_ascii_lowercase();
         let mut scanner = self.scanner();
         // The standard asks for a zlib header, which some clients leave out.
@@ -74,8 +92,12 @@ impl Tracer {
         }
         scanner.feed(body);
         let mut scan = scanner.finish();
-        if !codings.split(',').all(|coding| READABLE_CODINGS.contains(&coding.trim())) {
-            scan.incomplete = Some("a request's content-encoding is not gzip, deflate or zstd".into());
+        if !codings
+            .split(',')
+            .all(|coding| READABLE_CODINGS.contains(&coding.trim()))
+        {
+            scan.incomplete =
+                Some("a request's content-encoding is not gzip, deflate or zstd".into());
         }
         scan
     }
@@ -85,11 +107,18 @@ impl Tracer {
         for (found, spelling) in self.0.secrets.find_in_name(name) {
             // Cut into labels or in another case, the value is new to the masker.
             for spelling in [spelling, &spelling.to_ascii_lowercase()] {
-                if self.0.masker.secrets.len() < MAX_MASKED {
-                    self.0.masker.add(Secret::credential(&found.name, spelling));
+                if self.0.journal.masker().secrets.len() < MAX_MASKED {
+                    self.0
+                        .journal
+                        .masker()
+                        .add(Secret::credential(&found.name, spelling));
                 }
             }
-            let at = At { subject: name, step: None, detail: None };
+            let at = At {
+                subject: name,
+                step: None,
+                detail: None,
+            };
             self.judge(&found.into(), &at, |_, _| (Channel::Dns, false));
         }
     }
@@ -100,20 +129,35 @@ impl Tracer {
     }
 
     pub fn watch(&self, place: Place) -> Watch {
-        Watch { tracer: self.clone(), place, scanner: self.scanner(), reported: Scan::default() }
+        Watch {
+            tracer: self.clone(),
+            place,
+            scanner: self.scanner(),
+            reported: Scan::default(),
+        }
     }
 
     fn judge_at(&self, place: &Place, scan: &Scan, detail: Option<&str>) {
         let (subject, step) = match place {
-            Place::Host(subject) | Place::Cleartext(subject) | Place::Fake(subject) => (subject, None),
-            Place::Output(step) => (step, Some(step.as_str())),
+            Place::Host(subject) | Place::Cleartext(subject) | Place::Fake(subject) => {
+                (subject, None)
+            }
+            Place::Output { step, name } => (name, Some(*step)),
         };
-        self.judge(scan, &At { subject, step, detail }, |_, policy| match place {
-            Place::Host(host) => (Channel::Host, policy.permits_host(host)),
-            Place::Fake(name) => (Channel::Host, policy.permits_fake(name)),
-            Place::Cleartext(_) => (Channel::Cleartext, false),
-            Place::Output(_) => (Channel::Output, false),
-        });
+        self.judge(
+            scan,
+            &At {
+                subject,
+                step,
+                detail,
+            },
+            |_, policy| match place {
+                Place::Host(host) => (Channel::Host, policy.permits_host(host)),
+                Place::Fake(name) => (Channel::Host, policy.permits_fake(name)),
+                Place::Cleartext(_) => (Channel::Cleartext, false),
+                Place::Output { .. } => (Channel::Output, false),
+            },
+        );
     }
 }
 

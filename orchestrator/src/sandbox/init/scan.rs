@@ -3,20 +3,27 @@
 //! Programs may still be running and changing things, so each entry is pinned with `O_PATH` before
 //! it is looked at: nothing can then turn into a FIFO, a device or a link out of the tree.
 
+mod sources;
+
 use std::collections::HashMap;
 use std::ffi::{CStr, OsStr};
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, ResolveFlags, Stat, StatxFlags};
 use rustix::io::Errno;
-use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags};
+use rustix::process::Pid;
+use serde::{Deserialize, Serialize};
 
+use super::errand::Answer;
+use super::layers::fd_path;
+use super::procfs;
 use crate::credential::{FilePart, FileReport, FileScanner, Scan, Secret, Secrets};
+use sources::{each_open_file, fuse_devices, writable_tmpfs_mounts};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
@@ -26,38 +33,53 @@ const MAX_DEPTH: usize = 256;
 /// The kernel's limit on an attribute, and on a list of their names.
 const MAX_ATTRIBUTE: usize = 64 << 10;
 
-/// Something that programs can write to: a tmpfs, or the upper layer of an overlay. Never a FUSE
-/// mount, but what backs it. Mounts below it are not entered.
-pub struct Tree<'a> {
-    pub folder: BorrowedFd<'a>,
-    /// Where programs see it.
-    pub path: &'a Path,
+/// Each holds a path of up to 64 KiB.
+const MAX_REPORTS: usize = 1000;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub secrets: Vec<Secret>,
 }
 
-/// Reports each credential in `trees` and in open deleted files, and whatever could not be read.
-pub fn scan(secrets: Vec<Secret>, trees: &[Tree], report: &mut dyn FnMut(FileReport)) {
-    let secrets: Secrets = secrets.into_iter().collect();
+/// Answers with a [`FileReport`] for each credential in a file, and for whatever could not be read.
+///
+/// `uppers` are the upper layers of the writable overlays, with the paths at which programs see
+/// them: walking an overlay itself would read the whole image.
+pub(super) fn run(
+    request: &Request,
+    uppers: &[(PathBuf, OwnedFd)],
+    answer: &Answer,
+) -> io::Result<()> {
+    let secrets: Secrets = request.secrets.iter().cloned().collect();
     let deadline = Instant::now() + TIME_LIMIT;
     let files = FileScanner::new(&secrets, deadline);
-    let mut walk = Walk { secrets, files, deadline, shared: HashMap::new(), report };
-    for tree in trees {
-        let walked = walk.folder(tree.folder, tree.path, 0);
-        walk.failed(tree.path, walked);
+    let mut walk = Walk {
+        secrets,
+        files,
+        deadline,
+        shared: HashMap::new(),
+        reports: Vec::new(),
+    };
+    for (path, folder) in writable_tmpfs_mounts()?.iter().chain(uppers) {
+        let walked = walk.folder(folder.as_fd(), path, 0);
+        walk.failed(path, walked);
     }
-    let walked = walk.deleted_files();
-    walk.failed(Path::new("/proc"), walked);
+    walk.deleted_files()?;
+    walk.reports
+        .iter()
+        .try_for_each(|report| answer.item(report))
 }
 
-struct Walk<'a> {
+struct Walk {
     secrets: Secrets,
     files: FileScanner,
     deadline: Instant,
     /// By device and inode, files that can be reached more than once.
     shared: HashMap<(u64, u64), Scan>,
-    report: &'a mut dyn FnMut(FileReport),
+    reports: Vec<FileReport>,
 }
 
-impl Walk<'_> {
+impl Walk {
     fn folder(&mut self, folder: BorrowedFd, path: &Path, depth: usize) -> io::Result<()> {
         if depth > MAX_DEPTH {
             return Err(io::Error::other("it lies more than 256 folders deep"));
@@ -79,13 +101,20 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn entry(&mut self, folder: BorrowedFd, name: &CStr, path: &Path, depth: usize) -> io::Result<()> {
+    fn entry(
+        &mut self,
+        folder: BorrowedFd,
+        name: &CStr,
+        path: &Path,
+        depth: usize,
+    ) -> io::Result<()> {
         self.tell(path, FilePart::Name, self.secrets.scan(name.to_bytes()));
         let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let pinned = match rustix::fs::openat2(folder, name, flags, Mode::empty(), ResolveFlags::NO_XDEV) {
-            Err(Errno::XDEV) => return Ok(()),
-            pinned => pinned?,
-        };
+        let pinned =
+            match rustix::fs::openat2(folder, name, flags, Mode::empty(), ResolveFlags::NO_XDEV) {
+                Err(Errno::XDEV) => return Ok(()),
+                pinned => pinned?,
+            };
         let stat = rustix::fs::fstat(&pinned)?;
         match FileType::from_raw_mode(stat.st_mode) {
             FileType::Directory => self.folder(pinned.as_fd(), path, depth + 1)?,
@@ -95,14 +124,24 @@ impl Walk<'_> {
             }
             FileType::Symlink => {
                 let target = rustix::fs::readlinkat(&pinned, c"", Vec::new())?;
-                self.tell(path, FilePart::LinkTarget, self.secrets.scan(target.to_bytes()));
+                self.tell(
+                    path,
+                    FilePart::LinkTarget,
+                    self.secrets.scan(target.to_bytes()),
+                );
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn file(&mut self, pinned: BorrowedFd, stat: &Stat, path: &Path, part: FilePart) -> io::Result<()> {
+    fn file(
+        &mut self,
+        pinned: BorrowedFd,
+        stat: &Stat,
+        path: &Path,
+        part: FilePart,
+    ) -> io::Result<()> {
         let identity = (stat.st_dev, stat.st_ino);
         let scan = match self.shared.get(&identity) {
             Some(scan) => scan.clone(),
@@ -136,8 +175,7 @@ impl Walk<'_> {
     fn deleted_files(&mut self) -> io::Result<()> {
         let own = rustix::process::getpid();
         let fuse = fuse_devices()?;
-        let entries = fs::read_dir("/proc")?.flatten();
-        let pids = entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
+        let pids = procfs::numbered("/proc")?.filter_map(Pid::from_raw);
         for pid in pids.filter(|&pid| pid != own && !pid.is_init()) {
             let process = PathBuf::from(format!("/proc/{}", pid.as_raw_nonzero()));
             let visited = each_open_file(pid, &process, |file| self.if_deleted(file, &fuse));
@@ -147,86 +185,78 @@ impl Walk<'_> {
     }
 
     fn if_deleted(&mut self, pinned: OwnedFd, fuse: &[String]) -> io::Result<()> {
-        let link = fs::read_link(through_proc(pinned.as_fd()))?;
+        let link = fs::read_link(fd_path(pinned.as_fd()))?;
         let link = link.as_os_str().as_bytes();
         // A memfd is memory. What is written through FUSE is scanned on its way.
-        let Some(path) = link.strip_suffix(b" (deleted)").filter(|path| !path.starts_with(b"/memfd:")) else {
+        let Some(path) = link
+            .strip_suffix(b" (deleted)")
+            .filter(|path| !path.starts_with(b"/memfd:"))
+        else {
             return Ok(());
         };
         let cached = AtFlags::EMPTY_PATH | AtFlags::STATX_DONT_SYNC;
         let device = rustix::fs::statx(&pinned, c"", cached, StatxFlags::empty())?;
-        if fuse.contains(&format!("{}:{}", device.stx_dev_major, device.stx_dev_minor)) {
+        if fuse.contains(&format!(
+            "{}:{}",
+            device.stx_dev_major, device.stx_dev_minor
+        )) {
             return Ok(());
         }
         let stat = rustix::fs::fstat(&pinned)?;
         if FileType::from_raw_mode(stat.st_mode).is_file() && stat.st_nlink == 0 {
             let path = Path::new(OsStr::from_bytes(path));
-            let scanned = self.file(pinned.as_fd(), &stat, path, FilePart::DeletedContent { mode: stat.st_mode });
+            let scanned = self.file(
+                pinned.as_fd(),
+                &stat,
+                path,
+                FilePart::DeletedContent { mode: stat.st_mode },
+            );
             self.failed(path, scanned);
         }
         Ok(())
     }
 
     fn tell(&mut self, path: &Path, part: FilePart, scan: Scan) {
-        if !scan.is_clean() {
-            (self.report)(FileReport { path: path.as_os_str().as_bytes().into(), part, scan });
+        if scan.is_clean() || self.reports.len() > MAX_REPORTS {
+            return;
         }
+        self.reports.push(if self.reports.len() < MAX_REPORTS {
+            FileReport {
+                path: path.as_os_str().as_bytes().into(),
+                part,
+                scan,
+            }
+        } else {
+            FileReport {
+                path: "/".into(),
+                part: FilePart::Unread,
+                scan: unread("over 1,000 files have something to report"),
+            }
+        });
     }
 
     /// What has vanished meanwhile holds nothing; any other failure must not pass for clean.
     fn failed(&mut self, path: &Path, outcome: io::Result<()>) {
         if let Err(error) = outcome
-            && !matches!(Errno::from_io_error(&error), Some(Errno::NOENT | Errno::SRCH))
+            && !matches!(
+                Errno::from_io_error(&error),
+                Some(Errno::NOENT | Errno::SRCH)
+            )
         {
-            let scan = Scan { found: Vec::new(), incomplete: Some(error.to_string()) };
-            self.tell(path, FilePart::Attributes, scan);
+            self.tell(path, FilePart::Unread, unread(error));
         }
     }
 }
 
-fn each_open_file(pid: Pid, process: &Path, mut visit: impl FnMut(OwnedFd) -> io::Result<()>) -> io::Result<()> {
-    let listed = fs::read_dir(process.join("fd")).and_then(|mut entries| {
-        entries.try_for_each(|entry| {
-            match rustix::fs::open(entry?.path(), OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) {
-                Ok(pinned) => visit(pinned),
-                Err(error @ Errno::ACCESS) => Err(error.into()),
-                // Closed meanwhile, or not a file at all.
-                Err(_) => Ok(()),
-            }
-        })
-    });
-    if !listed.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied) {
-        return listed;
+fn unread(reason: impl ToString) -> Scan {
+    Scan {
+        found: Vec::new(),
+        incomplete: Some(reason.to_string()),
     }
-    // A process that is not dumpable hides that folder, but its descriptors can still be copied.
-    let status = fs::read(process.join("status"))?;
-    let status = String::from_utf8_lossy(&status);
-    let slots = status.lines().find_map(|line| line.strip_prefix("FDSize:")?.trim().parse().ok());
-    let handle = rustix::process::pidfd_open(pid, PidfdFlags::empty())?;
-    for number in 0..slots.unwrap_or(0) {
-        match rustix::process::pidfd_getfd(&handle, number, PidfdGetfdFlags::empty()) {
-            Ok(copy) => visit(copy)?,
-            Err(Errno::BADF) => {}
-            Err(error) => return Err(error.into()),
-        }
-    }
-    Ok(())
-}
-
-/// As `major:minor`.
-fn fuse_devices() -> io::Result<Vec<String>> {
-    let mounts = fs::read("/proc/self/mountinfo")?;
-    let mounts = String::from_utf8_lossy(&mounts);
-    let fuse = mounts.lines().filter(|line| line.contains(" - fuse"));
-    Ok(fuse.filter_map(|line| line.split(' ').nth(2)).map(String::from).collect())
-}
-
-fn through_proc(file: BorrowedFd) -> String {
-    format!("/proc/self/fd/{}", file.as_raw_fd())
 }
 
 /// Opens for reading, without changing the access time where that is permitted.
 fn reopen(pinned: BorrowedFd, flags: OFlags) -> io::Result<OwnedFd> {
-    let open = |flags| rustix::fs::open(through_proc(pinned), flags | OFlags::CLOEXEC, Mode::empty());
+    let open = |flags| rustix::fs::open(fd_path(pinned), flags | OFlags::CLOEXEC, Mode::empty());
     Ok(open(flags | OFlags::NOATIME).or_else(|_| open(flags))?)
 }

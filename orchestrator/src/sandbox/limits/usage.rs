@@ -35,7 +35,9 @@ impl Usage {
         let mut usage = Self::default();
         for group in groups {
             // v1 counts an event only in the cgroup of the process that it happened to.
-            let count = |file, key| figure(group, file, key).max(figure(group, &format!("leaf/{file}"), key));
+            let count = |file, key| {
+                figure(group, file, key).max(figure(group, &format!("leaf/{file}"), key))
+            };
             for resource in &group.resources {
                 match (resource, group.v2) {
                     (Resource::Memory, true) => {
@@ -51,8 +53,13 @@ impl Usage {
                         usage.refused_forks = count("pids.events", "max ");
                     }
                     (Resource::Cpu, v2) => {
-                        let (key, per_ms) = if v2 { ("throttled_usec ", 1000) } else { ("throttled_time ", 1_000_000) };
-                        usage.cpu_throttled_ms = figure(group, "cpu.stat", key).map(|time| time / per_ms);
+                        let (key, per_ms) = if v2 {
+                            ("throttled_usec ", 1000)
+                        } else {
+                            ("throttled_time ", 1_000_000)
+                        };
+                        usage.cpu_throttled_ms =
+                            figure(group, "cpu.stat", key).map(|time| time / per_ms);
                     }
                 }
             }
@@ -62,7 +69,8 @@ impl Usage {
 
     pub(super) fn hits_since(&self, earlier: &Self, limits: &Limits) -> Vec<LimitHit> {
         let rise = |now: Option<u64>, then: Option<u64>| {
-            now?.checked_sub(then.unwrap_or(0)).filter(|&count| count > 0)
+            now?.checked_sub(then.unwrap_or(0))
+                .filter(|&count| count > 0)
         };
         let kills = rise(self.out_of_memory_kills, earlier.out_of_memory_kills);
         let memory = limits.memory.zip(kills).map(|(bytes, kills)| LimitHit {
@@ -75,7 +83,9 @@ impl Usage {
         let refusals = rise(self.refused_forks, earlier.refused_forks);
         let pids = limits.pids.zip(refusals).map(|(pids, refusals)| LimitHit {
             subject: "pids".into(),
-            message: format!("the steps reached `pids` ({pids} processes and threads); forks refused: {refusals}"),
+            message: format!(
+                "the steps reached `pids` ({pids} processes and threads); forks refused: {refusals}"
+            ),
         });
         memory.into_iter().chain(pids).collect()
     }
@@ -84,5 +94,6 @@ impl Usage {
 /// The number after `key` at the start of a line.
 fn figure(group: &Group, file: &str, key: &str) -> Option<u64> {
     let text = fs::read_to_string(group.path.join(file)).ok()?;
-    text.lines().find_map(|line| line.strip_prefix(key)?.parse().ok())
+    text.lines()
+        .find_map(|line| line.strip_prefix(key)?.parse().ok())
 }
