@@ -1,1 +1,28 @@
-//! Scenario files: parsing, merging and validation.
+//! Scenario files, from text to the typed [`Plan`] that the engine runs.
+//!
+//! ```text
+//! load ──► tree (use, matrix) ──► template ──► syntax ──► Plan ──► validate
+//! ```
+//!
+//! Everything that can be wrong with a file is found while it is loaded. After that a [`Scenario`]
+//! never touches the file system, so it can be bound in a carrier.
+
+mod load;
+mod loaded;
+mod plan;
+mod problem;
+mod selection;
+mod source;
+mod syntax;
+mod template;
+mod tree;
+mod validate;
+
+pub use load::{PRESETS, SUFFIX, load};
+pub use loaded::Scenario;
+pub use plan::*;
+pub use problem::{Problem, Problems};
+pub use selection::Selection;
+pub use source::{Location, Source};
+pub use syntax::json_schema;
+pub use template::{Bindings, literal};

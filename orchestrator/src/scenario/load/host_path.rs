@@ -1,0 +1,123 @@
+//! Paths on the host, which start at the file that holds them.
+
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+use backlot_images::ImageSource;
+
+use crate::scenario::problem::{Flaw, closest};
+use crate::scenario::tree::{Node, Value};
+
+#[derive(Clone, Copy)]
+pub enum HostValue {
+    Path,
+    /// A path only if it has a slash.
+    Program,
+    Image,
+}
+
+const PLACES: [(&[&str], HostValue); 6] = [
+    (&["files", "*", "from"], HostValue::Path),
+    (&["fake", "*", "openapi"], HostValue::Path),
+    (&["sandbox", "mounts", "*", "from"], HostValue::Path),
+    (&["sandbox", "programs", "*"], HostValue::Program),
+    (&["requires", "programs", "*"], HostValue::Program),
+    (&["sandbox", "image"], HostValue::Image),
+];
+
+/// Every value of `tree` that names something on the host.
+pub fn for_each_host_value(
+    tree: &mut Node,
+    mut visit: impl FnMut(&mut Node, HostValue) -> Result<(), Flaw>,
+) -> Result<(), Flaw> {
+    PLACES.iter().try_for_each(|(path, kind)| {
+        tree.select_mut(path)
+            .into_iter()
+            .try_for_each(|node| visit(node, *kind))
+    })
+}
+
+/// Gives each mount without a `to` its default, which depends on how `from` is written.
+pub fn default_mount_targets(tree: &mut Node) {
+    for mount in tree.select_mut(&["sandbox", "mounts", "*"]) {
+        let to = mount.get("from").and_then(|from| {
+            let word = from.word()?;
+            let name = Path::new(&word).file_name().and_then(|name| name.to_str());
+            Some(from.with(Value::Text(name.unwrap_or(".").to_owned())))
+        });
+        if let (Some(table), Some(to)) = (mount.table_mut(), to) {
+            table.entry("to".to_owned()).or_insert(to);
+        }
+    }
+}
+
+impl HostValue {
+    pub fn make_absolute(
+        self,
+        node: &mut Node,
+        folder: &Path,
+        home: Option<&Path>,
+    ) -> Result<(), Flaw> {
+        let Value::Text(text) = &node.value else {
+            return Ok(());
+        };
+        let absolute = match self {
+            _ if text.is_empty() => return Err(node.flaw("this is empty")),
+            Self::Program if !text.contains('/') => return Ok(()),
+            Self::Path | Self::Program => host_path(text, folder, home).display().to_string(),
+            Self::Image => ImageSource::parse(text, folder)
+                .map_err(|error| node.flaw(error))?
+                .to_string(),
+        };
+        node.value = Value::Text(absolute);
+        Ok(())
+    }
+}
+
+/// `folder` has no links in it, so a leading `..` can be resolved without asking the file system.
+pub fn host_path(text: &str, folder: &Path, home: Option<&Path>) -> PathBuf {
+    if let (Ok(rest), Some(home)) = (Path::new(text).strip_prefix("~"), home) {
+        return home.join(rest).components().collect();
+    }
+    let mut path = folder.to_owned();
+    let mut parts = Path::new(text).components().peekable();
+    while let Some(part) =
+        parts.next_if(|part| matches!(part, Component::CurDir | Component::ParentDir))
+    {
+        if part == Component::ParentDir {
+            path.pop();
+        }
+    }
+    path.extend(parts);
+    path
+}
+
+/// Says that `path` could not be looked at, and what may have been meant.
+pub fn not_found(path: &Path, error: &io::Error) -> Flaw {
+    if error.kind() != io::ErrorKind::NotFound {
+        return Flaw::new(format!("cannot read {}: {error}", path.display()));
+    }
+    let mut flaw = Flaw::new(format!("{} does not exist", path.display()));
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let siblings = fs::read_dir(Path::new(".").join(path).with_file_name(""))
+        .into_iter()
+        .flatten();
+    let siblings = siblings
+        .flatten()
+        .take(10_000)
+        .filter_map(|entry| entry.file_name().into_string().ok());
+    let siblings: Vec<_> = siblings.filter(|sibling| *sibling != name).collect();
+    let completed = siblings
+        .iter()
+        .find(|sibling| sibling.strip_suffix(super::SUFFIX) == Some(&name));
+    let meant = completed
+        .map(String::as_str)
+        .or_else(|| closest(&name, siblings.iter().map(String::as_str)));
+    flaw.help = match meant {
+        Some(meant) => Some(format!("did you mean `{meant}`?")),
+        None => name
+            .contains('\\')
+            .then(|| "folders are separated by `/`, not `\\`".to_owned()),
+    };
+    flaw
+}

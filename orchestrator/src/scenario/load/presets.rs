@@ -1,0 +1,10 @@
+//! The presets, which are built into the binary.
+
+macro_rules! presets {
+    ($($name:literal),*) => {
+        &[$(($name, include_str!(concat!("../../../presets/", $name, ".toml")))),*]
+    };
+}
+
+/// Each name, and its text.
+pub const PRESETS: &[(&str, &str)] = presets![];

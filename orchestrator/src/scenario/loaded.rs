@@ -1,0 +1,185 @@
+//! A scenario that has been read and validated.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::load::host_path::{HostValue, default_mount_targets, for_each_host_value};
+use super::load::matrix::{self, Picks};
+use super::load::{self, Loader};
+use super::problem::Flaw;
+use super::template::{Filler, Usage, literal};
+use super::tree::{Node, Value};
+use super::validate::Review;
+use super::{Bindings, Location, Plan, Problem, Problems, Source, syntax};
+
+/// One combination of one file's matrix.
+///
+/// It keeps only its texts, which scenarios share, and parses them again when asked. Parsing takes
+/// microseconds, whereas the trees of ten thousand scenarios would take a hundred megabytes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Scenario {
+    name: String,
+    description: Option<String>,
+    tags: Vec<String>,
+    pub(super) has_steps: bool,
+    sources: Vec<Arc<Source>>,
+    picks: Picks,
+    /// The caller's, for `~` in host paths.
+    home: Option<Arc<Path>>,
+}
+
+impl Scenario {
+    /// The one scenario that `text` makes. Its relative paths start at `folder`, which is absolute.
+    pub fn from_text(name: &str, text: &str, folder: &Path) -> Result<Self, Problems> {
+        let scenarios = Loader::new().expand(name, Source::new(name, folder, text))?;
+        match <[Self; 1]>::try_from(scenarios) {
+            Ok([scenario]) => Ok(Self {
+                name: name.to_owned(),
+                ..scenario
+            }),
+            Err(several) => {
+                let message = format!(
+                    "{name} has a matrix of {}, but one scenario is needed",
+                    several.len()
+                );
+                Err(Problem::new(message).into())
+            }
+        }
+    }
+
+    pub(super) fn validated(
+        name: String,
+        sources: &[Arc<Source>],
+        picks: Picks,
+        home: Option<Arc<Path>>,
+        tree: &Node,
+    ) -> Result<Self, Problem> {
+        let scenario = Self {
+            name,
+            description: None,
+            tags: Vec::new(),
+            has_steps: false,
+            sources: sources.to_vec(),
+            picks,
+            home,
+        };
+        let plan = scenario
+            .fill(tree, &Bindings::placeholders())
+            .and_then(|(tree, usages)| {
+                let plan = syntax::lower(&tree)?;
+                Review {
+                    plan: &plan,
+                    tree: &tree,
+                }
+                .all(&usages)?;
+                Ok(plan)
+            });
+        let plan = plan.map_err(|flaw| flaw.trace(sources))?;
+        Ok(Self {
+            description: plan.description,
+            tags: plan.tags,
+            has_steps: !plan.steps.is_empty(),
+            ..scenario
+        })
+    }
+
+    /// The file's path from the caller's folder without `.scenario.toml`, then the matrix's
+    /// values: `retry`, `agents/turn[agent=codex]`. It does not depend on what else is loaded.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn description(&self) -> Option<&str> {
+        self.description.as_deref()
+    }
+
+    pub fn tags(&self) -> &[String] {
+        &self.tags
+    }
+
+    /// The file, from the caller's folder.
+    pub fn path(&self) -> &Path {
+        Path::new(self.sources.last().map_or("", |own| &own.name))
+    }
+
+    /// What it uses, in the order of merging, and its own file last.
+    pub fn sources(&self) -> &[Arc<Source>] {
+        &self.sources
+    }
+
+    /// The plan with placeholders for what exists only in a run. `requires`, `sandbox`, the host
+    /// files, and the kinds and credentials of the fakes are already final.
+    pub fn draft(&self) -> Result<Plan, Problem> {
+        self.bind(&Bindings::placeholders())
+    }
+
+    /// A `var` that has not been captured stays a placeholder.
+    pub fn bind(&self, bindings: &Bindings) -> Result<Plan, Problem> {
+        load::merge(&self.sources)
+            .and_then(|tree| syntax::lower(&self.fill(&tree, bindings)?.0))
+            .map_err(|flaw| flaw.trace(&self.sources))
+    }
+
+    /// Where the key at `path` is written, or its nearest ancestor. Indices count from 0.
+    pub fn locate(&self, path: &[&str]) -> Location {
+        let tree = load::merge(&self.sources).ok();
+        let location = tree.and_then(|tree| tree.nearest(path).whole_span().locate(&self.sources));
+        location.unwrap_or_default()
+    }
+
+    /// The same scenario as a file that works from any folder: `use` is merged in, the matrix has
+    /// one value on each axis, and host paths are absolute. Substitutions stay as they are written.
+    pub fn to_toml(&self) -> Result<toml::Table, Problem> {
+        let tree = self
+            .standalone()
+            .map_err(|flaw| flaw.trace(&self.sources))?;
+        let entries = tree.entries().filter(|(key, _)| *key != "use");
+        Ok(entries
+            .map(|(key, node)| (key.to_owned(), node.to_toml()))
+            .collect())
+    }
+
+    fn standalone(&self) -> Result<Node, Flaw> {
+        let mut tree = load::merge(&self.sources)?;
+        let chosen = matrix::chosen(&tree, &self.picks);
+        let mut filler = Filler::new(&chosen, None);
+        default_mount_targets(&mut tree);
+        for_each_host_value(&mut tree, |node, kind| {
+            filler.fill_text(node)?;
+            self.make_absolute(node, kind)?;
+            if let Value::Text(text) = &mut node.value {
+                *text = literal(text);
+            }
+            Ok(())
+        })?;
+        for (name, value) in &chosen {
+            for axis in tree.select_mut(&["matrix", name]) {
+                axis.value = Value::List(vec![value.clone()]);
+            }
+        }
+        Ok(tree)
+    }
+
+    /// The tree as [`syntax::lower`] takes it, and what was substituted into it.
+    fn fill(&self, tree: &Node, bindings: &Bindings) -> Result<(Node, Vec<Usage>), Flaw> {
+        let chosen = matrix::chosen(tree, &self.picks);
+        let kept = tree
+            .entries()
+            .filter(|(key, _)| !["use", "matrix"].contains(key));
+        let kept = kept.map(|(key, node)| (key.to_owned(), node.clone()));
+        let mut tree = tree.with(Value::Table(kept.collect()));
+        let mut filler = Filler::new(&chosen, Some(bindings));
+        filler.fill_scenario(&mut tree)?;
+        default_mount_targets(&mut tree);
+        for_each_host_value(&mut tree, |node, kind| self.make_absolute(node, kind))?;
+        Ok((tree, filler.usages))
+    }
+
+    fn make_absolute(&self, node: &mut Node, kind: HostValue) -> Result<(), Flaw> {
+        let source = self.sources.get(node.span.source);
+        let folder = source.map_or(Path::new("/"), |source| &source.folder);
+        kind.make_absolute(node, folder, self.home.as_deref())
+    }
+}

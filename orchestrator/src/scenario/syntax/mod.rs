@@ -1,0 +1,203 @@
+//! The keys of a scenario as they are written, and their lowering to a [`Plan`].
+//!
+//! The comments on the fields are what editors show, through the JSON Schema.
+
+mod fault;
+mod sandbox;
+mod schema;
+mod step;
+mod values;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use backlot_fakes::{FakeSpec, Span as Time};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+pub use schema::json_schema;
+
+use fault::FaultKeys;
+use sandbox::{FileKeys, SandboxKeys};
+use step::StepKeys;
+use values::{Argument, Either, OneOrMany, SandboxPath, Variable, Word};
+
+use super::problem::{Flaw, one_of};
+use super::tree::Node;
+use super::{CredentialSpec, Glob, PathGlob, Plan, Requires, Rule};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// One run of a program in a throwaway sandbox whose whole internet is fake.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "backlot scenario", !default)]
+struct ScenarioKeys {
+    /// What the scenario shows, in a sentence.
+    description: Option<String>,
+    /// Words that `--tag` selects by.
+    tags: Vec<String>,
+    /// Bounds the whole scenario. Default: 60s.
+    timeout: Option<Time>,
+    /// Files to copy out of the sandbox, with credentials masked.
+    evidence: Vec<SandboxPath>,
+    /// Files and presets (`preset:NAME`) to merge in first.
+    #[serde(rename = "use")]
+    #[schemars(with = "OneOrMany<String>")]
+    _use: IgnoredAny,
+    /// Lists of values. There is one scenario for each combination.
+    #[serde(rename = "matrix")]
+    #[schemars(with = "BTreeMap<String, Vec<serde_json::Value>>")]
+    _matrix: IgnoredAny,
+    requires: Requires,
+    sandbox: SandboxKeys,
+    /// The environment of every step. Nothing else of the caller's is passed.
+    #[schemars(with = "BTreeMap<String, Word>")]
+    env: Environment,
+    /// Files to make before the first step: a path, and its text or a table.
+    #[schemars(with = "BTreeMap<String, Either<String, FileKeys>>")]
+    files: IndexMap<String, Either<String, FileKeys>>,
+    /// Adjusts the credential of a fake, or adds another.
+    #[schemars(with = "BTreeMap<String, CredentialKeys>")]
+    credential: IndexMap<String, CredentialKeys>,
+    /// Fake services and executables, by name.
+    #[schemars(with = "BTreeMap<String, FakeSpec>")]
+    fake: IndexMap<String, FakeSpec>,
+    /// Things to break, by name.
+    #[schemars(with = "BTreeMap<String, FaultKeys>")]
+    fault: IndexMap<String, FaultKeys>,
+    /// What to do and to check, in order. Each has one verb.
+    step: Vec<StepKeys>,
+    /// Findings that may happen. They are still shown.
+    allow: Vec<Rule>,
+    /// Pinned bugs: findings that must happen.
+    known: Vec<Rule>,
+}
+
+type Environment = IndexMap<Variable, Argument>;
+
+/// Where a credential may go. Anywhere else it is a leak.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct CredentialKeys {
+    /// The variable or variables that hold it; `[]` for none. Default: the vendor's.
+    env: Option<OneOrMany<Variable>>,
+    /// Globs for the hosts that may receive it. Default: those of its fake.
+    hosts: Option<Vec<Glob>>,
+    /// Globs on the command lines of descendants that may have it in their environment. Default: any.
+    programs: Option<Vec<Glob>>,
+    /// Globs for where it may be stored, readable by the owner only. Default: nowhere.
+    files: Option<Vec<PathGlob>>,
+}
+
+/// `root` has been substituted, and its host paths are absolute.
+pub(super) fn lower(root: &Node) -> Result<Plan, Flaw> {
+    let keys = ScenarioKeys::deserialize(root)?;
+    let steps = step::lower_all(keys.step, root.nearest(&["step"]))?;
+    let faults = keys.fault.into_iter().map(|(name, keys)| {
+        let written = root.nearest(&["fault", &name]);
+        keys.lower(name, written, &steps)
+    });
+    let files = keys
+        .files
+        .into_iter()
+        .map(|(path, keys)| sandbox::lower_file(&path, keys, root.nearest(&["files", &path])));
+    let credentials = keys.credential.into_iter();
+    Ok(Plan {
+        description: keys.description,
+        tags: keys.tags,
+        timeout: timeout(keys.timeout, root)?.unwrap_or(DEFAULT_TIMEOUT),
+        evidence: keys.evidence.into_iter().map(|path| path.0).collect(),
+        requires: keys.requires,
+        sandbox: keys.sandbox.lower(root.nearest(&["sandbox"]))?,
+        env: environment(keys.env),
+        files: files.collect::<Result<_, _>>()?,
+        credentials: credentials
+            .map(|(name, keys)| (name, keys.lower()))
+            .collect(),
+        fakes: keys.fake,
+        faults: faults.collect::<Result<_, _>>()?,
+        steps,
+        allow: keys.allow,
+        known: keys.known,
+    })
+}
+
+impl CredentialKeys {
+    fn lower(self) -> CredentialSpec {
+        CredentialSpec {
+            env: self.env.map(|names| variables(names.into_vec())),
+            hosts: self.hosts,
+            programs: self.programs,
+            files: self.files.unwrap_or_default(),
+        }
+    }
+}
+
+fn environment(written: Environment) -> IndexMap<String, String> {
+    written
+        .into_iter()
+        .map(|(name, value)| (name.0, value.0))
+        .collect()
+}
+
+fn variables(written: Vec<Variable>) -> Vec<String> {
+    written.into_iter().map(|name| name.0).collect()
+}
+
+fn timeout(time: Option<Time>, table: &Node) -> Result<Option<Duration>, Flaw> {
+    let is_zero = time.is_some_and(|time| time.0.is_zero());
+    table.refuse("timeout", is_zero, "a timeout must be above zero")?;
+    Ok(time.map(|time| time.0))
+}
+
+/// Checks on a table as it was written, which point at the key that is wrong.
+impl Node {
+    fn refuse(&self, key: &str, is_wrong: bool, message: &str) -> Result<(), Flaw> {
+        match is_wrong {
+            true => Err(Flaw::new(message).at(self.nearest(&[key]).whole_span())),
+            false => Ok(()),
+        }
+    }
+
+    /// The one of `keys` that the table has. `what` is the table, such as "a step".
+    fn only_one_of<'k>(&self, keys: &[&'k str], what: &str) -> Result<&'k str, Flaw> {
+        let mut found = self
+            .entries()
+            .filter_map(|(key, node)| Some((*keys.iter().find(|known| **known == key)?, node)));
+        match (found.next(), found.next()) {
+            (Some((key, _)), None) => Ok(key),
+            (Some((first, _)), Some((second, node))) => Err(Flaw::new(format!(
+                "{what} has either `{first}` or `{second}`, not both"
+            ))
+            .at(node.key)),
+            (None, _) => Err(self.flaw(format!(
+                "{what} needs one of {}",
+                one_of(keys.iter().copied())
+            ))),
+        }
+    }
+
+    /// Refuses each key that is in none of the lists. `what` is what decides, such as a verb.
+    fn only_keys(&self, what: &str, common: &[&str], own: &[&[&str]]) -> Result<(), Flaw> {
+        let own = own.concat();
+        let fits = |key: &&str| common.contains(key) || own.contains(key);
+        let Some((key, node)) = self.entries().find(|(key, _)| !fits(key)) else {
+            return Ok(());
+        };
+        let help = match own.is_empty() {
+            true => format!("`{what}` takes no keys of its own"),
+            false => format!("`{what}` takes {}", one_of(own)),
+        };
+        Err(Flaw::new(format!("`{key}` does not go with `{what}`"))
+            .help(help)
+            .at(node.key))
+    }
+
+    /// The value of a key that `what` cannot do without.
+    fn needed<T>(&self, value: Option<T>, key: &str, what: &str) -> Result<T, Flaw> {
+        value.ok_or_else(|| self.flaw(format!("`{what}` needs `{key}`")))
+    }
+}

@@ -1,0 +1,348 @@
+//! From the keys of a step to its verb.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use backlot_fakes::Matcher;
+use indexmap::IndexMap;
+use nix::sys::signal::Signal;
+use serde::Deserialize;
+
+use super::{COMMON, Command, CountKeys, ReadyKeys, StepKeys, VERBS};
+use crate::scenario::problem::Flaw;
+use crate::scenario::syntax::values::{Either, Word, signal};
+use crate::scenario::syntax::{Environment, environment, timeout};
+use crate::scenario::template::{NAME_HELP, is_name};
+use crate::scenario::tree::{Node, Origin};
+use crate::scenario::{
+    Check, Count, Ending, Expect, ExpectedExit, FileCheck, Glob, Launch, Pattern, ProcessesCheck,
+    Ready, ReadyWhen, RequestsCheck, SqlCheck, Step, Verb, WORKSPACE,
+};
+
+pub fn lower_all(steps: Vec<StepKeys>, written: &Node) -> Result<Vec<Step>, Flaw> {
+    let sent_to: HashSet<_> = steps.iter().filter_map(|step| step.send.clone()).collect();
+    let steps = steps.into_iter().zip(written.items()).enumerate();
+    let steps = steps.map(|(index, (mut keys, written))| {
+        let name = keys
+            .name
+            .take()
+            .unwrap_or_else(|| format!("#{}", index + 1));
+        let is_odd = name.trim().is_empty() || name.contains(char::is_control);
+        written.refuse("name", is_odd, "a step's name is one line of text")?;
+        check_keys(written)?;
+        Ok(Step {
+            index,
+            always: keys.always.unwrap_or_default(),
+            verb: keys.verb(written, sent_to.contains(&name))?,
+            name,
+        })
+    });
+    steps.collect()
+}
+
+fn check_keys(written: &Node) -> Result<(), Flaw> {
+    let verb = written.only_one_of(&VERBS.map(|(verb, _)| verb), "a step");
+    let verb =
+        verb.map_err(|flaw| flaw.help("each step has its own `[[step]]` line, and one verb"))?;
+    let own = VERBS.iter().find(|(known, _)| *known == verb);
+    written.only_keys(
+        verb,
+        &[COMMON, &[verb]].concat(),
+        own.map_or(&[], |(_, keys)| keys),
+    )
+}
+
+impl StepKeys {
+    /// [`check_keys`] has passed, so there is one verb and only its keys.
+    fn verb(mut self, written: &Node, is_sent_to: bool) -> Result<Verb, Flaw> {
+        let within = self.within.map(|time| time.0);
+        let expect = self.expect(written)?;
+        Ok(if let Some(command) = self.run.take() {
+            let launch = self.launch(command, "run", written)?;
+            Verb::Run { launch, expect }
+        } else if let Some(command) = self.start.take() {
+            let ready = self
+                .ready
+                .take()
+                .map(|keys| keys.lower(written.nearest(&["ready"])));
+            Verb::Start {
+                ready: ready.transpose()?,
+                launch: self.launch(command, "start", written)?,
+                expect,
+                keep_stdin_open: is_sent_to,
+            }
+        } else if let Some(step) = self.until {
+            let Expect {
+                output, capture, ..
+            } = expect;
+            let is_idle = output.is_none() && capture.is_empty();
+            written.refuse("until", is_idle, "`until` needs `output` or `capture`")?;
+            Verb::Until {
+                step,
+                output,
+                capture,
+                within,
+            }
+        } else if let Some(step) = self.send {
+            let (text, eof) = (self.text, self.eof.unwrap_or_default());
+            written.refuse(
+                "send",
+                text.is_none() && !eof,
+                "`send` needs `text` or `eof = true`",
+            )?;
+            Verb::Send { step, text, eof }
+        } else if let Some(step) = self.wait {
+            let timeout = timeout(self.timeout, written)?;
+            Verb::Wait {
+                step,
+                timeout,
+                expect,
+            }
+        } else if let Some(step) = self.stop {
+            let signal = self.signal.map_or(Signal::SIGTERM, |name| name.0);
+            let group = self.group.unwrap_or_default();
+            Verb::Stop {
+                step,
+                signal,
+                group,
+                within,
+                expect,
+            }
+        } else if let Some(fault) = self.inject {
+            Verb::Inject { fault }
+        } else if let Some(fault) = self.heal {
+            Verb::Heal { fault }
+        } else {
+            let check = self.check(written)?;
+            Verb::Check { check, within }
+        })
+    }
+
+    fn launch(self, command: Command, verb: &str, written: &Node) -> Result<Launch, Flaw> {
+        let (is_empty, argv) = match command {
+            Either::Scalar(script) => (
+                script.0.trim().is_empty(),
+                vec!["sh".into(), "-c".into(), script.0],
+            ),
+            Either::Compound(words) => {
+                let argv: Vec<_> = words.into_iter().map(|word| word.0).collect();
+                (argv.first().is_none_or(String::is_empty), argv)
+            }
+        };
+        written.refuse(verb, is_empty, "the command is empty")?;
+        let env = written
+            .get("env")
+            .map(Environment::deserialize)
+            .transpose()?;
+        Ok(Launch {
+            argv,
+            stdin: self.stdin.unwrap_or_default(),
+            env: environment(env.unwrap_or_default()),
+            cwd: self.cwd.map_or_else(|| WORKSPACE.into(), |path| path.0),
+            tty: self.tty.unwrap_or_default(),
+            timeout: timeout(self.timeout, written)?,
+        })
+    }
+
+    fn expect(&mut self, written: &Node) -> Result<Expect, Flaw> {
+        let exit = self
+            .exit
+            .take()
+            .map(|words| expected_exit(&words.into_vec()));
+        let exit = exit
+            .transpose()
+            .map_err(|flaw| flaw.at(written.nearest(&["exit"]).span))?;
+        let is_merged = self.tty == Some(true) && self.stderr.is_some();
+        let message = "a terminal has one stream, so `stderr` would be empty; use `output`";
+        written.refuse("stderr", is_merged, message)?;
+        Ok(Expect {
+            exit,
+            stdout: self.stdout.take(),
+            stderr: self.stderr.take(),
+            output: self.output.take(),
+            capture: named_groups(self.capture.take(), written.nearest(&["capture"]))?,
+            facts: named_groups(self.facts.take(), written.nearest(&["facts"]))?,
+        })
+    }
+
+    fn check(mut self, written: &Node) -> Result<Check, Flaw> {
+        let count = self
+            .count
+            .take()
+            .map(|count| lower_count(count, written))
+            .transpose()?;
+        if let Some(fake) = self.requests.take() {
+            self.requests(fake, count, written)
+        } else if let Some(command) = self.processes.take() {
+            self.processes(command, count, written)
+        } else if let Some(path) = self.file {
+            let exists = self.exists.unwrap_or(true);
+            let asks_more =
+                self.mode.is_some() || self.created_mode.is_some() || self.content.is_some();
+            let message = "a file that does not exist has no mode or content to check";
+            written.refuse("exists", !exists && asks_more, message)?;
+            Ok(Check::File(FileCheck {
+                path: path.0,
+                exists,
+                mode: self.mode.map(|mode| mode.0),
+                created_mode: self.created_mode.map(|mode| mode.0),
+                content: self.content,
+            }))
+        } else {
+            let rows = written.needed(self.rows, "rows", "sql")?;
+            let is_nested = rows
+                .iter()
+                .flatten()
+                .any(|cell| cell.is_array() || cell.is_object());
+            written.refuse(
+                "rows",
+                is_nested,
+                "a cell is a string, a number or a boolean",
+            )?;
+            Ok(Check::Sql(SqlCheck {
+                query: self.sql.unwrap_or_default(),
+                db: written.needed(self.db, "db", "sql")?.0,
+                rows,
+            }))
+        }
+    }
+
+    fn requests(self, fake: String, count: Option<Count>, written: &Node) -> Result<Check, Flaw> {
+        for (key, position) in [("nth", self.nth), ("same_body_as", self.same_body_as)] {
+            written.refuse(
+                key,
+                position == Some(0),
+                "requests count from 1, or from -1 at the end",
+            )?;
+        }
+        let is_itself = self.nth.is_some() && self.nth == self.same_body_as;
+        written.refuse(
+            "same_body_as",
+            is_itself,
+            "this compares a request with itself",
+        )?;
+        Ok(Check::Requests(Box::new(RequestsCheck {
+            fake,
+            when: self.when,
+            during: self.during,
+            nth: self.nth,
+            count,
+            statuses: self.statuses,
+            methods: self.methods,
+            same_body_as: self.same_body_as,
+            path: self.path,
+            headers: self.headers,
+            body: self.body,
+        })))
+    }
+
+    fn processes(self, command: Glob, count: Option<Count>, written: &Node) -> Result<Check, Flaw> {
+        Ok(Check::Processes(ProcessesCheck {
+            command,
+            count,
+            state: self.state,
+            env: written.get("env").map(Matcher::deserialize).transpose()?,
+        }))
+    }
+}
+
+fn expected_exit(words: &[Word]) -> Result<ExpectedExit, Flaw> {
+    let wrong = |what: &str| {
+        Flaw::new(format!("{what} is not a way to exit")).help(
+            "write a code from 0 to 255, a signal such as \"KILL\", a list of those, \"nonzero\" or \"any\"",
+        )
+    };
+    let ending = |Word(word): &Word| match word.parse::<i64>() {
+        Ok(code) => u8::try_from(code)
+            .ok()
+            .map(|code| Ending::Code(code.into())),
+        Err(_) => signal(word)
+            .ok()
+            .map(|signal| Ending::Signal(signal as i32)),
+    };
+    match words {
+        [] => Err(wrong("an empty list")),
+        [Word(word)] if word == "any" => Ok(ExpectedExit::Any),
+        [Word(word)] if word == "nonzero" => Ok(ExpectedExit::Nonzero),
+        _ => {
+            let endings = words
+                .iter()
+                .map(|word| ending(word).ok_or_else(|| wrong(&format!("`{}`", word.0))));
+            endings.collect::<Result<_, _>>().map(ExpectedExit::OneOf)
+        }
+    }
+}
+
+fn named_groups(
+    patterns: Option<IndexMap<String, Pattern>>,
+    written: &Node,
+) -> Result<IndexMap<String, Pattern>, Flaw> {
+    let patterns = patterns.unwrap_or_default();
+    for (name, pattern) in &patterns {
+        written.refuse(name, !is_name(name), NAME_HELP)?;
+        let message = "this regex has no group: put the part to keep in parentheses";
+        written.refuse(name, !pattern.has_group(), message)?;
+    }
+    Ok(patterns)
+}
+
+fn lower_count(count: Either<usize, CountKeys>, step: &Node) -> Result<Count, Flaw> {
+    let (min, max) = match count {
+        Either::Scalar(exactly) => (exactly, Some(exactly)),
+        Either::Compound(range) => (range.min.unwrap_or(0), range.max),
+    };
+    step.refuse(
+        "count",
+        min == 0 && max.is_none(),
+        "every count fits this; give `min` or `max`",
+    )?;
+    step.refuse(
+        "count",
+        max.is_some_and(|max| max < min),
+        "`max` is below `min`",
+    )?;
+    Ok(Count { min, max })
+}
+
+impl ReadyKeys {
+    fn lower(self, written: &Node) -> Result<Ready, Flaw> {
+        let port_key = if self.http.is_some() { "http" } else { "port" };
+        let keys = [port_key, "http", "output", "file"];
+        written.only_one_of(&keys, "`ready`")?;
+        written.refuse("port", self.port == Some(0), "a port is from 1 to 65535")?;
+        let when = match (self.http, self.port, self.output, self.file) {
+            (Some(url), port, ..) => http_probe(&url, port, written.nearest(&["http"]))?,
+            (_, _, Some(output), _) => ReadyWhen::Output(output),
+            (.., Some(path)) => ReadyWhen::File(path.0),
+            (_, port, ..) => ReadyWhen::Port(written.needed(port, "port", "ready")?),
+        };
+        let within: Option<Duration> = self.within.map(|time| time.0);
+        Ok(Ready { when, within })
+    }
+}
+
+fn http_probe(url: &str, port: Option<u16>, written: &Node) -> Result<ReadyWhen, Flaw> {
+    let uri = url.parse::<http::Uri>().ok();
+    let probe = uri.and_then(|uri| {
+        let port = match (uri.scheme_str(), uri.host(), port) {
+            (Some("http"), Some("localhost" | "127.0.0.1" | "0.0.0.0" | "[::1]"), None) => {
+                uri.port_u16().unwrap_or(80)
+            }
+            (None, None, Some(port)) => port,
+            _ => return None,
+        };
+        let path = uri
+            .path_and_query()
+            .map_or("/", |path| path.as_str())
+            .to_owned();
+        Some(ReadyWhen::Http { port, path })
+    });
+    match probe {
+        Some(probe) => Ok(probe),
+        // It is read again, with the captured value, before the step runs.
+        None if written.origin == Origin::Pending => Ok(ReadyWhen::Port(1)),
+        None => Err(written
+            .flaw(format!("`{url}` is not something that `ready` can ask for"))
+            .help("write \"http://localhost:8000/health\", or `port = 8000, http = \"/health\"`")),
+    }
+}

@@ -1,0 +1,180 @@
+//! The keys of `[[step]]`, and which of them go with which verb.
+
+mod lower;
+
+use std::collections::BTreeMap;
+
+use backlot_fakes::{Matcher, Selector, Span as Time};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub use lower::lower_all;
+
+use super::values::{Argument, Either, Mode, OneOrMany, SandboxPath, SignalName, Word};
+use crate::scenario::{Glob, Pattern, ProcessState};
+
+pub const COMMON: &[&str] = &["name", "always"];
+const LAUNCH: &[&str] = &["stdin", "env", "cwd", "tty", "timeout"];
+const EXPECT: &[&str] = &["exit", "stdout", "stderr", "output", "capture", "facts"];
+const WITHIN: &[&str] = &["within"];
+const SELECT: &[&str] = &["when", "during", "nth"];
+const REQUESTS: &[&str] = &[
+    "count",
+    "statuses",
+    "methods",
+    "same_body_as",
+    "path",
+    "headers",
+    "body",
+];
+
+/// Each verb, and the keys that it takes besides [`COMMON`].
+pub const VERBS: [(&str, &[&[&str]]); 12] = [
+    ("run", &[LAUNCH, EXPECT]),
+    ("start", &[&["ready"], LAUNCH, EXPECT]),
+    ("until", &[&["output", "capture"], WITHIN]),
+    ("send", &[&["text", "eof"]]),
+    ("wait", &[&["timeout"], EXPECT]),
+    ("stop", &[&["signal", "group"], WITHIN, EXPECT]),
+    ("inject", &[]),
+    ("heal", &[]),
+    ("requests", &[SELECT, REQUESTS, WITHIN]),
+    ("processes", &[&["count", "state", "env"], WITHIN]),
+    (
+        "file",
+        &[&["exists", "mode", "created_mode", "content"], WITHIN],
+    ),
+    ("sql", &[&["db", "rows"], WITHIN]),
+];
+
+type Command = Either<Argument, Vec<Argument>>;
+
+/// One verb, and the keys that go with it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StepKeys {
+    /// What reports and other steps call it.
+    name: Option<String>,
+    /// Run it even after an earlier step has failed.
+    always: Option<bool>,
+
+    /// Verb: run a command to its end. A list is argv; a string goes to `sh -c`.
+    run: Option<Command>,
+    /// Verb: start a command in the background.
+    start: Option<Command>,
+    /// Verb: wait for output from this started step.
+    until: Option<String>,
+    /// Verb: write to the stdin of this started step.
+    send: Option<String>,
+    /// Verb: wait for this started step to end.
+    wait: Option<String>,
+    /// Verb: signal this started step, and wait for it to end.
+    stop: Option<String>,
+    /// Verb: arm this fault.
+    inject: Option<String>,
+    /// Verb: end this fault.
+    heal: Option<String>,
+    /// Verb: check the requests that this fake received.
+    requests: Option<String>,
+    /// Verb: check the processes whose command line matches this glob.
+    processes: Option<Glob>,
+    /// Verb: check this file.
+    file: Option<SandboxPath>,
+    /// Verb: check the result of this SQLite query.
+    sql: Option<String>,
+
+    /// Text for the command's stdin. Default: none.
+    stdin: Option<String>,
+    /// For a command: more variables. For `processes`: a matcher on their `NAME=value` lines.
+    #[serde(rename = "env")]
+    #[schemars(with = "Option<Either<Matcher, BTreeMap<String, Word>>>")]
+    _env: Option<serde::de::IgnoredAny>,
+    /// Where the command starts. Default: the workspace.
+    cwd: Option<SandboxPath>,
+    /// Give the command a terminal.
+    tty: Option<bool>,
+    /// How long the command may take.
+    timeout: Option<Time>,
+    /// What `start` waits for.
+    ready: Option<ReadyKeys>,
+    /// A code, a signal's name, a list of those, "nonzero" or "any". Default: 0.
+    exit: Option<OneOrMany<Word>>,
+    stdout: Option<Matcher>,
+    stderr: Option<Matcher>,
+    /// Matched against stdout and stderr together.
+    output: Option<Matcher>,
+    /// For each name, a regex on the output whose group 1 becomes `var.NAME`.
+    #[schemars(with = "Option<BTreeMap<String, Pattern>>")]
+    capture: Option<IndexMap<String, Pattern>>,
+    /// For each name, a regex on the output whose group 1 is published in the summary.
+    #[schemars(with = "Option<BTreeMap<String, Pattern>>")]
+    facts: Option<IndexMap<String, Pattern>>,
+    /// How long to wait for the condition.
+    within: Option<Time>,
+
+    /// What `send` writes. No newline is added.
+    text: Option<String>,
+    /// Close the stdin after `text`.
+    eof: Option<bool>,
+    /// What `stop` sends. Default: TERM.
+    signal: Option<SignalName>,
+    /// Signal the step's whole process group.
+    group: Option<bool>,
+
+    /// Select these requests. Default: the model calls.
+    when: Option<Selector>,
+    /// Select the requests that were made while this step ran.
+    during: Option<String>,
+    /// Select one request: from 1, or negative from the end.
+    nth: Option<i64>,
+    /// How many there are: a number, or `{ min, max }`.
+    count: Option<Either<usize, CountKeys>>,
+    /// The status of each selected request, in order.
+    statuses: Option<Vec<u16>>,
+    /// The method of each selected request, in order.
+    methods: Option<Vec<String>>,
+    /// Each selected request has the same body as this one, counted as `nth` is.
+    same_body_as: Option<i64>,
+    path: Option<Matcher>,
+    headers: Option<Matcher>,
+    body: Option<Matcher>,
+
+    /// Select the processes in this state. Default: all that were ever started.
+    state: Option<ProcessState>,
+
+    /// Default: true.
+    exists: Option<bool>,
+    /// The file's mode now, in octal.
+    mode: Option<Mode>,
+    /// The mode that the file was created with, in octal. Needs `/dev/fuse`.
+    created_mode: Option<Mode>,
+    content: Option<Matcher>,
+
+    /// The SQLite database.
+    db: Option<SandboxPath>,
+    /// The whole result, as a list of rows.
+    rows: Option<Vec<Vec<serde_json::Value>>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ReadyKeys {
+    /// Something listens on this TCP port.
+    port: Option<u16>,
+    /// A GET succeeds: a loopback URL, or a path beside `port`.
+    http: Option<String>,
+    /// The output so far matches.
+    output: Option<Matcher>,
+    /// This file exists.
+    file: Option<SandboxPath>,
+    /// How long to wait.
+    within: Option<Time>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct CountKeys {
+    min: Option<usize>,
+    max: Option<usize>,
+}

@@ -1,0 +1,149 @@
+//! Fakes and credentials, and which faults fit which fakes.
+
+use std::collections::HashMap;
+
+use backlot_fakes::{FakeSpec, Key, Kind, Protocol};
+
+use super::Review;
+use crate::scenario::problem::{Flaw, closest};
+use crate::scenario::template::{NAME_HELP, is_name};
+use crate::scenario::{Cut, NetworkAction, NetworkFault};
+
+impl Review<'_> {
+    pub(super) fn fakes(&self) -> Result<(), Flaw> {
+        for table in ["fake", "fault", "credential"] {
+            let mut entries = self
+                .tree
+                .get(table)
+                .into_iter()
+                .flat_map(|table| table.entries());
+            if let Some((name, node)) = entries.find(|(name, _)| !is_name(name)) {
+                let message = format!("`{name}` cannot be the name of a {table}");
+                return Err(Flaw::new(message).help(NAME_HELP).at(node.key));
+            }
+        }
+        for (name, spec) in &self.plan.fakes {
+            self.fake(name, spec)?;
+        }
+        self.no_shared_address()?;
+        self.host_globs()
+    }
+
+    fn fake(&self, name: &str, spec: &FakeSpec) -> Result<(), Flaw> {
+        let Some(problem) = spec.validate(name).into_iter().next() else {
+            return Ok(());
+        };
+        let path = problem.path.into_iter().map(|key| match key {
+            Key::Name(name) => name,
+            Key::Index(index) => index.to_string(),
+        });
+        let node = self
+            .tree
+            .nearest(&["fake", name])
+            .nearest(&path.collect::<Vec<_>>());
+        let mut flaw = Flaw::new(problem.message).at(node.whole_span());
+        if spec.kind_of(name).is_none() {
+            let meant = closest(name, Kind::ALL.into_iter().map(Kind::name));
+            flaw.help = meant.map(|kind| format!("did you mean `[fake.{kind}]`?"));
+        }
+        Err(flaw)
+    }
+
+    /// Of two fakes at one address, the second would never be asked.
+    fn no_shared_address(&self) -> Result<(), Flaw> {
+        let mut owners = HashMap::new();
+        for (name, spec) in &self.plan.fakes {
+            // Forwarded TCP is told apart by its port.
+            let port = spec.port.filter(|_| spec.protocol == Some(Protocol::Tcp));
+            let hosts = spec.hosts_of(name).into_iter().map(|host| match port {
+                Some(port) => ("hosts", format!("{host}:{port}")),
+                None => ("hosts", host),
+            });
+            let listen = spec.listen.map(|port| ("listen", port.to_string()));
+            let program = spec
+                .program_of(name)
+                .map(|program| ("program", program.to_owned()));
+            for (key, address) in hosts.chain(listen).chain(program) {
+                let owner = *owners.entry((key, address.clone())).or_insert(name);
+                if owner != name {
+                    let flaw = Flaw::new(format!(
+                        "the fakes `{owner}` and `{name}` both answer as `{address}`"
+                    ));
+                    return Err(self.at(
+                        &["fake", name, key],
+                        flaw.help(format!("give one of them other `{key}`")),
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A URL in place of a host would match nothing.
+    fn host_globs(&self) -> Result<(), Flaw> {
+        let tables = |key| {
+            self.tree
+                .get(key)
+                .into_iter()
+                .flat_map(|table| table.entries())
+        };
+        let of_faults = tables("fault").filter_map(|(_, fault)| fault.get("host"));
+        let of_credentials = tables("credential").filter_map(|(_, table)| table.get("hosts"));
+        let mut hosts = of_faults.chain(of_credentials.flat_map(|hosts| hosts.items()));
+        match hosts.find(|host| host.word().is_some_and(|host| host.contains('/'))) {
+            Some(host) => {
+                Err(host.flaw("write a host name or a glob, such as \"*.example.com\", not a URL"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The names that `${{ credential.NAME }}` may use.
+    pub(super) fn credential_names(&self) -> Vec<&str> {
+        let of_fakes = self
+            .plan
+            .fakes
+            .iter()
+            .filter_map(|(name, spec)| spec.credential_of(name));
+        let mut names: Vec<_> = self
+            .plan
+            .credentials
+            .keys()
+            .map(String::as_str)
+            .chain(of_fakes)
+            .collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+}
+
+/// Why a fault can have no effect on the fake called `name`, if it cannot.
+pub(super) fn misfit(fault: &NetworkFault, name: &str, spec: &FakeSpec) -> Option<&'static str> {
+    use NetworkAction::*;
+    let kind = spec.kind_of(name)?;
+    let has_hosts = !spec.hosts_of(name).is_empty();
+    let is_raw = spec.protocol == Some(Protocol::Tcp);
+    let cut = match fault.action {
+        Reset { at } | Truncate { at } | Corrupt { at } | Stall { at, .. } => at,
+        _ => None,
+    };
+    Some(match fault.action {
+        Nxdomain | Servfail | DnsTimeout | Blackhole | Offline if !has_hosts => "it has no `hosts`",
+        Refuse if !has_hosts && spec.listen.is_none() => "it has no `hosts` or `listen`",
+        CertExpired | CertWrongHost | CertUntrusted if !has_hosts || is_raw => {
+            "it is not reached over TLS"
+        }
+        Crash { .. } if spec.program_of(name).is_none() => "it is not an executable; use `reset`",
+        Expire if kind != Kind::Vertex => "only `vertex` issues tokens",
+        Restart if kind == Kind::Forward => {
+            "a real server is restarted with `stop` and `start` steps"
+        }
+        Error(_) if is_raw => "raw TCP has no errors; use `reset`",
+        _ if is_raw && fault.when.is_some() => "raw TCP has no requests for `when` to select",
+        _ if is_raw && matches!(cut, Some(Cut::Events(_))) => {
+            "raw TCP has no events; use `after_bytes`"
+        }
+        _ => return None,
+    })
+}

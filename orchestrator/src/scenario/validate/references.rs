@@ -1,0 +1,166 @@
+//! Every name of a step, fake or fault leads to one that can be used there.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Review;
+use super::fakes::misfit;
+use crate::scenario::problem::Flaw;
+use crate::scenario::{Arming, Check, Effect, Fault, Peer, Step, Trigger, TriggerEvent, Verb};
+
+/// What the steps so far have done to a started step.
+#[derive(Clone, Copy, PartialEq)]
+enum Life {
+    Running,
+    StdinClosed,
+    Ended,
+}
+
+impl Review<'_> {
+    pub(super) fn references(&self) -> Result<(), Flaw> {
+        let mut names = HashSet::new();
+        let mut started = HashMap::new();
+        for step in &self.plan.steps {
+            let index = step.index.to_string();
+            if !names.insert(&step.name) {
+                let flaw = Flaw::new(format!("two steps are called `{}`", step.name));
+                return Err(self.at(&["step", &index, "name"], flaw));
+            }
+            self.step(step, &index, &mut started)?;
+        }
+        self.plan
+            .faults
+            .iter()
+            .try_for_each(|fault| self.fault(fault))?;
+        for (list, rules) in [("allow", &self.plan.allow), ("known", &self.plan.known)] {
+            for (index, rule) in rules.iter().enumerate() {
+                if let Some(name) = &rule.step {
+                    self.step_named(&[list, &index.to_string(), "step"], name)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn step<'p>(
+        &self,
+        step: &'p Step,
+        index: &str,
+        started: &mut HashMap<&'p str, Life>,
+    ) -> Result<(), Flaw> {
+        let path = ["step", index, step.verb.key()];
+        let (target, next) = match &step.verb {
+            Verb::Start { .. } => {
+                started.insert(&step.name, Life::Running);
+                return Ok(());
+            }
+            Verb::Inject { fault } | Verb::Heal { fault } => {
+                let faults = self.plan.faults.iter().map(|fault| fault.name.as_str());
+                return self.exists(&path, "fault", fault, faults);
+            }
+            Verb::Check {
+                check: Check::Requests(check),
+                ..
+            } => {
+                self.fake_named(&path, &check.fake)?;
+                let Some(during) = &check.during else {
+                    return Ok(());
+                };
+                let path = ["step", index, "during"];
+                return self.earlier(&path, self.step_named(&path, during)?, step);
+            }
+            Verb::Run { .. } | Verb::Check { .. } => return Ok(()),
+            Verb::Until { step, .. }
+            | Verb::Send {
+                step, eof: false, ..
+            } => (step, None),
+            Verb::Send { step, .. } => (step, Some(Life::StdinClosed)),
+            Verb::Wait { step, .. } | Verb::Stop { step, .. } => (step, Some(Life::Ended)),
+        };
+        self.earlier(&path, self.step_named(&path, target)?, step)?;
+        let complaint = match started.get_mut(target.as_str()) {
+            None => "is not a `start` step",
+            Some(Life::Ended) => "has already been stopped or waited for",
+            Some(Life::StdinClosed) if matches!(step.verb, Verb::Send { .. }) => {
+                "has had its stdin closed"
+            }
+            Some(life) => {
+                *life = next.unwrap_or(*life);
+                return Ok(());
+            }
+        };
+        Err(self.at(&path, Flaw::new(format!("`{target}` {complaint}"))))
+    }
+
+    fn fault(&self, fault: &Fault) -> Result<(), Flaw> {
+        let name = fault.name.as_str();
+        if let Arming::After(Trigger {
+            event: TriggerEvent::Request { fake, .. },
+            ..
+        }) = &fault.arming
+        {
+            self.fake_named(&["fault", name, "after", "fake"], fake)?;
+        }
+        match &fault.effect {
+            Effect::Network(network) => {
+                let Peer::Fake(fake) = &network.peer else {
+                    return Ok(());
+                };
+                self.fake_named(&["fault", name, "fake"], fake)?;
+                let spec = self.plan.fakes.get(fake);
+                if let Some(reason) = spec.and_then(|spec| misfit(network, fake, spec)) {
+                    let message = format!(
+                        "`{}` does not fit the fake `{fake}`: {reason}",
+                        fault.action_name
+                    );
+                    return Err(self.at(&["fault", name, "action"], Flaw::new(message)));
+                }
+            }
+            Effect::Signal(signal) => {
+                let path = ["fault", name, "step"];
+                if self
+                    .step_named(&path, &signal.step)?
+                    .verb
+                    .launch()
+                    .is_none()
+                {
+                    let message = format!("`{}` is not a `run` or `start` step", signal.step);
+                    return Err(self.at(&path, Flaw::new(message)));
+                }
+            }
+            Effect::Storage(_) => {}
+        }
+        Ok(())
+    }
+
+    fn fake_named(&self, path: &[&str], name: &str) -> Result<(), Flaw> {
+        self.exists(
+            path,
+            "fake",
+            name,
+            self.plan.fakes.keys().map(String::as_str),
+        )
+    }
+
+    fn step_named(&self, path: &[&str], name: &str) -> Result<&Step, Flaw> {
+        self.plan.step(name).ok_or_else(|| {
+            let names = self.plan.steps.iter().map(|step| step.name.as_str());
+            let mut named = names.filter(|name| !name.starts_with('#')).peekable();
+            let flaw = match named.peek() {
+                Some(_) => Flaw::unknown("step", name, named),
+                None => Flaw::unknown("step", name, named)
+                    .help(format!("give a step `name = \"{name}\"`")),
+            };
+            self.at(path, flaw)
+        })
+    }
+
+    fn earlier(&self, path: &[&str], target: &Step, step: &Step) -> Result<(), Flaw> {
+        match target.index < step.index {
+            true => Ok(()),
+            false => Err(self.at(
+                path,
+                Flaw::new(format!("`{}` does not come before this step", target.name)),
+            )),
+        }
+    }
+}

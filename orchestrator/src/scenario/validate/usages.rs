@@ -1,0 +1,90 @@
+//! Each substituted value exists by the time that its place is read.
+
+use std::collections::HashMap;
+
+use super::Review;
+use crate::scenario::Verb;
+use crate::scenario::problem::Flaw;
+use crate::scenario::template::{RuntimeValue, Usage, too_early};
+
+impl Review<'_> {
+    pub(super) fn usages(&self, usages: &[Usage]) -> Result<(), Flaw> {
+        let credentials = self.credential_names();
+        let captures = self.first_captures();
+        for usage in usages {
+            let path: Vec<_> = usage.path.iter().map(String::as_str).collect();
+            let flaw = match &usage.value {
+                _ if is_read_before_the_run(&path) => Some(too_early()),
+                RuntimeValue::Credential(name) if !credentials.contains(&name.as_str()) => Some(
+                    Flaw::unknown("credential", name, credentials.iter().copied()),
+                ),
+                RuntimeValue::Var(name) => misplaced_var(name, &path, &captures),
+                _ => None,
+            };
+            flaw.map_or(Ok(()), |flaw| Err(flaw.at(usage.span)))?;
+        }
+        Ok(())
+    }
+
+    /// For each `var`, the index of the first step that captures it.
+    fn first_captures(&self) -> HashMap<&str, usize> {
+        let mut first = HashMap::new();
+        for step in &self.plan.steps {
+            let captures = match &step.verb {
+                Verb::Run { expect, .. }
+                | Verb::Start { expect, .. }
+                | Verb::Wait { expect, .. }
+                | Verb::Stop { expect, .. } => &expect.capture,
+                Verb::Until { capture, .. } => capture,
+                _ => continue,
+            };
+            for name in captures.keys() {
+                first.entry(name.as_str()).or_insert(step.index);
+            }
+        }
+        first
+    }
+}
+
+fn is_read_before_the_run(path: &[&str]) -> bool {
+    matches!(
+        path,
+        [
+            "description" | "tags" | "timeout" | "requires" | "sandbox",
+            ..
+        ] | ["files", _, "from"]
+            | ["credential", _, "env", ..]
+            | ["fake", _, "kind" | "credential" | "openapi" | "program"]
+            | ["step", _, "name"]
+    )
+}
+
+fn misplaced_var(name: &str, path: &[&str], captures: &HashMap<&str, usize>) -> Option<Flaw> {
+    let Some(&captured) = captures.get(name) else {
+        let mut known: Vec<_> = captures.keys().copied().collect();
+        known.sort_unstable();
+        let flaw = Flaw::unknown("var", name, known);
+        return Some(match captures.is_empty() {
+            true => flaw.help(format!(
+                "give an earlier step `capture = {{ {name} = 'regex' }}`"
+            )),
+            false => flaw,
+        });
+    };
+    match path {
+        ["step", index, ..] if index.parse().is_ok_and(|index: usize| index <= captured) => Some(
+            Flaw::new(format!("`var.{name}` is used before it is captured")).help(format!(
+                "step #{} captures it, so only later steps have it",
+                captured + 1
+            )),
+        ),
+        ["step" | "allow" | "known" | "evidence", ..] => None,
+        ["fake", _, "replies" | "side" | "routes" | "tools", ..] => None,
+        _ => Some(
+            Flaw::new(format!(
+                "this is set up before any step has captured `var.{name}`"
+            ))
+            .help("a `var` can be used in later steps, and in the replies and routes of fakes"),
+        ),
+    }
+}
