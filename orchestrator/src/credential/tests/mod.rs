@@ -1,5 +1,6 @@
 //! Spellings of a secret, made by encoders that share no code with the scanner.
 
+mod files;
 mod masking;
 mod scanning;
 

@@ -1,0 +1,4 @@
+import subprocess
+
+subprocess.run(["ls", "/workspace"], check=True)
+print("done")
