@@ -8,17 +8,23 @@ mod decoder;
 mod escape;
 mod file;
 mod form;
+mod ledger;
 mod mask;
 mod mask_value;
+mod mint;
+mod policy;
 mod scanner;
 mod search;
 mod secret;
 mod sqlite;
 #[cfg(test)]
 mod tests;
+mod tracer;
 
 pub use file::{FilePart, FileReport, FileScanner};
 pub use form::Encoding;
 pub use mask::{MaskedStream, Masker};
+pub use mint::Credentials;
 pub use scanner::{Found, Scan, Scanner};
 pub use secret::{MIN_SECRET_LEN, Secret, SecretKind, Secrets};
+pub use tracer::{Exec, Place, Tracer, Watch};

@@ -20,10 +20,14 @@ fn scan(file: &File) -> Scan {
 /// A database with one long value, which has the key after `lead` bytes.
 fn database(path: &Path, journal: &str, table: &str, lead: usize) -> Connection {
     let connection = Connection::open(path).unwrap();
-    let setup = format!("PRAGMA synchronous=OFF; PRAGMA page_size=512; PRAGMA journal_mode={journal}; CREATE TABLE {table}");
+    let setup = format!(
+        "PRAGMA synchronous=OFF; PRAGMA page_size=512; PRAGMA journal_mode={journal}; CREATE TABLE {table}"
+    );
     connection.execute_batch(&setup).unwrap();
     let value = format!("{}{KEY}{}", ".".repeat(lead), ".".repeat(1500 - lead));
-    connection.execute("INSERT INTO t VALUES (?)", [value]).unwrap();
+    connection
+        .execute("INSERT INTO t VALUES (?)", [value])
+        .unwrap();
     connection
 }
 
@@ -37,7 +41,10 @@ fn a_key_that_sqlite_spreads_over_pages_is_found_and_masked() {
                 let folder = tempfile::tempdir().unwrap();
                 let _open = database(&folder.path().join("db"), journal, table, lead);
                 let path = folder.path().join(name);
-                assert!(scan(&File::open(&path).unwrap()).holds("key"), "{journal}, {table}, {lead}");
+                assert!(
+                    scan(&File::open(&path).unwrap()).holds("key"),
+                    "{journal}, {table}, {lead}"
+                );
 
                 let content = fs::read(&path).unwrap();
                 hidden_from_a_plain_scan += usize::from(secrets().scan(&content).is_clean());
@@ -54,8 +61,15 @@ fn a_masked_database_still_opens() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("db");
     drop(database(&path, "DELETE", "t(v)", 500));
-    fs::write(&path, Masker { secrets: secrets() }.file(fs::read(&path).unwrap())).unwrap();
-    let value: String = Connection::open(path).unwrap().query_row("SELECT v FROM t", [], |row| row.get(0)).unwrap();
+    fs::write(
+        &path,
+        Masker { secrets: secrets() }.file(fs::read(&path).unwrap()),
+    )
+    .unwrap();
+    let value: String = Connection::open(path)
+        .unwrap()
+        .query_row("SELECT v FROM t", [], |row| row.get(0))
+        .unwrap();
     assert!(value.contains(".[credential:key]**"), "{value}");
 }
 
@@ -73,7 +87,12 @@ fn running_out_of_time_is_not_called_clean() {
     let file = tempfile::tempfile().unwrap();
     file.write_all_at(b"text", 0).unwrap();
     let late = Instant::now() - Duration::from_secs(1);
-    assert!(FileScanner::new(&secrets(), late).scan(&file).incomplete.is_some());
+    assert!(
+        FileScanner::new(&secrets(), late)
+            .scan(&file)
+            .incomplete
+            .is_some()
+    );
 }
 
 proptest! {
