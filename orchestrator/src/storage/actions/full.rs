@@ -1,0 +1,44 @@
+//! `full`: data that needs new space gets ENOSPC, once `free` bytes have been used up.
+//!
+//! Truncating or deleting gives nothing back, as on a disk that something else keeps filling.
+//! Otherwise saving a file over itself would always find room.
+
+use std::collections::HashMap;
+
+use parking_lot::Mutex;
+use rustix::io::Errno;
+
+use super::Outcome;
+use crate::scenario::FileOp;
+use crate::storage::operation::Operation;
+
+/// What has been written under each fault since it was armed.
+#[derive(Default)]
+pub struct Usage(Mutex<HashMap<String, u64>>);
+
+impl Usage {
+    pub fn room(&self, fault: &str, free: u64) -> u64 {
+        free.saturating_sub(self.0.lock().get(fault).copied().unwrap_or(0))
+    }
+
+    /// Takes the space that the operation needs. Returns what becomes of it if that is too little.
+    pub fn take(&self, fault: &str, free: u64, operation: &Operation) -> Option<Outcome> {
+        let mut usage = self.0.lock();
+        let used = usage.entry(fault.to_owned()).or_default();
+        let (needed, room) = (operation.length - operation.allocated, free - *used);
+        if needed <= room {
+            *used += needed;
+            return None;
+        }
+        let fitting = operation.allocated + room;
+        if fitting == 0 || operation.kind != Some(FileOp::Write) {
+            return Some(Outcome::Fail(Errno::NOSPC));
+        }
+        *used = free;
+        Some(Outcome::Shorten(fitting))
+    }
+
+    pub fn reset(&self, fault: &str) {
+        self.0.lock().remove(fault);
+    }
+}

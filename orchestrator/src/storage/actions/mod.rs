@@ -1,0 +1,31 @@
+//! What each storage action does.
+//!
+//! `errno`, `slow` and `read-only` are no more than their [`Verdict`]; the others have a file each.
+
+pub mod full;
+pub mod kill;
+pub mod power_loss;
+pub mod replace;
+pub mod short_write;
+
+use std::time::Duration;
+
+use rustix::io::Errno;
+
+/// What becomes of one operation.
+#[derive(Clone, Copy, Default)]
+pub struct Verdict {
+    pub delay: Duration,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Outcome {
+    #[default]
+    Proceed,
+    /// Only this many bytes are written.
+    Shorten(u64),
+    Fail(Errno),
+    /// It never returns.
+    PowerOff,
+}
