@@ -1,0 +1,388 @@
+//! One turn: items that start, stream and complete.
+
+use std::sync::{Arc, Weak};
+
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+
+use super::params::{Interrupt, OnThread, StartTurn, Steer};
+use super::{AppServer, invalid, notification, read, with_nulls};
+use crate::agents::beat::{Beat, Cue, Ending, Voice};
+use crate::agents::role::{now_ms, overlay};
+use crate::rpc::{Outbox, Refusal, Request};
+use crate::{Answer, ErrorKind, ErrorReply, Finish, ReplyId};
+
+/// Exists for as long as its turn runs.
+pub(super) struct Running {
+    id: String,
+    interrupt: Notify,
+}
+
+impl AppServer {
+    pub(super) fn start_turn(self: Arc<Self>, request: Request) -> Result<Answer, Refusal> {
+        let StartTurn {
+            thread_id,
+            settings,
+            ..
+        } = read(&request)?;
+        self.with_thread(&thread_id, |thread| thread.apply(settings))?;
+        if let Some(running) = self.running(&thread_id) {
+            // Input that comes during a turn joins it.
+            return Ok(request.answer(json!({ "turn": describe(&running.id) })));
+        }
+        self.codex.role.remember(&request.view)?;
+        let running = self.begin(&thread_id);
+        let cue = self.codex.role.cue(&request.view);
+        Ok(cue.answer(|cue, out| async move {
+            let accepted = json!({ "turn": describe(&running.id) });
+            out.send(request.result(accepted)).await;
+            let mut turn = Turn::start(self, thread_id, running, out).await;
+            turn.echo(&request.params()["input"]).await;
+            turn.play(cue, request.view.body().len()).await;
+        }))
+    }
+
+    pub(super) fn compact(self: Arc<Self>, request: &Request) -> Result<Answer, Refusal> {
+        let OnThread { thread_id, .. } = read(request)?;
+        self.with_thread(&thread_id, |_| ())?;
+        self.codex.role.remember(&request.view)?;
+        let (running, accepted) = (self.begin(&thread_id), request.result(json!({})));
+        Ok(Outbox::answer(|out| async move {
+            out.send(accepted).await;
+            let mut turn = Turn::start(self, thread_id, running, out).await;
+            let item = turn
+                .start_item(json!({ "type": "contextCompaction" }))
+                .await;
+            turn.complete_item(item).await;
+            turn.end(Ok(Finish::Stop)).await;
+        }))
+    }
+
+    pub(super) fn interrupt(&self, params: Interrupt) -> Result<Value, Refusal> {
+        let running = self.expect_turn(&params.thread_id, &params.turn_id, "interrupt")?;
+        running.interrupt.notify_one();
+        Ok(json!({}))
+    }
+
+    pub(super) fn steer(&self, params: Steer) -> Result<Value, Refusal> {
+        let running = self.expect_turn(&params.thread_id, &params.expected_turn_id, "steer")?;
+        Ok(json!({ "turnId": running.id }))
+    }
+
+    /// No finding if it fails, since a turn may end just as the client turns to it.
+    fn expect_turn(&self, thread: &str, turn: &str, verb: &str) -> Result<Arc<Running>, Refusal> {
+        self.with_thread(thread, |_| ())?;
+        match self.running(thread) {
+            Some(running) if running.id == turn => Ok(running),
+            Some(other) => Err(invalid(format!(
+                "expected active turn id {turn} but found {}",
+                other.id
+            ))),
+            None => Err(invalid(format!("no active turn to {verb}"))),
+        }
+    }
+
+    fn running(&self, thread: &str) -> Option<Arc<Running>> {
+        self.loaded.lock().get(thread)?.upgrade()
+    }
+
+    fn begin(&self, thread: &str) -> Arc<Running> {
+        let running = Arc::new(Running {
+            id: self.codex.new_id(),
+            interrupt: Notify::new(),
+        });
+        let slot = Arc::downgrade(&running);
+        self.loaded.lock().insert(thread.into(), slot);
+        running
+    }
+}
+
+pub(super) struct Turn {
+    pub(super) server: Arc<AppServer>,
+    pub(super) thread_id: String,
+    pub(super) out: Outbox,
+    pub(super) reply: Option<ReplyId>,
+    running: Arc<Running>,
+    started_ms: i64,
+    /// The item that deltas go to, and what they have said.
+    streaming: Option<(Voice, Value, String)>,
+    last_message: Option<Value>,
+}
+
+impl Turn {
+    async fn start(
+        server: Arc<AppServer>,
+        thread_id: String,
+        running: Arc<Running>,
+        out: Outbox,
+    ) -> Self {
+        let turn = Self {
+            server,
+            thread_id,
+            out,
+            reply: None,
+            running,
+            started_ms: now_ms(),
+            streaming: None,
+            last_message: None,
+        };
+        // This is what a later process finds, should this one die now.
+        let cut_short = json!({ "status": "interrupted", "itemsView": "full" });
+        let saved = overlay(turn.described(), &cut_short);
+        let _ = (turn.server).with_thread(&turn.thread_id, |thread| thread.turns.push(saved));
+        turn.active(&[]).await;
+        let started = json!({ "turn": turn.described() });
+        turn.tell_thread("turn/started", started).await;
+        turn
+    }
+
+    async fn echo(&mut self, input: &Value) {
+        let as_stored = |part: &Value| match part["type"] == "text" {
+            true => overlay(json!({ "text_elements": [] }), part),
+            false => part.clone(),
+        };
+        let content: Value = input
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(as_stored)
+            .collect();
+        let item = json!({ "type": "userMessage", "clientId": null, "content": content });
+        let item = self.start_item(item).await;
+        self.complete_item(item).await;
+    }
+
+    async fn play(mut self, cue: Cue, prompt_length: usize) {
+        let usage = cue.usage(prompt_length);
+        self.reply = cue.id;
+        let mut beats = cue.beats.into_iter();
+        let running = Arc::clone(&self.running);
+        let ending = tokio::select! {
+            biased;
+            () = running.interrupt.notified() => Ok(Finish::Cancelled),
+            ending = self.perform(&mut beats) => ending,
+        };
+        let goes_on = matches!(ending, Ok(finish) if finish != Finish::Cancelled);
+        if goes_on {
+            self.close_stream().await;
+            self.count(usage).await;
+        }
+        self.end(ending).await;
+        if goes_on {
+            let _ = self.perform(&mut beats).await;
+        }
+    }
+
+    async fn perform(&mut self, beats: &mut std::vec::IntoIter<Beat>) -> Ending {
+        for beat in beats {
+            match beat {
+                Beat::Say(voice, delta) => self.say(voice, delta).await,
+                Beat::Pause(length) => tokio::time::sleep(length).await,
+                Beat::Notify { method, params } => self.tell_scripted(&method, &params).await,
+                Beat::Retry(error) => self.tell_error(&error, true).await,
+                Beat::Asks(asks) => {
+                    self.close_stream().await;
+                    if self.ask_all(asks).await.is_break() {
+                        return Ok(Finish::Cancelled);
+                    }
+                }
+                Beat::End(ending) => return ending,
+            }
+        }
+        self.close_stream().await;
+        Ok(Finish::Stop)
+    }
+
+    async fn say(&mut self, voice: Voice, delta: String) {
+        if self
+            .streaming
+            .as_ref()
+            .is_none_or(|(now, ..)| *now != voice)
+        {
+            self.close_stream().await;
+            self.streaming = Some((voice, self.open_stream(voice).await, String::new()));
+        }
+        let mut params = self.ids();
+        if let Some((_, item, said)) = &mut self.streaming {
+            said.push_str(&delta);
+            params["itemId"] = item["id"].clone();
+        }
+        params["delta"] = delta.into();
+        let method = match voice {
+            Voice::Text => "item/agentMessage/delta",
+            Voice::Reasoning => {
+                params["summaryIndex"] = 0.into();
+                "item/reasoning/summaryTextDelta"
+            }
+        };
+        self.out.send_content(notification(method, params)).await;
+    }
+
+    async fn open_stream(&self, voice: Voice) -> Value {
+        if voice == Voice::Text {
+            let item = json!({ "type": "agentMessage", "text": "" });
+            let item = with_nulls(item, "moderation phase memoryCitation delivery questions");
+            return self.start_item(item).await;
+        }
+        let item = json!({ "type": "reasoning", "summary": [], "content": [] });
+        let item = self.start_item(item).await;
+        let part = json!({ "itemId": item["id"], "summaryIndex": 0 });
+        self.tell("item/reasoning/summaryPartAdded", part).await;
+        item
+    }
+
+    async fn close_stream(&mut self) {
+        if let Some((voice, mut item, said)) = self.streaming.take() {
+            match voice {
+                Voice::Text => item["text"] = said.into(),
+                Voice::Reasoning => item["summary"] = json!([said]),
+            }
+            self.complete_item(item).await;
+        }
+    }
+
+    pub(super) async fn start_item(&self, item: Value) -> Value {
+        let (id, now) = (self.server.codex.new_id(), now_ms());
+        let item = overlay(
+            json!({ "id": id, "startedAtMs": now, "completedAtMs": null }),
+            &item,
+        );
+        let params = json!({ "item": item, "startedAtMs": now });
+        self.tell("item/started", params).await;
+        item
+    }
+
+    pub(super) async fn complete_item(&mut self, mut item: Value) {
+        let now = now_ms();
+        item["completedAtMs"] = now.into();
+        if item["type"] == "agentMessage" {
+            self.last_message = Some(item.clone());
+        }
+        self.amend_saved(|saved| {
+            if let Some(items) = saved["items"].as_array_mut() {
+                items.push(item.clone());
+            }
+        });
+        let params = json!({ "item": item, "contentTokenCount": null, "completedAtMs": now });
+        self.tell("item/completed", params).await;
+    }
+
+    async fn count(&self, last: (u64, u64)) {
+        let total = self.server.with_thread(&self.thread_id, |thread| {
+            thread.usage = (thread.usage.0 + last.0, thread.usage.1 + last.1);
+            thread.usage
+        });
+        let tokens = |(input, output): (u64, u64)| {
+            json!({
+                "totalTokens": input + output, "inputTokens": input, "outputTokens": output,
+                "cachedInputTokens": 0, "cacheWriteInputTokens": 0, "reasoningOutputTokens": 0,
+            })
+        };
+        let (total, last) = (tokens(total.unwrap_or(last)), tokens(last));
+        let usage = json!({ "total": total, "last": last, "modelContextWindow": 258_400 });
+        let params = json!({ "tokenUsage": usage });
+        self.tell("thread/tokenUsage/updated", params).await;
+    }
+
+    async fn end(&mut self, ending: Ending) {
+        let (status, thread_status) = match &ending {
+            Ok(Finish::Cancelled) => ("interrupted", "idle"),
+            Ok(_) => ("completed", "idle"),
+            Err(_) => ("failed", "systemError"),
+        };
+        let now = now_ms();
+        let outcome = json!({
+            "status": status, "error": ending.as_ref().err().map(describe_error),
+            "completedAt": now / 1000, "durationMs": now - self.started_ms,
+        });
+        self.amend_saved(|saved| *saved = overlay(saved.take(), &outcome));
+        if let Some(slot) = self.server.loaded.lock().get_mut(&self.thread_id) {
+            *slot = Weak::new();
+        }
+
+        let status = json!({ "status": { "type": thread_status } });
+        self.tell_thread("thread/status/changed", status).await;
+        if let Err(error) = &ending {
+            self.tell_error(error, false).await;
+        }
+        let mut turn = overlay(self.described(), &outcome);
+        if let Some(message) = &self.last_message {
+            turn = overlay(turn, &json!({ "items": [message], "itemsView": "summary" }));
+        }
+        let completed = json!({ "turn": turn });
+        self.tell_thread("turn/completed", completed).await;
+    }
+
+    fn amend_saved(&self, amend: impl FnOnce(&mut Value)) {
+        // A `restart` may have taken the thread away.
+        let _ = self.server.with_thread(&self.thread_id, |thread| {
+            let mut turns = thread.turns.iter_mut().rev();
+            turns.find(|it| it["id"] == *self.running.id).map(amend)
+        });
+    }
+
+    fn described(&self) -> Value {
+        let started = json!({ "startedAt": self.started_ms / 1000 });
+        overlay(describe(&self.running.id), &started)
+    }
+
+    pub(super) fn ids(&self) -> Value {
+        json!({ "threadId": self.thread_id, "turnId": self.running.id })
+    }
+
+    pub(super) async fn active(&self, flags: &[&str]) {
+        let status = json!({ "status": { "type": "active", "activeFlags": flags } });
+        self.tell_thread("thread/status/changed", status).await;
+    }
+
+    async fn tell_error(&self, error: &ErrorReply, will_retry: bool) {
+        let params = json!({ "error": describe_error(error), "willRetry": will_retry });
+        self.tell("error", params).await;
+    }
+
+    /// Fills in what a scenario cannot know.
+    async fn tell_scripted(&self, method: &str, params: &Value) {
+        let item = json!({ "id": format!("{}-item", self.running.id) });
+        let known = match method {
+            "item/started" => json!({ "item": item, "startedAtMs": now_ms() }),
+            "item/completed" => json!({ "item": item, "completedAtMs": now_ms() }),
+            _ => json!({}),
+        };
+        self.tell(method, overlay(known, params)).await;
+    }
+
+    async fn tell(&self, method: &str, params: Value) {
+        let params = overlay(self.ids(), &params);
+        self.out.send(notification(method, params)).await;
+    }
+
+    pub(super) async fn tell_thread(&self, method: &str, mut params: Value) {
+        params["threadId"] = self.thread_id.clone().into();
+        self.out.send(notification(method, params)).await;
+    }
+}
+
+fn describe(id: &str) -> Value {
+    let turn = json!({
+        "id": id, "rootTurnId": id, "status": "inProgress", "items": [], "itemsView": "notLoaded",
+    });
+    with_nulls(turn, "clientTurnId error startedAt completedAt durationMs")
+}
+
+fn describe_error(error: &ErrorReply) -> Value {
+    let info = match error.kind() {
+        ErrorKind::RateLimit => "rateLimitExceeded",
+        ErrorKind::Quota => "usageLimitExceeded",
+        ErrorKind::Overloaded => "serverOverloaded",
+        ErrorKind::Server => "internalServerError",
+        ErrorKind::InvalidRequest | ErrorKind::TooLarge => "badRequest",
+        ErrorKind::ContextLength => "contextWindowExceeded",
+        ErrorKind::Unauthenticated | ErrorKind::InvalidGrant => "unauthorized",
+        ErrorKind::NotFound => "modelNotFound",
+        ErrorKind::Timeout | ErrorKind::PermissionDenied => "other",
+    };
+    let message = error.message_or(error.kind().usual_message());
+    let usual = json!({ "message": message, "codexErrorInfo": info });
+    let usual = with_nulls(usual, "additionalDetails misalignment");
+    error.json.clone().unwrap_or(usual)
+}

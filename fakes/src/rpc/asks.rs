@@ -1,0 +1,127 @@
+//! Requests to the client, and the checking of its answers.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::oneshot;
+
+use crate::{Matcher, Observation, Observer};
+
+/// Says why the real program could not use a result.
+pub(crate) type Shape = Box<dyn Fn(&Value) -> Result<(), String> + Send>;
+
+pub(crate) fn shape_of<T: DeserializeOwned>() -> Shape {
+    Box::new(|result| T::deserialize(result).map(drop).map_err(|e| e.to_string()))
+}
+
+/// What the scenario demands of an answer.
+#[derive(Clone, Default)]
+pub(crate) struct Expectation {
+    pub(crate) result: Option<Matcher>,
+    pub(crate) within: Option<Duration>,
+    /// Set once the answer was checked, or reported as late.
+    pub(crate) judged: Arc<AtomicBool>,
+}
+
+struct Open {
+    method: String,
+    shape: Shape,
+    expectation: Expectation,
+    waiter: oneshot::Sender<Value>,
+}
+
+/// The requests of one connection that have no answer yet.
+pub(crate) struct Asks {
+    next_id: AtomicU64,
+    open: Mutex<HashMap<u64, Open>>,
+    observer: Observer,
+}
+
+impl Asks {
+    pub(crate) fn new(observer: Observer) -> Self {
+        Self {
+            next_id: AtomicU64::new(0),
+            open: Mutex::default(),
+            observer,
+        }
+    }
+
+    /// Gives the id to ask under, and the result to come. That is `None` if the client answers
+    /// with an error, wrongly or too late.
+    pub(crate) fn open(
+        &self,
+        method: &str,
+        shape: Shape,
+        expectation: &Expectation,
+    ) -> (u64, impl Future<Output = Option<Value>> + use<>) {
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        let (waiter, answer) = oneshot::channel();
+        let open = Open {
+            method: method.into(),
+            shape,
+            expectation: expectation.clone(),
+            waiter,
+        };
+        self.open.lock().insert(id, open);
+
+        let (method, expectation) = (method.to_owned(), expectation.clone());
+        let observer = self.observer.clone();
+        let result = async move {
+            let Some(within) = expectation.within else {
+                return answer.await.ok();
+            };
+            let answer = tokio::time::timeout(within, answer).await;
+            if answer.is_err() {
+                expectation.judged.store(true, Ordering::Relaxed);
+                let within = humantime::format_duration(within);
+                let message = format!("the client did not answer within {within}");
+                observer(violation("ask.within", &method, message));
+            }
+            answer.ok()?.ok()
+        };
+        (id, result)
+    }
+
+    pub(crate) fn method_of(&self, id: u64) -> Option<String> {
+        Some(self.open.lock().get(&id)?.method.clone())
+    }
+
+    /// Checks an answer at once, since the client may be gone before the turn goes on.
+    pub(crate) fn resolve(&self, id: u64, outcome: Result<Value, Value>) {
+        let Some(open) = self.open.lock().remove(&id) else {
+            return;
+        };
+        open.expectation.judged.store(true, Ordering::Relaxed);
+        let report = |rule, message| (self.observer)(violation(rule, &open.method, message));
+        let result = match outcome {
+            Ok(result) => result,
+            Err(error) if open.expectation.result.is_some() => {
+                return report("ask.result", format!("expected a result, got {error}"));
+            }
+            Err(_) => return,
+        };
+        if let Err(why) = (open.shape)(&result) {
+            return report("ask.shape", format!("{result} is no valid answer: {why}"));
+        }
+        let mut matcher = open.expectation.result.iter();
+        if let Err(mismatch) = matcher.try_for_each(|matcher| matcher.check_json(&result)) {
+            let (expected, actual) = (mismatch.expected, mismatch.actual);
+            report("ask.result", format!("expected {expected}, got {actual}"));
+        }
+        // The turn may have been cancelled meanwhile.
+        let _ = open.waiter.send(result);
+    }
+}
+
+fn violation(rule: &str, method: &str, message: String) -> Observation {
+    Observation::Violation {
+        rule: rule.into(),
+        subject: method.into(),
+        message,
+    }
+}
