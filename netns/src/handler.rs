@@ -80,7 +80,7 @@ pub enum Reply {
 pub type Messages = BoxStream<'static, Bytes>;
 pub type Conversation = Box<dyn FnOnce(Messages) -> Frames + Send>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Transport {
     Tcp,

@@ -5,6 +5,8 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
 use socket2::Socket;
 use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
@@ -24,6 +26,29 @@ pub(super) struct Listener {
 }
 
 impl Listener {
+    /// Serves connections that another process has accepted.
+    pub fn adopt(
+        shared: &Arc<Shared>,
+        clients: BoxStream<'static, std::net::TcpStream>,
+        tag: usize,
+        stop: &CancellationToken,
+    ) {
+        let listener = Self::new(shared, Some(tag), stop);
+        let admit_all = clients.for_each(move |client| {
+            let _ = listener.admit(client.into());
+            std::future::ready(())
+        });
+        shared.spawn(stop, admit_all);
+    }
+
+    fn new(shared: &Arc<Shared>, tag: Option<usize>, stop: &CancellationToken) -> Self {
+        Self {
+            shared: Arc::clone(shared),
+            tag,
+            stop: stop.clone(),
+        }
+    }
+
     pub fn start(
         shared: &Arc<Shared>,
         socket: Socket,
@@ -32,11 +57,7 @@ impl Listener {
         stop: &CancellationToken,
     ) -> io::Result<()> {
         let port = gate.map(|gate| gate.open(&socket, tag)).transpose()?;
-        let listener = Self {
-            shared: Arc::clone(shared),
-            tag,
-            stop: stop.clone(),
-        };
+        let listener = Self::new(shared, tag, stop);
         source::watch(shared, socket, stop, move |socket| {
             let _kept_open = &port;
             let (client, _) = socket.accept()?;

@@ -21,6 +21,7 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::stream::BoxStream;
 use parking_lot::Mutex;
 use socket2::Socket;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -125,6 +126,15 @@ impl Network {
         Ok(Listening {
             _stop: stop.drop_guard(),
         })
+    }
+
+    /// As [`Self::listen`], for connections that a process in the sandbox accepts and passes out.
+    pub fn adopt(&self, clients: BoxStream<'static, std::net::TcpStream>, tag: usize) -> Listening {
+        let stop = self.shared.stop.child_token();
+        Listener::adopt(&self.shared, clients, tag, &stop);
+        Listening {
+            _stop: stop.drop_guard(),
+        }
     }
 
     /// The connections that the program still holds open, oldest first.

@@ -109,7 +109,12 @@ async fn serve(
     };
     let incoming = futures_util::stream::poll_fn(move |context| receiver.poll_recv(context));
     let write = async {
-        let _ = write(connection, conversation(incoming.boxed()), &mut sink).await;
+        let mut frames = conversation(incoming.boxed());
+        if write(connection, &mut frames, &mut sink).await.is_err() {
+            // The client has left, but what it sent before that still counts.
+            while frames.next().await.is_some() {}
+        }
+        drop(frames);
         std::future::pending().await
     };
     tokio::select! {
@@ -121,7 +126,7 @@ async fn serve(
 
 async fn write(
     connection: &Connection,
-    mut frames: Frames,
+    frames: &mut Frames,
     sink: &mut (impl futures_util::Sink<Message, Error = Error> + Unpin),
 ) -> Result<(), Error> {
     let mut kind = Data::Text;

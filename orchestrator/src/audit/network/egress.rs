@@ -1,0 +1,100 @@
+//! `egress`: the program went to a host, an address or a port that no fake declares.
+
+use backlot_netns::Transport;
+use indexmap::{IndexMap, IndexSet};
+
+use super::events;
+use crate::audit::Finding;
+use crate::journal::{Entry, NetworkEvent};
+use crate::scenario::{FindingKind, Plan};
+
+/// How many of the things that it did there a finding lists.
+const LISTED: usize = 5;
+
+/// All that one step did at one place.
+struct Visit<'a> {
+    first: &'a Entry,
+    deeds: IndexSet<String>,
+}
+
+pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
+    let declared: IndexSet<&str> = events(journal)
+        .filter_map(|(_, event)| match event {
+            NetworkEvent::Lookup {
+                name,
+                fake: Some(_),
+            } => Some(name.as_str()),
+            _ => None,
+        })
+        .collect();
+    let mut visits = IndexMap::new();
+    for (entry, event) in events(journal) {
+        let Some((host, port, deed)) = deed(event) else {
+            continue;
+        };
+        // On a declared host it is the port that is not.
+        let subject = match port.filter(|_| declared.contains(host)) {
+            Some(port) => format!("{host}:{port}"),
+            None => host.to_owned(),
+        };
+        let visit = visits
+            .entry((subject, entry.during))
+            .or_insert_with(|| Visit {
+                first: entry,
+                deeds: IndexSet::new(),
+            });
+        if visit.deeds.len() <= LISTED {
+            visit.deeds.insert(deed);
+        }
+    }
+    let found = visits.into_iter().map(|((subject, _), visit)| {
+        let message = format!("the program went to {subject}, which no fake declares");
+        let mut deeds: Vec<_> = visit.deeds.into_iter().collect();
+        if let Some(more) = deeds.get_mut(LISTED) {
+            *more = "and more".into();
+        }
+        let finding = Finding::new(FindingKind::Egress, subject, message);
+        finding
+            .explained([format!("It {}.", deeds.join(", "))])
+            .shown_by(visit.first, plan)
+    });
+    found.collect()
+}
+
+/// The host, the port and the deed, for an event that no fake was there for.
+fn deed(event: &NetworkEvent) -> Option<(&str, Option<u16>, String)> {
+    Some(match event {
+        NetworkEvent::Lookup { name, fake: None } => (name, None, "looked the name up".into()),
+        NetworkEvent::Connection {
+            host,
+            address,
+            fake: None,
+            ..
+        } => {
+            let port = address.port();
+            (host, Some(port), format!("connected to port {port}"))
+        }
+        NetworkEvent::Attempt {
+            host,
+            address,
+            transport,
+            fake: None,
+        } => {
+            let port = address.port();
+            let deed = match transport {
+                Transport::Tcp => format!("tried TCP port {port}"),
+                Transport::Udp => format!("sent to UDP port {port}"),
+            };
+            (host, Some(port), deed)
+        }
+        NetworkEvent::Request(request) if request.fake.is_none() => {
+            let path = request.path.split('?').next().unwrap_or_default();
+            (
+                &request.host,
+                request.port,
+                format!("sent {} {path}", request.method),
+            )
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,116 @@
+//! `contract`, `unscripted` and `unused`: what the fakes noticed.
+
+use backlot_fakes::{Key, Observation, ReplyId, Unused};
+
+use super::{events, without_repeats};
+use crate::audit::Finding;
+use crate::journal::{Entry, Event, NetworkEvent, ProcessEvent};
+use crate::scenario::{FindingKind, Plan};
+
+pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
+    let found = events(journal).filter_map(|(entry, event)| match event {
+        NetworkEvent::Observed { fake, observation } => {
+            let finding = observed(fake, observation, || later_commands(plan, journal, entry))?;
+            Some(finding.shown_by(entry, plan))
+        }
+        NetworkEvent::UnusedReply { fake, unused } => Some(unused_reply(fake, unused)),
+        _ => None,
+    });
+    without_repeats(found)
+}
+
+fn observed<'a>(
+    fake: &str,
+    observation: &Observation,
+    later_commands: impl FnOnce() -> Option<Vec<&'a str>>,
+) -> Option<Finding> {
+    Some(match observation {
+        Observation::Violation {
+            rule,
+            subject,
+            message,
+        } => {
+            let message = format!("`{fake}` refused a request, as the real one would: {message}");
+            Finding::new(FindingKind::Contract, subject, message).with_check(rule)
+        }
+        Observation::Unscripted { subject, message } => {
+            let message = format!("`{fake}` had no reply for a call: {message}");
+            Finding::new(FindingKind::Unscripted, subject, message).at(["fake", fake])
+        }
+        Observation::UndeclaredTool {
+            reply,
+            tool,
+            declared,
+        } => {
+            let message =
+                format!("{reply} of `{fake}` calls `{tool}`, which the client did not declare");
+            let declared = match declared.is_empty() {
+                true => "It declared no tools.".to_owned(),
+                false => format!("It declared: {}.", declared.join(", ")),
+            };
+            let finding = Finding::new(FindingKind::Contract, tool, message).explained([declared]);
+            finding.with_check("undeclared-tool").at(keys(fake, reply))
+        }
+        Observation::ShellIssued {
+            reply,
+            tool,
+            command,
+        } => {
+            if later_commands()?.iter().any(|line| runs(line, command)) {
+                return None;
+            }
+            let message = format!("the command in {reply} of `{fake}` never ran: {command}");
+            let hint = format!("It was sent to the tool `{tool}`. The client may have denied it.");
+            let finding = Finding::new(FindingKind::Unused, command, message).explained([hint]);
+            finding.with_check("shell").at(keys(fake, reply))
+        }
+        _ => return None,
+    })
+}
+
+/// The command lines that started after `entry`, or `None` if the journal cannot tell.
+fn later_commands<'a>(plan: &Plan, journal: &'a [Entry], entry: &Entry) -> Option<Vec<&'a str>> {
+    let mut commands = Vec::new();
+    for later in journal.iter().filter(|later| later.seq > entry.seq) {
+        match &later.event {
+            Event::Process(ProcessEvent::ProcessExecuted { command, .. }) => {
+                commands.push(&**command)
+            }
+            Event::Process(ProcessEvent::ProcessEventsOmitted { .. }) => return None,
+            _ => {}
+        }
+    }
+    plan.sandbox.trace.then_some(commands)
+}
+
+/// Clients wrap a command in a script of their own and quote it anew, so quoting is ignored.
+fn runs(command_line: &str, command: &str) -> bool {
+    let bare = |text: &str| text.replace(|c: char| c.is_whitespace() || r#"'"\"#.contains(c), "");
+    bare(command_line).contains(&bare(command))
+}
+
+fn unused_reply(fake: &str, unused: &Unused) -> Finding {
+    let Unused {
+        reply,
+        summary,
+        served,
+        expected,
+    } = unused;
+    let how_often = match served {
+        0 => "was never served".to_owned(),
+        _ => format!("was served {served} of {expected} times"),
+    };
+    let message = format!("{reply} of `{fake}` {how_often}: {summary}");
+    let finding = Finding::new(FindingKind::Unused, format!("{fake} {reply}"), message);
+    finding.with_check("reply").at(keys(fake, reply))
+}
+
+fn keys(fake: &str, reply: &ReplyId) -> impl Iterator<Item = String> {
+    let below = reply.path().into_iter().map(|key| match key {
+        Key::Name(name) => name,
+        Key::Index(index) => index.to_string(),
+    });
+    ["fake".to_owned(), fake.to_owned()]
+        .into_iter()
+        .chain(below)
+}

@@ -1,0 +1,207 @@
+//! The requests that `requests` checks look at, unmasked and within bounds.
+
+use std::collections::{HashMap, VecDeque};
+use std::hash::{DefaultHasher, Hasher};
+use std::ops::Range;
+
+use backlot_fakes::{Class, RequestView};
+use bytes::Bytes;
+use http::HeaderValue;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use crate::scenario::{Check, Plan, Verb};
+
+/// Beyond these the oldest bodies are dropped, and then the oldest heads. The newest always stays.
+pub(super) const BODY_BYTES: usize = 48 << 20;
+pub(super) const HEAD_BYTES: usize = 16 << 20;
+pub(super) const ENTRIES: usize = 500_000;
+/// A body up to this size counts as part of its head, so that one upload does not evict it.
+const SMALL_BODY: usize = 1 << 10;
+
+pub(super) struct Log {
+    /// The fakes that some step checks. Requests to others are not kept.
+    checked: Vec<String>,
+    state: Mutex<State>,
+    changed: watch::Sender<()>,
+}
+
+#[derive(Default)]
+struct State {
+    entries: Vec<Entry>,
+    has_overflowed: bool,
+    /// The entries that arrived while each step ran.
+    steps: HashMap<String, Range<usize>>,
+    bodies: Kept,
+    heads: Kept,
+}
+
+/// The entries that hold some memory, oldest first, each with its size.
+#[derive(Default)]
+struct Kept {
+    entries: VecDeque<(usize, usize)>,
+    bytes: usize,
+}
+
+#[derive(Clone)]
+pub(super) struct Entry {
+    fake: usize,
+    pub class: Class,
+    pub status: Option<u16>,
+    pub view: Option<Box<RequestView>>,
+    /// Set when the body has been dropped.
+    dropped_body: Option<u64>,
+}
+
+impl Log {
+    pub fn new(plan: &Plan) -> Self {
+        let checked = plan.steps.iter().filter_map(|step| match &step.verb {
+            Verb::Check {
+                check: Check::Requests(check),
+                ..
+            } => Some(check.fake.clone()),
+            _ => None,
+        });
+        Self {
+            checked: checked.collect(),
+            state: Mutex::default(),
+            changed: watch::Sender::new(()),
+        }
+    }
+
+    /// Gives the request's place, if it is kept.
+    pub fn add(&self, fake: &str, class: Class, view: &RequestView) -> Option<usize> {
+        let fake = self.checked.iter().position(|name| name == fake)?;
+        let place = self.state.lock().add(Entry {
+            fake,
+            class,
+            status: None,
+            view: Some(Box::new(detach(view))),
+            dropped_body: None,
+        });
+        self.changed.send_replace(());
+        place
+    }
+
+    pub fn set_status(&self, place: usize, status: u16) {
+        if let Some(entry) = self.state.lock().entries.get_mut(place) {
+            entry.status = Some(status);
+        }
+        self.changed.send_replace(());
+    }
+
+    pub fn changed(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    pub fn step_started(&self, step: &str) {
+        let mut state = self.state.lock();
+        let start = state.entries.len();
+        state.steps.insert(step.to_owned(), start..usize::MAX);
+    }
+
+    pub fn step_ended(&self, step: &str) {
+        let mut state = self.state.lock();
+        let end = state.entries.len();
+        if let Some(span) = state.steps.get_mut(step) {
+            span.end = span.end.min(end);
+        }
+    }
+
+    /// The requests to a fake, or `None` if there were more than the log holds.
+    pub fn requests(&self, fake: &str, during: Option<&str>) -> Option<Vec<Entry>> {
+        let fake = self.checked.iter().position(|name| name == fake);
+        let state = self.state.lock();
+        let span = match during {
+            Some(step) => state.steps.get(step).cloned().unwrap_or_default(),
+            None => 0..usize::MAX,
+        };
+        let entries = state.entries.iter().take(span.end).skip(span.start);
+        let entries = entries.filter(|entry| Some(entry.fake) == fake);
+        (!state.has_overflowed).then(|| entries.cloned().collect())
+    }
+}
+
+impl State {
+    fn add(&mut self, entry: Entry) -> Option<usize> {
+        let place = self.entries.len();
+        if place == ENTRIES {
+            self.has_overflowed = true;
+            return None;
+        }
+        let view = entry.view.as_deref()?;
+        let body = view.body().len();
+        let headers = view
+            .headers
+            .iter()
+            .map(|(_, value)| value.len() + 128)
+            .sum::<usize>();
+        let head = size_of::<RequestView>() + view.target().len() + headers + body.min(SMALL_BODY);
+        self.entries.push(entry);
+
+        if body > SMALL_BODY {
+            for old in self.bodies.add(place, body, BODY_BYTES) {
+                self.entries[old].drop_body();
+            }
+        }
+        for old in self.heads.add(place, head, HEAD_BYTES) {
+            self.entries[old].drop_body();
+            self.entries[old].view = None;
+        }
+        Some(place)
+    }
+}
+
+impl Kept {
+    /// Gives the entries that must go to make room.
+    fn add(&mut self, place: usize, bytes: usize, limit: usize) -> Vec<usize> {
+        self.bytes += bytes;
+        let mut evicted = Vec::new();
+        while self.bytes > limit
+            && let Some((old, bytes)) = self.entries.pop_front()
+        {
+            self.bytes -= bytes;
+            evicted.push(old);
+        }
+        self.entries.push_back((place, bytes));
+        evicted
+    }
+}
+
+impl Entry {
+    /// The request with its body, if that is still kept.
+    pub fn whole(&self) -> Option<RequestView> {
+        let view = self.view.as_ref().filter(|_| self.dropped_body.is_none())?;
+        // A view of its own, so that the JSON which a check parses is not kept in the log.
+        Some(view.message(&*view.method, view.body().clone()))
+    }
+
+    pub fn body_fingerprint(&self) -> Option<u64> {
+        self.dropped_body
+            .or_else(|| Some(fingerprint(self.view.as_ref()?.body())))
+    }
+
+    fn drop_body(&mut self) {
+        self.dropped_body = self.body_fingerprint();
+        if let Some(view) = &mut self.view {
+            **view = view.message(&*view.method, Bytes::new());
+        }
+    }
+}
+
+pub(super) fn fingerprint(body: &[u8]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(body);
+    hasher.finish()
+}
+
+/// A copy that keeps neither parsed JSON nor the connection's read buffer alive.
+fn detach(view: &RequestView) -> RequestView {
+    let mut view = view.message(&*view.method, view.body().clone());
+    for value in view.headers.values_mut() {
+        if let Ok(copy) = HeaderValue::from_bytes(value.as_bytes()) {
+            *value = copy;
+        }
+    }
+    view
+}
