@@ -156,7 +156,7 @@ impl Scenario {
         })?;
         for (name, value) in &chosen {
             for axis in tree.select_mut(&["matrix", name]) {
-                axis.value = Value::List(vec![value.clone()]);
+                axis.value = Value::List(vec![spelled_out(value.clone())]);
             }
         }
         Ok(tree)
@@ -182,4 +182,19 @@ impl Scenario {
         let folder = source.map_or(Path::new("/"), |source| &source.folder);
         kind.make_absolute(node, folder, self.home.as_deref())
     }
+}
+
+/// TOML would write `3.10` back as `3.1`, which is another version of Python.
+fn spelled_out(mut node: Node) -> Node {
+    match &node.value {
+        Value::Float(text) if node.to_toml().to_string() != *text => {
+            node.value = Value::Text(text.clone())
+        }
+        _ => {
+            for child in node.select_mut(&["*"]) {
+                *child = spelled_out(child.clone());
+            }
+        }
+    }
+    node
 }

@@ -15,6 +15,8 @@ mod selection;
 mod source;
 mod syntax;
 mod template;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod validate;
 

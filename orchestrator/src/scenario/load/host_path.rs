@@ -113,11 +113,9 @@ pub fn not_found(path: &Path, error: &io::Error) -> Flaw {
     let meant = completed
         .map(String::as_str)
         .or_else(|| closest(&name, siblings.iter().map(String::as_str)));
-    flaw.help = match meant {
-        Some(meant) => Some(format!("did you mean `{meant}`?")),
-        None => name
-            .contains('\\')
-            .then(|| "folders are separated by `/`, not `\\`".to_owned()),
+    flaw.help = match name.contains('\\') {
+        true => Some("folders are separated by `/`, not `\\`".to_owned()),
+        false => meant.map(|meant| format!("did you mean `{meant}`?")),
     };
     flaw
 }

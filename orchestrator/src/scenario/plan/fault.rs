@@ -1,5 +1,9 @@
 //! Faults: a target, an action with its parameters, and when it fires.
 
+#![allow(
+    clippy::large_enum_variant,
+    reason = "a plan has a handful of faults, and boxes would hinder matching"
+)]
 use std::time::Duration;
 
 use backlot_fakes::{ErrorReply, Selector};

@@ -163,6 +163,14 @@ impl FaultKeys {
             is_odd,
             "a probability is above 0 and at most 1",
         )?;
+        let is_at_once = matches!(arming, Arming::FromStart)
+            && REQUEST.iter().all(|key| written.get(key).is_none());
+        let message = "this would fire before there is anything to forget; add `nth`, `after` or an `inject` step";
+        written.refuse(
+            "action",
+            is_at_once && ["expire", "restart"].contains(&action),
+            message,
+        )?;
         Ok(Fault {
             name,
             action_name: action,

@@ -3,6 +3,7 @@
 //! The comments on the fields are what editors show, through the JSON Schema.
 
 mod fault;
+mod hints;
 mod sandbox;
 mod schema;
 mod step;
@@ -94,7 +95,7 @@ struct CredentialKeys {
 
 /// `root` has been substituted, and its host paths are absolute.
 pub(super) fn lower(root: &Node) -> Result<Plan, Flaw> {
-    let keys = ScenarioKeys::deserialize(root)?;
+    let keys = ScenarioKeys::deserialize(root).map_err(|flaw| hints::improve(flaw, root))?;
     let steps = step::lower_all(keys.step, root.nearest(&["step"]))?;
     let faults = keys.fault.into_iter().map(|(name, keys)| {
         let written = root.nearest(&["fault", &name]);

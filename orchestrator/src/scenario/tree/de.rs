@@ -26,6 +26,9 @@ impl de::Error for Flaw {
     }
 
     fn invalid_value(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        let expected = expected
+            .to_string()
+            .replace("a nonzero u64", "a whole number from 1");
         Self::new(format!("expected {expected}, found {found}"))
     }
 

@@ -106,7 +106,7 @@ fn likely_cause(text: &str, offset: usize, message: &str) -> Option<String> {
         return Some(format!(
             "this line has the invisible character U+{code:04X}; type a plain space in its place"
         ));
-    } else if message.contains("duplicate") && line.trim() == "[step]" {
+    } else if message.contains("duplicate") && line.trim_start().starts_with("[step]") {
         "each step starts with `[[step]]`, in double brackets"
     } else if message.contains("duplicate") {
         "a key or table may be given once only"

@@ -7,6 +7,7 @@ use backlot_fakes::{FakeSpec, Key, Kind, Protocol};
 use super::Review;
 use crate::scenario::problem::{Flaw, closest};
 use crate::scenario::template::{NAME_HELP, is_name};
+use crate::scenario::tree::Node;
 use crate::scenario::{Cut, NetworkAction, NetworkFault};
 
 impl Review<'_> {
@@ -30,6 +31,10 @@ impl Review<'_> {
     }
 
     fn fake(&self, name: &str, spec: &FakeSpec) -> Result<(), Flaw> {
+        if spec.port == Some(53) && spec.hosts.is_some() {
+            let flaw = Flaw::new("on every host, port 53 is the sandbox's own name server");
+            return Err(self.at(&["fake", name, "port"], flaw));
+        }
         let Some(problem) = spec.validate(name).into_iter().next() else {
             return Ok(());
         };
@@ -79,23 +84,25 @@ impl Review<'_> {
         Ok(())
     }
 
-    /// A URL in place of a host would match nothing.
+    /// Hosts are matched in lower case and without a port, so any other glob would match nothing.
     fn host_globs(&self) -> Result<(), Flaw> {
-        let tables = |key| {
-            self.tree
-                .get(key)
-                .into_iter()
-                .flat_map(|table| table.entries())
-        };
+        let tables = |key| self.tree.get(key).into_iter().flat_map(Node::entries);
         let of_faults = tables("fault").filter_map(|(_, fault)| fault.get("host"));
         let of_credentials = tables("credential").filter_map(|(_, table)| table.get("hosts"));
-        let mut hosts = of_faults.chain(of_credentials.flat_map(|hosts| hosts.items()));
-        match hosts.find(|host| host.word().is_some_and(|host| host.contains('/'))) {
-            Some(host) => {
-                Err(host.flaw("write a host name or a glob, such as \"*.example.com\", not a URL"))
-            }
-            None => Ok(()),
+        for host in of_faults.chain(of_credentials.flat_map(Node::items)) {
+            let text = host.word().unwrap_or_default();
+            let complaint = if text.contains('/') {
+                "write a host name or a glob, such as \"*.example.com\", not a URL"
+            } else if text.matches(':').count() == 1 {
+                "a host is matched without its port; leave that out"
+            } else if text.contains(char::is_uppercase) {
+                "hosts are matched in lower case; write this one so"
+            } else {
+                continue;
+            };
+            return Err(host.flaw(complaint));
         }
+        Ok(())
     }
 
     /// The names that `${{ credential.NAME }}` may use.
@@ -129,8 +136,10 @@ pub(super) fn misfit(fault: &NetworkFault, name: &str, spec: &FakeSpec) -> Optio
         _ => None,
     };
     Some(match fault.action {
-        Nxdomain | Servfail | DnsTimeout | Blackhole | Offline if !has_hosts => "it has no `hosts`",
-        Refuse if !has_hosts && spec.listen.is_none() => "it has no `hosts` or `listen`",
+        Nxdomain | Servfail | DnsTimeout if !has_hosts => "it has no `hosts`",
+        Refuse | Blackhole | Offline if !has_hosts && spec.listen.is_none() => {
+            "it has no `hosts` or `listen`"
+        }
         CertExpired | CertWrongHost | CertUntrusted if !has_hosts || is_raw => {
             "it is not reached over TLS"
         }
@@ -139,6 +148,7 @@ pub(super) fn misfit(fault: &NetworkFault, name: &str, spec: &FakeSpec) -> Optio
         Restart if kind == Kind::Forward => {
             "a real server is restarted with `stop` and `start` steps"
         }
+        Restart if kind == Kind::Http => "it has no sessions to forget",
         Error(_) if is_raw => "raw TCP has no errors; use `reset`",
         _ if is_raw && fault.when.is_some() => "raw TCP has no requests for `when` to select",
         _ if is_raw && matches!(cut, Some(Cut::Events(_))) => {

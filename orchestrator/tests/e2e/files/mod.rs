@@ -1,1 +1,5 @@
-//! Reading scenario files, good and bad.
+//! Scenario files as people write and save them, through `check`, `list` and `schema`.
+
+mod discovery;
+mod mistakes;
+mod saved;
