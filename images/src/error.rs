@@ -24,6 +24,8 @@ pub enum Error {
     /// An engine or a registry did not deliver; the scenario itself may be right.
     #[error("cannot fetch the image {image}: {reason}")]
     Fetch { image: String, reason: String },
+    #[error("there is no home folder to keep images in; set BACKLOT_CACHE")]
+    NoCache,
     #[error("cannot {action} {}: {source}", path.display())]
     Io {
         action: &'static str,
@@ -35,7 +37,7 @@ pub enum Error {
 impl Error {
     /// Whether the remedy lies in the scenario file rather than in the machine.
     pub fn is_usage(&self) -> bool {
-        !matches!(self, Self::Fetch { .. } | Self::Io { .. })
+        !matches!(self, Self::Fetch { .. } | Self::NoCache | Self::Io { .. })
     }
 }
 

@@ -20,6 +20,9 @@ mod spec;
 
 pub use error::Error;
 pub use exclude::check_exclude;
+pub use image::{Cache, CachedImage, Digest, Pruned, architecture, decompressed};
+#[cfg(feature = "docker")]
+pub use image::{connect_to_docker, explain_docker_error};
 pub use linking::{Library, Runtime, own_runtime};
 pub use plan::{Entry, Owner, Program, RootPlan};
 pub use planner::{Caller, plan_root, plan_root_for};

@@ -1,0 +1,42 @@
+#!/bin/bash
+# The engines that the back ends are tested against. ci/engines starts and stops them.
+# shellcheck source=ci/install/common
+. "$(dirname "$0")/common"
+
+apt_install busybox-static crun docker-registry docker.io iproute2 musl openssl podman skopeo tini
+
+# unpack_packages FOLDER PACKAGE...: unpacks them, and what they need that is not installed,
+# without installing: a kernel would enter the boot menu, and QEMU can clash with a backport.
+unpack_packages() {
+    local folder=$1
+    shift
+    [ ! -d "$folder" ] && command -v apt-get >/dev/null || return 0
+    echo "unpacking $*"
+    rm -rf "$folder.part"
+    mkdir -p "$folder.part/packages"
+    (cd "$folder.part/packages" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$@")
+    for package in "$folder.part"/packages/*.deb; do
+        dpkg -x "$package" "$folder.part"
+    done
+    rm -r "$folder.part/packages"
+    mv "$folder.part" "$folder"
+}
+
+# depends_on PACKAGE: its direct dependencies, without alternatives.
+depends_on() {
+    apt-cache depends --important "$1" | awk '$1 == "Depends:" && $2 !~ /^</ { print $2 }'
+}
+
+if [ ! -d "$TOOLS/qemu" ] && command -v apt-get >/dev/null; then
+    as_root apt-get -qq -o DPkg::Lock::Timeout=600 update
+    mapfile -t libraries < <(depends_on qemu-system-x86 | grep '^lib')
+    apt_install "${libraries[@]}"
+    unpack_packages "$TOOLS/kernel" "$(depends_on linux-image-cloud-amd64)"
+    unpack_packages "$TOOLS/qemu" qemu-system-x86 qemu-system-common qemu-system-data seabios
+fi
+
+if [ ! -x "$TOOLS/kubernetes/bin/kubelet" ] && command -v micromamba >/dev/null; then
+    echo "installing Kubernetes"
+    micromamba create -y -q -p "$TOOLS/kubernetes" -c conda-forge \
+        kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 etcd
+fi
