@@ -15,6 +15,7 @@ mod mounts;
 mod plan;
 mod planner;
 mod programs;
+mod raw_path;
 mod source;
 mod spec;
 

@@ -8,6 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{During, Result};
+use crate::raw_path;
 
 /// Above this size, binding a file is quicker than copying it.
 const COPIED_FILE_BYTES: u64 = 128 << 10;
@@ -34,10 +35,12 @@ pub struct RootPlan {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Entry {
     Dir {
+        #[serde(with = "raw_path")]
         path: PathBuf,
         mode: u32,
     },
     File {
+        #[serde(with = "raw_path")]
         path: PathBuf,
         mode: u32,
         #[serde(with = "serde_bytes")]
@@ -46,22 +49,29 @@ pub enum Entry {
         mtime: Option<Duration>,
     },
     Symlink {
+        #[serde(with = "raw_path")]
         path: PathBuf,
+        #[serde(with = "raw_path")]
         target: PathBuf,
     },
     /// A host folder with no mount below it, shown through an overlay.
     Overlay {
+        #[serde(with = "raw_path")]
         source: PathBuf,
+        #[serde(with = "raw_path")]
         path: PathBuf,
         writable: bool,
         /// Paths relative to `source` that must not show.
+        #[serde(with = "raw_path::list")]
         hidden: Vec<PathBuf>,
         /// Set for the user's own inputs, which need an idmapped mount when root runs backlot.
         owner: Option<Owner>,
     },
     /// One large regular file of the host, bound read-only.
     HostFile {
+        #[serde(with = "raw_path")]
         source: PathBuf,
+        #[serde(with = "raw_path")]
         path: PathBuf,
         owner: Option<Owner>,
     },

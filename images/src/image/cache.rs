@@ -71,8 +71,13 @@ pub struct Pruned {
 impl Cache {
     /// `$BACKLOT_CACHE`, or `backlot` in the user's cache folder.
     pub fn of_the_user() -> Result<Self> {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let shared = || variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+        let variable = |name| {
+            env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
+        let shared =
+            || variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
         let folder = variable("BACKLOT_CACHE").or_else(|| Some(shared()?.join("backlot")));
         Ok(Self::at(&folder.ok_or(Error::NoCache)?))
     }
@@ -83,8 +88,14 @@ impl Cache {
     }
 
     /// A file that is made once from `inputs`, which must describe everything that goes into it.
-    pub fn built(&self, inputs: &str, build: impl FnOnce(&mut File) -> io::Result<()>) -> Result<PathBuf> {
-        let path = self.part("built")?.join(Digest::of(inputs.as_bytes()).hex());
+    pub fn built(
+        &self,
+        inputs: &str,
+        build: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> Result<PathBuf> {
+        let path = self
+            .part("built")?
+            .join(Digest::of(inputs.as_bytes()).hex());
         if !path.exists() {
             self.write_whole(&path, build)?;
         }
@@ -105,13 +116,20 @@ impl Cache {
                 bytes,
             })
         };
-        children(&self.folder.join("roots")).iter().filter_map(describe).collect()
+        children(&self.folder.join("roots"))
+            .iter()
+            .filter_map(describe)
+            .collect()
     }
 
     /// Removes the images and built files from before `cutoff`, and whatever killed runs left.
     pub fn prune(&self, cutoff: SystemTime) -> Result<Pruned> {
         let mut pruned = Pruned::default();
-        for image in self.list().into_iter().filter(|image| image.last_used <= cutoff) {
+        for image in self
+            .list()
+            .into_iter()
+            .filter(|image| image.last_used <= cutoff)
+        {
             let _turn = self.lock(image.id.hex())?;
             let root = self.root(&image.id);
             let Ok(description) = File::open(root.join(DESCRIPTION)) else {
@@ -127,15 +145,26 @@ impl Cache {
             pruned.removed.push(image);
         }
         for partial in children(&self.folder.join("partial")) {
-            let lock = self.lock_file(&partial.file_name().unwrap_or_default().to_string_lossy())?;
+            let lock =
+                self.lock_file(&partial.file_name().unwrap_or_default().to_string_lossy())?;
             if lock.try_lock().is_ok() {
                 remove_tree(&partial)?;
             }
         }
-        let is_stale = |path: &PathBuf| read_json(path).is_some_and(|name: Name| !self.root(&name.id).exists());
-        let is_old = |path: &PathBuf| path.metadata().and_then(|file| file.modified()).is_ok_and(|time| time <= cutoff);
-        let names = children(&self.folder.join("names")).into_iter().filter(is_stale);
-        let built = children(&self.folder.join("built")).into_iter().filter(is_old);
+        let is_stale = |path: &PathBuf| {
+            read_json(path).is_some_and(|name: Name| !self.root(&name.id).exists())
+        };
+        let is_old = |path: &PathBuf| {
+            path.metadata()
+                .and_then(|file| file.modified())
+                .is_ok_and(|time| time <= cutoff)
+        };
+        let names = children(&self.folder.join("names"))
+            .into_iter()
+            .filter(is_stale);
+        let built = children(&self.folder.join("built"))
+            .into_iter()
+            .filter(is_old);
         for path in names.chain(built) {
             fs::remove_file(&path).during("remove", &path)?;
         }
@@ -151,7 +180,11 @@ impl Cache {
     pub(super) fn note(&self, source: &str, state: &str, id: &Digest) -> Result<()> {
         self.part("names")?;
         let (path, id) = (self.name_path(source), id.clone());
-        let name = Name { source: source.into(), state: state.into(), id };
+        let name = Name {
+            source: source.into(),
+            state: state.into(),
+            id,
+        };
         self.write_whole(&path, |file| file.write_all(&serde_json::to_vec(&name)?))
     }
 
@@ -176,7 +209,9 @@ impl Cache {
         let root = self.part("roots")?.join(id.hex());
         remove_tree(&root)?;
         fs::rename(&partial, &root).during("write", &root)?;
-        self.take(id).ok_or(io::ErrorKind::NotFound).during("read", &root)
+        self.take(id)
+            .ok_or(io::ErrorKind::NotFound)
+            .during("read", &root)
     }
 
     pub(super) fn rootfs(&self, id: &Digest) -> PathBuf {
@@ -195,7 +230,10 @@ impl Cache {
         // A cache that is shared read-only is still a cache.
         let _ = file.set_modified(SystemTime::now());
         let description = read_json(&path)?;
-        IN_USE.lock().unwrap_or_else(PoisonError::into_inner).insert(path, file);
+        IN_USE
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(path, file);
         Some(description)
     }
 
@@ -221,13 +259,24 @@ impl Cache {
     /// Private, since images may be.
     pub(super) fn part(&self, name: &str) -> Result<PathBuf> {
         let path = self.folder.join(name);
-        DirBuilder::new().recursive(true).mode(0o700).create(&path).during("write", &path)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&path)
+            .during("write", &path)?;
         Ok(path)
     }
 
-    fn write_whole(&self, path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(self.part("built")?).during("write", path)?;
-        write(file.as_file_mut()).and_then(|()| file.as_file().sync_all()).during("write", path)?;
+    fn write_whole(
+        &self,
+        path: &Path,
+        write: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> Result<()> {
+        let mut file =
+            tempfile::NamedTempFile::new_in(self.part("built")?).during("write", path)?;
+        write(file.as_file_mut())
+            .and_then(|()| file.as_file().sync_all())
+            .during("write", path)?;
         file.persist(path).map(drop).during("write", path)
     }
 
@@ -236,14 +285,23 @@ impl Cache {
     }
 
     fn name_path(&self, source: &str) -> PathBuf {
-        self.folder.join("names").join(Digest::of(source.as_bytes()).hex())
+        self.folder
+            .join("names")
+            .join(Digest::of(source.as_bytes()).hex())
     }
 }
 
-fn fill(folder: &Path, id: &Digest, env: Vec<String>, unpack: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+fn fill(
+    folder: &Path,
+    id: &Digest,
+    env: Vec<String>,
+    unpack: impl FnOnce(&Path) -> Result<()>,
+) -> Result<()> {
     let rootfs = folder.join(ROOTFS);
     let open_to_all = fs::Permissions::from_mode(0o755);
-    fs::create_dir(&rootfs).and_then(|()| fs::set_permissions(&rootfs, open_to_all)).during("write", &rootfs)?;
+    fs::create_dir(&rootfs)
+        .and_then(|()| fs::set_permissions(&rootfs, open_to_all))
+        .during("write", &rootfs)?;
     unpack(&rootfs)?;
     let (id, bytes) = (id.clone(), size_of_tree(&rootfs));
     let write = || {

@@ -38,7 +38,10 @@ impl Cache {
         let name = source.to_string();
         let blame = |error| blame(&name, &error);
         let state = state(source).map_err(blame)?;
-        let recall = || self.recall(&name, &state).filter(|_| refresh == Refresh::IfChanged);
+        let recall = || {
+            self.recall(&name, &state)
+                .filter(|_| refresh == Refresh::IfChanged)
+        };
         if let Some(description) = recall() {
             return Ok(description);
         }
@@ -48,7 +51,9 @@ impl Cache {
             return Ok(description);
         }
         let Contents { id, env, layers } = open(source, &self.part("partial")?).map_err(blame)?;
-        let description = self.insert(&id, env, |folder| apply(&name, layers, folder).map_err(blame))?;
+        let description = self.insert(&id, env, |folder| {
+            apply(&name, layers, folder).map_err(blame)
+        })?;
         self.note(&name, &state, &id)?;
         Ok(description)
     }
@@ -59,7 +64,9 @@ fn blame(image: &str, error: &io::Error) -> Error {
     let reason = error.to_string().replace(char::is_control, " ");
     let image = image.to_owned();
     match error.kind() {
-        io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput => Error::BadImage { image, reason },
+        io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput => {
+            Error::BadImage { image, reason }
+        }
         _ => Error::Fetch { image, reason },
     }
 }
@@ -69,7 +76,10 @@ fn blame(image: &str, error: &io::Error) -> Error {
 fn state(source: &ImageSource) -> io::Result<String> {
     let of_file = |path: &Path| {
         let file = layout::open_file(path)?.metadata()?;
-        Ok(format!("{:?}", (file.ino(), file.len(), file.ctime(), file.ctime_nsec())))
+        Ok(format!(
+            "{:?}",
+            (file.ino(), file.len(), file.ctime(), file.ctime_nsec())
+        ))
     };
     match source {
         ImageSource::Oci { path, .. } => of_file(&path.join("index.json")),
@@ -90,11 +100,15 @@ fn open(source: &ImageSource, scratch: &Path) -> io::Result<Contents> {
         #[cfg(feature = "docker")]
         ImageSource::DockerDaemon(name) => super::daemon::open(name, scratch),
         #[cfg(not(feature = "docker"))]
-        ImageSource::DockerDaemon(_) => Err(io::Error::other("this build lacks the `docker` feature")),
+        ImageSource::DockerDaemon(_) => {
+            Err(io::Error::other("this build lacks the `docker` feature"))
+        }
         #[cfg(feature = "registry")]
         ImageSource::Registry(name) => super::registry::open(name),
         #[cfg(not(feature = "registry"))]
-        ImageSource::Registry(_) => Err(io::Error::other("this build lacks the `registry` feature")),
+        ImageSource::Registry(_) => {
+            Err(io::Error::other("this build lacks the `registry` feature"))
+        }
     }
 }
 

@@ -20,9 +20,9 @@ mod tests;
 mod unpack;
 
 pub use cache::{Cache, CachedImage, Pruned};
+pub use contents::architecture;
 #[cfg(feature = "docker")]
 pub use daemon::{connect_to_docker, explain_docker_error};
-pub use contents::architecture;
 pub use digest::Digest;
-pub use stream::decompressed;
 pub(crate) use root::Root;
+pub use stream::decompressed;

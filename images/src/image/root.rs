@@ -39,8 +39,9 @@ impl Confined {
     pub fn follow(&self, path: &Path) -> Option<PathBuf> {
         let flags = OFlags::PATH | OFlags::CLOEXEC;
         let inside = ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS;
+        let path = Path::new("/").join(path);
         let found = loop {
-            match openat2(&self.handle, path, flags, Mode::empty(), inside) {
+            match openat2(&self.handle, &path, flags, Mode::empty(), inside) {
                 // A rename or a mount anywhere on the host makes the kernel distrust a `..`.
                 Err(Errno::AGAIN) => {}
                 opened => break opened.ok()?,
@@ -88,7 +89,8 @@ impl Root {
 
         let has_bash = self.resolve(Path::new("/bin/bash")).is_some();
         let (passwd, group) = (self.text("/etc/passwd"), self.text("/etc/group"));
-        plan.entries.extend(accounts::entries(has_bash, &passwd, &group));
+        plan.entries
+            .extend(accounts::entries(has_bash, &passwd, &group));
 
         for (name, value) in self.env.iter().filter_map(|pair| pair.split_once('=')) {
             match name {
@@ -116,7 +118,9 @@ impl Root {
     }
 
     fn text(&self, path: &str) -> String {
-        let file = self.resolve(Path::new(path)).and_then(|path| File::open(path).ok());
+        let file = self
+            .resolve(Path::new(path))
+            .and_then(|path| File::open(path).ok());
         let read = |file: File| io::read_to_string(file.take(ACCOUNTS_BYTES)).ok();
         file.and_then(read).unwrap_or_default()
     }

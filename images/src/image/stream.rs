@@ -72,7 +72,10 @@ impl<R: BufRead> Read for Zstd<R> {
                 Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
                     length,
                     ..
-                })) => drop(io::copy(&mut (&mut self.source).take(length.into()), &mut io::sink())?),
+                })) => drop(io::copy(
+                    &mut (&mut self.source).take(length.into()),
+                    &mut io::sink(),
+                )?),
                 other => other.map_err(|error| invalid(format!("bad zstd data: {error}")))?,
             }
         }
@@ -96,10 +99,13 @@ impl Budget {
 
     pub fn for_an_image() -> io::Result<Self> {
         let mib = match std::env::var(LIMIT_VARIABLE) {
-            Ok(text) => text.parse().map_err(|_| invalid(format!("{LIMIT_VARIABLE} is not a number")))?,
+            Ok(text) => text
+                .parse()
+                .map_err(|_| invalid(format!("{LIMIT_VARIABLE} is not a number")))?,
             Err(_) => DEFAULT_LIMIT_MIB,
         };
-        let complaint = format!("it unpacks to more than {mib} MiB; {LIMIT_VARIABLE} raises the limit");
+        let complaint =
+            format!("it unpacks to more than {mib} MiB; {LIMIT_VARIABLE} raises the limit");
         Ok(Self::new(mib.saturating_mul(1 << 20), complaint))
     }
 

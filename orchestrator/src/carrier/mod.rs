@@ -1,1 +1,5 @@
-//! Starts this same engine inside a container, a VM or a pod.
+//! Runs the engine in a container, a VM or a pod.
+
+mod partition;
+
+pub use partition::Partition;
