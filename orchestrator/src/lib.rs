@@ -19,5 +19,5 @@ use std::process::ExitCode;
 
 /// The one executable plays several roles, told apart by how it was started.
 pub fn main() -> ExitCode {
-    cli::main()
+    sandbox::run_if_invoked().unwrap_or_else(cli::main)
 }

@@ -1,12 +1,20 @@
 //! The command line. Each command is one file with its `Args` and a `run` function.
 
+mod check;
+mod completions;
 mod exit;
+mod image;
+mod interrupt;
+mod list;
+mod schema;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{Parser, Subcommand};
 
 pub use exit::{Exit, Failure};
+pub use interrupt::Interrupt;
 
 /// Runs a program in a throwaway sandbox with a fake internet, and reports what it leaks.
 #[derive(Parser)]
@@ -17,11 +25,28 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Validate scenario files without running them
+    Check(check::Args),
+    /// List scenarios
+    List(list::Args),
+    /// Print the JSON Schema of scenario files, for editors
+    Schema(schema::Args),
+    /// List, pull and prune cached images
+    Image(image::Args),
+    /// Print a shell completion script, or write the man pages
+    Completions(completions::Args),
+}
 
 pub fn main() -> ExitCode {
     let outcome: Result<Exit, Failure> = match Cli::try_parse() {
-        Ok(cli) => match cli.command {},
+        Ok(cli) => match cli.command {
+            Command::Check(args) => check::run(args),
+            Command::List(args) => list::run(args),
+            Command::Schema(args) => schema::run(args),
+            Command::Image(args) => image::run(args),
+            Command::Completions(args) => completions::run(args),
+        },
         Err(error) => error.exit(),
     };
     outcome.unwrap_or_else(Failure::print).into()
@@ -31,6 +56,33 @@ pub fn main() -> ExitCode {
 pub fn runtime() -> Result<tokio::runtime::Runtime, Failure> {
     tokio::runtime::Builder::new_multi_thread()
         .enable_all()
+        // A sandbox dies with the thread that started it, so no thread may be retired.
+        .thread_keep_alive(Duration::from_secs(u32::MAX.into()))
         .build()
         .map_err(|error| Failure::engine(format!("cannot start threads: {error}")))
+}
+
+/// Runs a command's future, and does not wait for work that it abandoned.
+pub fn block_on<T>(future: impl Future<Output = T>) -> Result<T, Failure> {
+    let runtime = runtime()?;
+    let output = runtime.block_on(future);
+    runtime.shutdown_background();
+    Ok(output)
+}
+
+/// Short enough to type, and exact in every JSON reader.
+pub fn random_seed() -> u64 {
+    fastrand::u32(..).into()
+}
+
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let duration = text
+        .parse::<jiff::SignedDuration>()
+        .ok()
+        .and_then(|duration| Duration::try_from(duration).ok());
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or_else(|| {
+            "expected a duration above zero with its unit, such as 90s, 5m or 250ms".into()
+        })
 }

@@ -1,6 +1,9 @@
 //! What the sandbox's processes did. Process ids are those inside it.
 
+use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
+
+use crate::scenario::Ending;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -43,8 +46,34 @@ pub struct Exit {
     pub signal: Option<String>,
 }
 
+impl Exit {
+    pub fn signal_number(&self) -> Option<i32> {
+        (1..=libc::SIGRTMAX()).find(|&number| self.signal == Some(signal_name(number)))
+    }
+}
+
+impl From<Ending> for Exit {
+    fn from(ending: Ending) -> Self {
+        match ending {
+            Ending::Code(code) => Self {
+                exit: Some(code),
+                signal: None,
+            },
+            Ending::Signal(number) => Self {
+                exit: None,
+                signal: Some(signal_name(number)),
+            },
+        }
+    }
+}
+
+/// `SIGTERM`, or `SIG34` for one that has no name.
+pub fn signal_name(number: i32) -> String {
+    Signal::try_from(number).map_or_else(|_| format!("SIG{number}"), |signal| signal.to_string())
+}
+
 /// What there is to say about a process that should have ended.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ProcessReport {
     pub pid: i32,
     pub step: Option<usize>,

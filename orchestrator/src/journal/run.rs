@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::process::{Exit, ProcessReport};
+use crate::sandbox::limits::Usage;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -50,6 +51,9 @@ pub enum RunEvent {
     LimitHit {
         limit: String,
         message: String,
+    },
+    Usage {
+        usage: Usage,
     },
     Interrupted {
         reason: String,

@@ -1,1 +1,30 @@
 //! The native sandbox.
+//!
+//! Three processes take part. backlot holds a [`Sandbox`]. It starts the `keeper`, which starts
+//! `init` in new namespaces. Everything under `init/` runs inside.
+
+mod channel;
+mod error;
+mod handle;
+mod identity;
+pub mod init;
+mod keeper;
+pub mod limits;
+mod link;
+mod process;
+mod protocol;
+mod sys;
+
+pub use error::{Error, Result};
+pub use handle::{Booted, Sandbox, Spawned, Stdio, callers_open_files};
+pub use keeper::run_if_invoked;
+pub use process::{Process, Protocol, Socket, split_at_nuls};
+pub use protocol::{Boot, Cell, Errand, FileState, Notice, Spawn, StartProblem, TerminalSize};
+pub use sys::{ignores_signal, watch};
+
+/// The sandbox's host name.
+pub const HOSTNAME: &str = "backlot";
+
+/// The signals that ask a process to end, and the only ones traced: runtimes send themselves
+/// others by the thousand.
+pub const ENDING_SIGNALS: [i32; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];

@@ -4,8 +4,6 @@
 //! process never resolves a path through the mounts that it serves: it would then wait for itself,
 //! and outlive even SIGKILL.
 
-#![cfg(any())]
-
 mod actions;
 mod fuse;
 mod injector;

@@ -1,0 +1,176 @@
+//! What each step came to: failed checks, timeouts and limits.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Disposition, Finding, processes, run_events};
+use crate::journal::process::Exit;
+use crate::journal::run::{FailedCheck, Timeout};
+use crate::journal::{Entry, RunEvent};
+use crate::scenario::{FindingKind, Plan};
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct StepResult {
+    pub name: String,
+    /// The key that holds its verb, such as `run`.
+    pub verb: String,
+    pub status: StepStatus,
+    pub duration_ms: u64,
+    /// Of its own process, or of the one that it waited for or stopped.
+    #[serde(flatten)]
+    pub exit: Exit,
+    #[schemars(with = "std::collections::BTreeMap<String, String>")]
+    pub facts: IndexMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StepStatus {
+    Passed,
+    Failed,
+    /// It failed as a `[[known]]` entry says.
+    Known,
+    /// It was skipped, or cut off by an interrupt.
+    NotRun,
+}
+
+/// Whether these entries hold a failure after which only `always` steps run.
+pub fn stops_the_scenario(plan: &Plan, journal: &[Entry]) -> bool {
+    findings(plan, journal)
+        .into_iter()
+        .any(|finding| finding.judged_by(plan).is_failed_step())
+}
+
+pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
+    let finding = |(entry, event): (&Entry, &RunEvent)| match event {
+        RunEvent::CheckFailed(failed) => Some(
+            failed_check(failed)
+                .shown_by(entry, plan)
+                .in_step(Some(failed.step), plan),
+        ),
+        RunEvent::TimedOut(timeout) => Some(
+            timed_out(timeout)
+                .shown_by(entry, plan)
+                .in_step(timeout.step, plan),
+        ),
+        RunEvent::LimitHit { limit, message } => Some(
+            Finding::new(FindingKind::Limit, limit, message)
+                .with_check(limit)
+                .shown_by(entry, plan),
+        ),
+        _ => None,
+    };
+    run_events(journal).filter_map(finding).collect()
+}
+
+fn failed_check(failed: &FailedCheck) -> Finding {
+    let FailedCheck {
+        step,
+        check,
+        subject,
+        expected,
+        actual,
+        stuck,
+    } = failed;
+    let is_brief = |text: &str| text.len() <= 80 && !text.contains('\n');
+    let mut message = format!("`{check}` did not hold");
+    if is_brief(expected) {
+        message += &format!(": expected {expected}");
+        if is_brief(actual) && !actual.is_empty() {
+            message += &format!(", got {actual}");
+        }
+    }
+    let mut finding = Finding::new(FindingKind::Step, subject, message)
+        .with_check(check)
+        .at(["step", &step.to_string(), check]);
+    (finding.expected, finding.actual) = (Some(expected.clone()), Some(actual.clone()));
+    finding.explained(stuck.iter().flat_map(processes::describe_stuck))
+}
+
+fn timed_out(timeout: &Timeout) -> Finding {
+    let (whose, keys) = match timeout.step.filter(|_| !timeout.whole_scenario) {
+        Some(step) => (
+            "step",
+            vec!["step".into(), step.to_string(), "timeout".into()],
+        ),
+        None => ("scenario", Vec::new()),
+    };
+    let message = format!(
+        "the {whose} ran out of time after {:?}",
+        Duration::from_millis(timeout.after_ms)
+    );
+    Finding::new(FindingKind::Timeout, &timeout.subject, message)
+        .with_check("timeout")
+        .at(keys)
+        .explained(processes::describe_stuck(&timeout.stuck))
+}
+
+/// An allowed timeout can keep later steps from running, and that must not pass.
+pub(super) fn never_run(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
+    let started = run_events(journal)
+        .filter(|(_, event)| matches!(event, RunEvent::StepStarted { .. }))
+        .count();
+    let skipped = plan.steps.iter().skip(started);
+    skipped
+        .map(|step| {
+            Finding::new(FindingKind::Unused, &step.name, "this step never ran")
+                .in_step(Some(step.index), plan)
+        })
+        .collect()
+}
+
+pub(super) fn results(plan: &Plan, journal: &[Entry], findings: &[Finding]) -> Vec<StepResult> {
+    let mut results: Vec<StepResult> = plan
+        .steps
+        .iter()
+        .map(|step| StepResult {
+            name: step.name.clone(),
+            verb: step.verb.key().into(),
+            status: StepStatus::NotRun,
+            duration_ms: 0,
+            exit: Exit::default(),
+            facts: IndexMap::new(),
+        })
+        .collect();
+    let mut started_us = 0;
+    for (entry, event) in run_events(journal) {
+        match event {
+            RunEvent::StepStarted { .. } => started_us = entry.at_us,
+            RunEvent::StepFinished { step } => {
+                results.get_mut(*step).into_iter().for_each(|result| {
+                    (result.status, result.duration_ms) = (
+                        StepStatus::Passed,
+                        entry.at_us.saturating_sub(started_us) / 1000,
+                    );
+                })
+            }
+            RunEvent::StepExited { step, exit } => results
+                .get_mut(*step)
+                .into_iter()
+                .for_each(|result| result.exit = exit.clone()),
+            RunEvent::Fact { step, name, value } => {
+                results.get_mut(*step).into_iter().for_each(|result| {
+                    result.facts.insert(name.clone(), value.clone());
+                })
+            }
+            _ => {}
+        }
+    }
+    for result in &mut results {
+        let own = findings.iter().filter(|finding| {
+            matches!(finding.kind, FindingKind::Step | FindingKind::Timeout)
+                && finding.step.as_ref() == Some(&result.name)
+        });
+        for finding in own {
+            result.status = match (finding.disposition, result.status) {
+                (Disposition::Failed, _) | (_, StepStatus::Failed) => StepStatus::Failed,
+                (Disposition::Known, _) => StepStatus::Known,
+                (Disposition::Allowed, status) => status,
+            };
+        }
+    }
+    results
+}

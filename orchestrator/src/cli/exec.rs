@@ -1,0 +1,154 @@
+//! `backlot exec`: a scenario of one step, written from the command line.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use toml::{Table, Value, toml};
+
+use super::{Exit, Failure, Interrupt, block_on, parse_duration, random_seed};
+use crate::audit::{Disposition, Status, Verdict};
+use crate::report::{self, Mode, Reporter, RunInfo};
+use crate::run::{self, Options};
+use crate::scenario::{PRESETS, Scenario, WORKSPACE, literal};
+
+/// A command that somebody is watching has no deadline unless they ask for one.
+const NO_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+const STANDING_REPLY: &str = "This is backlot's fake. No model was asked.";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Fake this vendor, such as openai: mint its key, and answer every call
+    #[arg(long, value_name = "KIND")]
+    fake: Vec<String>,
+    /// Take settings from a TOML file or a preset, as `use` does
+    #[arg(long = "use", value_name = "FILE|PRESET")]
+    uses: Vec<String>,
+    /// Mint a credential into this variable, and trace where it goes
+    #[arg(long, value_name = "VARIABLE")]
+    credential: Vec<String>,
+    /// Bring in another program that the command starts
+    #[arg(long, value_name = "PROGRAM")]
+    program: Vec<String>,
+    /// Set a variable; with no value, forward the caller's and mask it
+    #[arg(short, long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+    #[command(flatten)]
+    attached: Attached,
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<String>,
+}
+
+/// What `exec` and `shell` have in common.
+#[derive(clap::Args)]
+pub struct Attached {
+    /// Give up after this long, such as 90s [default: never]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    /// Decides which matches a fault with a `probability` hits [default: random]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Copy every file that changed into the private results
+    #[arg(long, requires = "out")]
+    keep: bool,
+    #[command(flatten)]
+    report: report::Options,
+}
+
+pub fn run(args: Args) -> Result<Exit, Failure> {
+    let folder = std::env::current_dir().map_err(|error| Failure::usage(format!("cannot find the current folder: {error}")))?;
+    let scenario = Scenario::from_text("exec", &describe(&args, &folder).to_string(), &folder)?;
+    let (verdict, signal) = args.attached.run(scenario)?;
+    let has_findings = verdict.status == Status::Fixed || verdict.findings.iter().any(|finding| finding.disposition == Disposition::Failed);
+    Ok(match exit_of(&verdict, signal) {
+        Exit::Command(0) if has_findings => Exit::Failed,
+        exit => exit,
+    })
+}
+
+fn describe(args: &Args, folder: &Path) -> Table {
+    let texts = |texts: &[String]| texts.iter().map(|text| literal(text)).collect::<Vec<_>>();
+    let uses: Vec<_> = args.uses.iter().map(|name| literal(&source_of(name))).collect();
+    let programs = texts(&args.command.first().filter(|program| is_outside(program, folder)).into_iter().chain(&args.program).cloned().collect::<Vec<_>>());
+    let command = texts(&args.command);
+    let (mut env, mut forwarded) = (Table::new(), Vec::new());
+    for setting in &args.env {
+        match setting.split_once('=') {
+            Some((name, value)) => drop(env.insert(name.into(), literal(value).into())),
+            None => forwarded.push(setting.clone()),
+        }
+    }
+    let fakes: Table = args.fake.iter().map(|kind| (kind.clone(), toml! { replies = [{ text = STANDING_REPLY, times = "any" }] }.into())).collect();
+    let credentials: Table = args.credential.iter().map(|name| (name.clone(), Value::from(toml! { env = (name.as_str()) }))).collect();
+    toml! {
+        use = uses
+        env = env
+        fake = fakes
+        credential = credentials
+
+        [sandbox]
+        programs = programs
+        forward_env = forwarded
+        mounts = [{ from = ".", to = WORKSPACE }]
+
+        [[step]]
+        name = "command"
+        run = command
+        exit = "any"
+    }
+}
+
+/// A bare name means the preset, unless there is a file of that name.
+fn source_of(name: &str) -> String {
+    let is_preset = PRESETS.iter().any(|(preset, _)| *preset == name) && !Path::new(name).is_file();
+    if is_preset { format!("preset:{name}") } else { name.to_owned() }
+}
+
+/// Whether the caller has the program. One that only the sandbox has, such as a stand-in, needs no bringing in.
+fn is_outside(program: &str, folder: &Path) -> bool {
+    let path: PathBuf = if program.contains('/') { folder.join(program) } else { program.into() };
+    backlot_images::find_program(&path.to_string_lossy()).is_some()
+}
+
+impl Attached {
+    /// Runs a scenario with its last step on the caller's stdio. Also returns the signal that interrupted it.
+    pub fn run(&self, scenario: Scenario) -> Result<(Verdict, Option<i32>), Failure> {
+        let options = Options {
+            run_id: report::new_run_id(),
+            seed: self.seed.unwrap_or_else(random_seed),
+            repetition: None,
+            timeout: Some(self.timeout.unwrap_or(NO_TIMEOUT)),
+            keep: self.keep,
+            describe: self.report.out.is_some(),
+            attach_last_step: true,
+        };
+        let info = RunInfo { id: options.run_id.clone(), seed: options.seed, total: 1, mode: Mode::Exec, rerun_flags: Vec::new(), partition: None };
+        let job = run::prepare(Arc::new(scenario), options);
+        let mut reporter = Reporter::begin(&self.report, info)?;
+        let (record, signal) = match job {
+            Err(record) => (*record, None),
+            Ok(job) => block_on(async {
+                let interrupt = Interrupt::watch()?;
+                Ok::<_, Failure>((run::execute(job, interrupt.token.clone()).await, interrupt.signal()))
+            })??,
+        };
+        let verdict = record.verdict.clone();
+        reporter.finished(record)?;
+        reporter.end(signal)?;
+        Ok((verdict, signal))
+    }
+}
+
+/// The status of the last step's process as a shell would give it, unless backlot has its own to give.
+pub fn exit_of(verdict: &Verdict, interrupted: Option<i32>) -> Exit {
+    let ending = verdict.steps.last().map(|step| &step.exit);
+    let status = ending.and_then(|ending| ending.exit.or_else(|| ending.signal_number().map(|number| 128 + number)));
+    match (interrupted, verdict.status, status) {
+        (Some(signal), ..) => Exit::Signal(signal),
+        (None, Status::Error, _) => Exit::Engine,
+        (None, Status::NotRun, _) => Exit::NotRun,
+        (None, _, Some(status)) => Exit::Command(status as u8),
+        (None, _, None) => Exit::Failed,
+    }
+}

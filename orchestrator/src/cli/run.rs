@@ -1,0 +1,118 @@
+//! `backlot run`.
+
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+
+use super::{Exit, Failure, Interrupt, block_on, parse_duration, random_seed};
+use crate::audit::Status;
+use crate::report::{self, Mode, Reporter, RunInfo};
+use crate::run::{self, Options, Progress, Turn};
+use crate::sandbox::limits::Cgroups;
+use crate::scenario::{self, Scenario, Selection};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Scenario files, and folders to search for *.scenario.toml
+    #[arg(default_value = ".")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
+    /// How many scenarios run at once [default: the number of processors]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Run each scenario this many times, each in a fresh world
+    #[arg(long, value_name = "N")]
+    repeat: Option<NonZeroU32>,
+    /// Decides which matches a fault with a `probability` hits [default: random]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Start no more scenarios once one has failed
+    #[arg(long)]
+    fail_fast: bool,
+    /// Use this in place of each scenario's own `timeout`, such as 90s
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    /// Copy every file that changed into the private results
+    #[arg(long)]
+    keep: bool,
+    /// Exit with 0 even if some scenarios could not run here
+    #[arg(long)]
+    allow_not_run: bool,
+    #[command(flatten)]
+    report: report::Options,
+}
+
+pub fn run(args: Args) -> Result<Exit, Failure> {
+    let mut scenarios = scenario::load(&args.paths)?;
+    let found = scenarios.len();
+    scenarios.retain(|scenario| args.selection.includes(scenario));
+    if scenarios.is_empty() {
+        let why = if found == 0 { "no *.scenario.toml file was found".into() } else { format!("none of the {found} scenarios is selected") };
+        return Err(Failure::rendered(Exit::NotRun, format!("nothing to run: {why}")));
+    }
+    Cgroups::remove_stale();
+    block_on(run_all(args, scenarios))?
+}
+
+async fn run_all(args: Args, scenarios: Vec<Scenario>) -> Result<Exit, Failure> {
+    let interrupt = Interrupt::watch()?;
+    let options = Options {
+        run_id: report::new_run_id(),
+        seed: args.seed.unwrap_or_else(random_seed),
+        timeout: args.timeout,
+        keep: args.keep,
+        describe: true,
+        ..Options::default()
+    };
+    let total = scenarios.len().saturating_mul(args.repeat.map_or(1, NonZeroU32::get) as usize);
+    let rerun_flags = args.timeout.map(|timeout| format!("--timeout={}ms", timeout.as_millis())).into_iter().collect();
+    let info = RunInfo { id: options.run_id.clone(), seed: options.seed, total, mode: Mode::Run, rerun_flags, partition: None };
+    let mut reporter = Reporter::begin(&args.report, info)?;
+
+    let at_once = args.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    let stop = interrupt.token.child_token();
+    let (sender, mut progress) = mpsc::channel(at_once.min(64));
+    let (token, stop_on_failure) = (interrupt.token.clone(), args.fail_fast.then(|| stop.clone()));
+    let run_one = move |turn| {
+        let (token, stop) = (token.clone(), stop_on_failure.clone());
+        async move {
+            let record = run::run_natively(turn, token).await;
+            let has_failed = matches!(record.verdict.status, Status::Failed | Status::Fixed | Status::Error);
+            stop.iter().filter(|_| has_failed).for_each(|stop| stop.cancel());
+            record
+        }
+    };
+    let running = run::schedule(turns(scenarios, args.repeat, options), at_once, stop, sender, run_one);
+    // Reporting blocks on files and the terminal, so it has a thread of its own.
+    let reporting = tokio::task::spawn_blocking(move || {
+        while let Some(progress) = progress.blocking_recv() {
+            match progress {
+                Progress::Started(name) => reporter.started(&name),
+                Progress::Finished(record) => reporter.finished(*record)?,
+            }
+        }
+        Ok::<_, Failure>(reporter)
+    });
+    let reported = async {
+        let reporter = reporting.await.map_err(Failure::engine).flatten();
+        reporter.inspect_err(|_| interrupt.token.cancel())
+    };
+    let ((), reporter) = tokio::join!(running, reported);
+    let totals = reporter?.end(interrupt.signal())?;
+    Ok(interrupt.signal().map_or_else(|| totals.exit(args.allow_not_run), Exit::Signal))
+}
+
+/// Each repetition has the next seed, so that `--seed` alone replays any one of them.
+fn turns(scenarios: Vec<Scenario>, repeat: Option<NonZeroU32>, options: Options) -> impl Iterator<Item = Turn> {
+    scenarios.into_iter().map(Arc::new).flat_map(move |scenario| {
+        let options = options.clone();
+        (0..repeat.map_or(1, NonZeroU32::get)).map(move |index| Turn {
+            scenario: scenario.clone(),
+            options: Options { seed: options.seed.wrapping_add(index.into()), repetition: repeat.map(|_| index + 1), ..options.clone() },
+        })
+    })
+}

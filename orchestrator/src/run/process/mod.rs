@@ -1,0 +1,42 @@
+//! The steps' processes, seen from outside: who started whom, what they print, what outlives them.
+
+mod history;
+mod input;
+mod launched;
+mod output;
+mod relay;
+mod survivors;
+mod table;
+
+pub use launched::{Attachment, Launched};
+pub use output::{Budget, Printed};
+pub use survivors::{command_of, stuck};
+pub use table::Processes;
+
+use crate::credential::Masker;
+use crate::scenario::Ending;
+
+/// The journal keeps this much of a command line.
+const COMMAND_BYTES: usize = 4096;
+
+/// A command line as reports show it.
+pub fn shown(command: &str, masker: &Masker) -> String {
+    shorten(&masker.text(command), COMMAND_BYTES)
+}
+
+/// Mask first: half a secret is not recognised.
+pub fn shorten(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        text.to_owned()
+    } else {
+        format!("{}…", &text[..text.floor_char_boundary(bytes)])
+    }
+}
+
+fn ending(wait_status: i32) -> Ending {
+    if libc::WIFSIGNALED(wait_status) {
+        Ending::Signal(libc::WTERMSIG(wait_status))
+    } else {
+        Ending::Code(libc::WEXITSTATUS(wait_status))
+    }
+}

@@ -1,0 +1,58 @@
+//! All that remains of a scenario once it has run. Every secret in it is masked.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::Options;
+use crate::audit::{Status, Verdict};
+use crate::journal::Entry;
+use crate::scenario::Scenario;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub name: String,
+    pub file: String,
+    pub description: Option<String>,
+    /// From 1, with `--repeat`.
+    pub repetition: Option<u32>,
+    pub seed: u64,
+    pub verdict: Verdict,
+    pub journal: Vec<Entry>,
+    pub files: Vec<KeptFile>,
+}
+
+/// A file copied out of the sandbox.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KeptFile {
+    /// Inside the sandbox.
+    pub path: String,
+    /// The scenario declared it under `evidence`. Otherwise `--keep` asked for it.
+    pub evidence: bool,
+    pub size: u64,
+    /// `None` if it was too large.
+    pub content: Option<Bytes>,
+}
+
+impl Record {
+    pub fn without_running(
+        scenario: &Scenario,
+        options: &Options,
+        status: Status,
+        reason: String,
+    ) -> Self {
+        Self::new(scenario, options, Verdict::without_running(status, reason))
+    }
+
+    pub(super) fn new(scenario: &Scenario, options: &Options, verdict: Verdict) -> Self {
+        Self {
+            name: scenario.name().to_owned(),
+            file: scenario.path().display().to_string(),
+            description: scenario.description().map(str::to_owned),
+            repetition: options.repetition,
+            seed: options.seed,
+            verdict,
+            journal: Vec::new(),
+            files: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Runs many scenarios, a fixed number at a time.
+
+use std::future::Future;
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::{Options, Record, execute, prepare};
+use crate::audit::Status;
+use crate::scenario::Scenario;
+
+/// One run of one scenario.
+#[derive(Clone)]
+pub struct Turn {
+    pub scenario: Arc<Scenario>,
+    pub options: Options,
+}
+
+pub enum Progress {
+    Started(String),
+    Finished(Box<Record>),
+}
+
+impl Turn {
+    pub fn without_running(&self, status: Status, reason: impl Into<String>) -> Record {
+        Record::without_running(&self.scenario, &self.options, status, reason.into())
+    }
+}
+
+/// Gives each turn to `run`, until `stop` is cancelled. Every turn ends in one record.
+pub async fn schedule<F>(
+    turns: impl IntoIterator<Item = Turn>,
+    at_once: usize,
+    stop: CancellationToken,
+    progress: mpsc::Sender<Progress>,
+    run: impl Fn(Turn) -> F,
+) where
+    F: Future<Output = Record> + Send + 'static,
+{
+    let take = async |turn: Turn| {
+        // If nobody listens any more, the records are of no use to anybody.
+        let record = if stop.is_cancelled() {
+            turn.without_running(Status::NotRun, "the run was stopped before its turn")
+        } else {
+            let _ = progress
+                .send(Progress::Started(turn.scenario.name().to_owned()))
+                .await;
+            let finished = tokio::spawn(run(turn.clone())).await;
+            finished.unwrap_or_else(|error| {
+                turn.without_running(Status::Error, format!("this is a bug in backlot: {error}"))
+            })
+        };
+        let _ = progress.send(Progress::Finished(Box::new(record))).await;
+    };
+    futures_util::stream::iter(turns)
+        .for_each_concurrent(at_once.max(1), take)
+        .await;
+}
+
+pub async fn run_natively(turn: Turn, interrupt: CancellationToken) -> Record {
+    let Turn { scenario, options } = turn.clone();
+    // An image may have to be pulled first, and Ctrl-C must not wait for that.
+    match interrupt
+        .run_until_cancelled(tokio::task::spawn_blocking(|| prepare(scenario, options)))
+        .await
+    {
+        Some(Ok(Ok(job))) => execute(job, interrupt).await,
+        Some(Ok(Err(record))) => *record,
+        Some(Err(error)) => {
+            turn.without_running(Status::Error, format!("this is a bug in backlot: {error}"))
+        }
+        None => turn.without_running(Status::NotRun, "backlot was interrupted"),
+    }
+}

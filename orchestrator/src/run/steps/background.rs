@@ -1,0 +1,307 @@
+//! `start`, and the verbs that act on a started step.
+
+use std::time::Duration;
+
+use backlot_fakes::Matcher;
+use indexmap::IndexMap;
+use nix::sys::signal::Signal;
+
+use super::expect::{find, unmet};
+use super::{Steps, Unmet, within};
+use crate::run::process::{Attachment, Launched, Printed};
+use crate::sandbox::Result;
+use crate::scenario::{Ending, Expect, ExpectedExit, Launch, Pattern, Ready, Step, Verb};
+
+/// How long a step gets to stop where no `within` says.
+const STOP_WITHIN: Duration = Duration::from_secs(10);
+
+/// The started step that a verb acts on.
+pub(super) fn target(verb: &Verb) -> Option<&str> {
+    match verb {
+        Verb::Until { step, .. }
+        | Verb::Send { step, .. }
+        | Verb::Wait { step, .. }
+        | Verb::Stop { step, .. } => Some(step),
+        _ => None,
+    }
+}
+
+impl Steps<'_> {
+    pub(super) async fn start(
+        &mut self,
+        step: &Step,
+        launch: &Launch,
+        ready: Option<&Ready>,
+        expect: &Expect,
+        keep_stdin_open: bool,
+    ) -> Result<()> {
+        self.launch(
+            step,
+            launch,
+            if keep_stdin_open {
+                Attachment::Open
+            } else {
+                Attachment::Closed
+            },
+        )
+        .await?;
+        let launched = self.launched(step.index)?;
+        let is_ready = match ready {
+            Some(ready) => self.becomes_ready(step, launched, ready).await?,
+            None => true,
+        };
+        if is_ready {
+            self.await_output(
+                step,
+                launched,
+                None,
+                &expect.capture,
+                ready.and_then(|ready| ready.within),
+            )
+            .await?;
+            self.unjudged.push(step.index);
+        } else {
+            launched.abandon().await?;
+            self.publish_facts(step.index, launched, expect).await;
+            self.world.step_ended(&step.name).await;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn until(
+        &self,
+        step: &Step,
+        target: &str,
+        output: Option<&Matcher>,
+        capture: &IndexMap<String, Pattern>,
+        limit: Option<Duration>,
+    ) -> Result<()> {
+        let Some(launched) = self.started(step, target) else {
+            return Ok(());
+        };
+        self.await_output(step, launched, output, capture, limit)
+            .await
+    }
+
+    async fn await_output(
+        &self,
+        step: &Step,
+        launched: &Launched,
+        output: Option<&Matcher>,
+        capture: &IndexMap<String, Pattern>,
+        limit: Option<Duration>,
+    ) -> Result<()> {
+        let missing = |printed: &Printed| {
+            let uncaptured = || {
+                capture
+                    .iter()
+                    .find(|(_, pattern)| find(pattern, printed).is_none())
+            };
+            let mismatch = output.and_then(|matcher| unmet("output", matcher, &printed.text(None)));
+            mismatch.or_else(|| {
+                uncaptured().map(|(name, pattern)| self.uncaptured(name, pattern, printed))
+            })
+        };
+        let mut printed = launched.printed().await;
+        let waited = within(limit, async {
+            tokio::select! {
+                true = async { printed.wait_for(|printed| missing(printed).is_none()).await.is_ok() } => Ok(()),
+                settled = launched.settled() => settled.map(drop),
+            }
+        });
+        let timed_out = waited.await.transpose()?.is_none();
+        let still_missing = missing(&printed.borrow());
+        match still_missing {
+            Some(unmet) => self.fail(
+                step.index,
+                &launched.command,
+                unmet,
+                if timed_out {
+                    Some(self.stuck().await?)
+                } else {
+                    None
+                },
+            ),
+            None => self.capture(step.index, launched, capture).await?,
+        }
+        Ok(())
+    }
+
+    pub(super) async fn send(
+        &self,
+        step: &Step,
+        target: &str,
+        text: String,
+        eof: bool,
+    ) -> Result<()> {
+        let Some(launched) = self.started(step, target) else {
+            return Ok(());
+        };
+        if let Err(error) = launched.send(text, eof).await {
+            self.fail(
+                step.index,
+                &launched.command,
+                Unmet::new("send", "its stdin to be open", error),
+                None,
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) async fn wait(
+        &mut self,
+        step: &Step,
+        target: &str,
+        limit: Option<Duration>,
+        expect: &Expect,
+    ) -> Result<()> {
+        let Some(launched) = self.started(step, target) else {
+            return Ok(());
+        };
+        let in_time = self.ends_in_time(step, launched, limit).await?;
+        let index = launched.step;
+        self.conclude(
+            index,
+            Some((step.index, expect)),
+            in_time.then(ExpectedExit::success),
+        )
+        .await
+    }
+
+    pub(super) async fn stop(
+        &mut self,
+        step: &Step,
+        target: &str,
+        how: (Signal, bool),
+        limit: Option<Duration>,
+        expect: &Expect,
+    ) -> Result<()> {
+        let Some(launched) = self.started(step, target) else {
+            return Ok(());
+        };
+        let (index, default_exit) = (
+            launched.step,
+            self.stops_in_time(step.index, launched, how, limit).await?,
+        );
+        self.conclude(index, Some((step.index, expect)), default_exit)
+            .await
+    }
+
+    /// Stops the started steps that no step has waited for or stopped, last first.
+    pub(super) async fn stop_the_rest(&mut self) -> Result<()> {
+        while let Some(&index) = self.unjudged.last() {
+            let launched = self.launched(index)?;
+            let lost_power = launched.has_ended() && self.watchers.storage.power_losses() > 0;
+            let default_exit = match self
+                .stops_in_time(index, launched, (Signal::SIGTERM, false), None)
+                .await?
+            {
+                Some(_) if lost_power => Some(ExpectedExit::OneOf(vec![
+                    Ending::Code(0),
+                    Ending::Signal(libc::SIGKILL),
+                ])),
+                other => other,
+            };
+            self.conclude(index, None, default_exit).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns the exits that are in order, or `None` if it had to be killed.
+    async fn stops_in_time(
+        &self,
+        step: usize,
+        launched: &Launched,
+        (signal, group): (Signal, bool),
+        limit: Option<Duration>,
+    ) -> Result<Option<ExpectedExit>> {
+        // One that was dead already has not died of this signal.
+        let in_order = if launched.has_ended() {
+            ExpectedExit::success()
+        } else {
+            ExpectedExit::stopped_by(signal)
+        };
+        let limit = limit.unwrap_or(STOP_WITHIN);
+        launched.signal(signal, group).await?;
+        if within(Some(limit), launched.ended()).await.is_some() {
+            return Ok(Some(in_order));
+        }
+        let unmet = Unmet::new(
+            "within",
+            format!("it to end within {limit:?} of {signal}"),
+            "no end, so it was killed",
+        );
+        self.fail(step, &launched.command, unmet, Some(self.stuck().await?));
+        launched.signal(Signal::SIGKILL, group).await?;
+        Ok(None)
+    }
+
+    /// Judges a started step's end by its own keys, and by those of the step that ended it.
+    /// Without a `default_exit`, backlot killed it, and that failure has been recorded.
+    async fn conclude(
+        &mut self,
+        index: usize,
+        ended_by: Option<(usize, &Expect)>,
+        default_exit: Option<ExpectedExit>,
+    ) -> Result<()> {
+        let plan = self.stage.plan();
+        let launched = self.launched(index)?;
+        let own = match plan.steps.get(index).map(|step| &step.verb) {
+            Some(Verb::Start { expect, .. }) if self.unjudged.contains(&index) => {
+                Some((index, expect))
+            }
+            _ => None,
+        };
+        launched.settled().await?;
+        let has_exit_key = [own, ended_by]
+            .iter()
+            .flatten()
+            .any(|(_, expect)| expect.exit.is_some());
+        let judge_of_default = ended_by
+            .or(own)
+            .map(|(step, _)| step)
+            .filter(|_| !has_exit_key);
+        for (step, expect) in [own, ended_by].into_iter().flatten() {
+            if let Some(default_exit) = &default_exit {
+                self.judge_end(
+                    step,
+                    launched,
+                    expect,
+                    (judge_of_default == Some(step)).then(|| default_exit.clone()),
+                )
+                .await?;
+            }
+            self.publish_facts(step, launched, expect).await;
+        }
+        if let Some((step, expect)) = ended_by.filter(|_| default_exit.is_some()) {
+            self.capture(step, launched, &expect.capture).await?;
+        }
+        if let Some(started) = own.and_then(|_| plan.steps.get(index)) {
+            self.world.step_ended(&started.name).await;
+        }
+        self.unjudged.retain(|&other| other != index);
+        Ok(())
+    }
+
+    /// `None`, and a failure, for an `always` step whose target was skipped.
+    fn started(&self, step: &Step, target: &str) -> Option<&Launched> {
+        let launched = self
+            .stage
+            .plan()
+            .step(target)
+            .and_then(|target| self.launched.get(&target.index));
+        if launched.is_none() {
+            self.fail(
+                step.index,
+                target,
+                Unmet::new(
+                    step.verb.key(),
+                    format!("`{target}` to have been started"),
+                    "it was skipped",
+                ),
+                None,
+            );
+        }
+        launched
+    }
+}

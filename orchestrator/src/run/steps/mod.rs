@@ -1,0 +1,314 @@
+//! Carries out a scenario's steps in order. What does not hold goes into the journal.
+
+mod background;
+mod checks;
+mod expect;
+mod ready;
+
+use std::collections::BTreeMap;
+use std::future::Future;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Stage;
+use super::process::{self, Attachment, Launched};
+use super::watchers::Watchers;
+use super::world::World;
+use crate::audit;
+use crate::journal::RunEvent;
+use crate::journal::run::{FailedCheck, Stuck, Timeout};
+use crate::sandbox::{Error, Result};
+use crate::scenario::{Expect, ExpectedExit, Launch, Step, Verb};
+
+/// How much of an actual value a failed check keeps.
+const ACTUAL_BYTES: usize = 4096;
+
+pub(super) struct Steps<'a> {
+    stage: &'a Arc<Stage>,
+    world: &'a World,
+    watchers: &'a Watchers,
+    /// By the index of the step that launched it.
+    launched: BTreeMap<usize, Launched>,
+    /// Started steps whose end nobody has judged yet.
+    unjudged: Vec<usize>,
+}
+
+/// A check that did not hold.
+struct Unmet {
+    check: &'static str,
+    expected: String,
+    actual: String,
+}
+
+impl Unmet {
+    fn new(check: &'static str, expected: impl ToString, actual: impl ToString) -> Self {
+        Self {
+            check,
+            expected: expected.to_string(),
+            actual: actual.to_string(),
+        }
+    }
+}
+
+impl<'a> Steps<'a> {
+    pub fn new(stage: &'a Arc<Stage>, world: &'a World, watchers: &'a Watchers) -> Self {
+        Self {
+            stage,
+            world,
+            watchers,
+            launched: BTreeMap::new(),
+            unjudged: Vec::new(),
+        }
+    }
+
+    /// May be dropped at any point, when time runs out.
+    pub async fn run_all(&mut self) -> Result<()> {
+        let journal = &self.stage.journal;
+        let (mut has_failed, mut judged_entries) = (false, 0);
+        for index in 0..self.stage.plan().steps.len() {
+            // Anew for each step, since a capture changes it.
+            let plan = self.stage.plan();
+            let Some(step) = plan
+                .steps
+                .get(index)
+                .filter(|step| step.always || !has_failed)
+            else {
+                continue;
+            };
+            journal.set_current_step(Some(index));
+            journal.record(RunEvent::StepStarted { step: index });
+            self.watchers.settle().await?;
+            self.run_one(step).await?;
+            self.watchers.settle().await?;
+            if !matches!(
+                step.verb,
+                Verb::Check { .. } | Verb::Inject { .. } | Verb::Heal { .. }
+            ) {
+                self.watchers.after_processes(self.stage).await?;
+            }
+            journal.record(RunEvent::StepFinished { step: index });
+            journal.read(|entries| {
+                has_failed |= audit::stops_the_scenario(&plan, &entries[judged_entries..]);
+                judged_entries = entries.len();
+            });
+        }
+        journal.set_current_step(None);
+        self.stop_the_rest().await?;
+        self.watchers.settle().await
+    }
+
+    async fn run_one(&mut self, step: &Step) -> Result<()> {
+        match &step.verb {
+            Verb::Run { launch, expect } => self.run(step, launch, expect).await,
+            Verb::Start {
+                launch,
+                ready,
+                expect,
+                keep_stdin_open,
+            } => {
+                self.start(step, launch, ready.as_ref(), expect, *keep_stdin_open)
+                    .await
+            }
+            Verb::Until {
+                step: target,
+                output,
+                capture,
+                within,
+            } => {
+                self.until(step, target, output.as_ref(), capture, *within)
+                    .await
+            }
+            Verb::Send {
+                step: target,
+                text,
+                eof,
+            } => {
+                self.send(step, target, text.clone().unwrap_or_default(), *eof)
+                    .await
+            }
+            Verb::Wait {
+                step: target,
+                timeout,
+                expect,
+            } => self.wait(step, target, *timeout, expect).await,
+            Verb::Stop {
+                step: target,
+                signal,
+                group,
+                within,
+                expect,
+            } => {
+                self.stop(step, target, (*signal, *group), *within, expect)
+                    .await
+            }
+            Verb::Inject { fault } => {
+                self.stage.faults.inject(fault);
+                Ok(())
+            }
+            Verb::Heal { fault } => {
+                self.stage.faults.heal(fault);
+                Ok(())
+            }
+            Verb::Check { check, within } => self.check(step, check, *within).await,
+        }
+    }
+
+    async fn run(&mut self, step: &Step, launch: &Launch, expect: &Expect) -> Result<()> {
+        let is_last = step.index + 1 == self.stage.plan().steps.len();
+        let attachment = if is_last && self.stage.options.attach_last_step {
+            Attachment::Caller
+        } else {
+            Attachment::Closed
+        };
+        self.launch(step, launch, attachment).await?;
+        let launched = self.launched(step.index)?;
+        if self.ends_in_time(step, launched, launch.timeout).await? {
+            self.judge_end(step.index, launched, expect, Some(ExpectedExit::success()))
+                .await?;
+            self.capture(step.index, launched, &expect.capture).await?;
+        }
+        self.publish_facts(step.index, launched, expect).await;
+        self.world.step_ended(&step.name).await;
+        Ok(())
+    }
+
+    async fn launch(&mut self, step: &Step, launch: &Launch, attachment: Attachment) -> Result<()> {
+        self.world.step_started(&step.name);
+        self.launched.insert(
+            step.index,
+            Launched::start(self.stage, step, launch, attachment).await?,
+        );
+        self.stage.send_due_signals().await;
+        Ok(())
+    }
+
+    fn launched(&self, index: usize) -> Result<&Launched> {
+        self.launched
+            .get(&index)
+            .ok_or_else(|| Error::new("a step lost its process; this is a bug in backlot"))
+    }
+
+    /// Past `limit`, records the timeout and kills the process with its descendants.
+    async fn ends_in_time(
+        &self,
+        step: &Step,
+        launched: &Launched,
+        limit: Option<Duration>,
+    ) -> Result<bool> {
+        if within(limit, launched.ended()).await.is_some() {
+            return Ok(true);
+        }
+        self.record_timeout(Some(step.index), launched.command.clone(), limit)
+            .await?;
+        launched.abandon().await?;
+        Ok(false)
+    }
+
+    /// Records that the scenario's own time ran out.
+    pub async fn time_out(&self) -> Result<()> {
+        let step = self.stage.journal.current_step();
+        let plan = self.stage.plan();
+        let waiting = step.and_then(|index| plan.steps.get(index));
+        let launched = match waiting.map(|step| (step.index, background::target(&step.verb))) {
+            Some((_, Some(target))) => plan
+                .step(target)
+                .and_then(|step| self.launched.get(&step.index)),
+            Some((index, None)) => self.launched.get(&index),
+            None => self
+                .unjudged
+                .last()
+                .and_then(|index| self.launched.get(index)),
+        };
+        let subject = match (launched, waiting.map(|step| &step.verb)) {
+            (Some(launched), _) => launched.command.clone(),
+            (None, Some(Verb::Check { check, .. })) => checks::subject(check),
+            (None, _) => self.stage.scenario.name().to_owned(),
+        };
+        self.record_timeout(step, subject, None).await?;
+        for (index, launched) in &self.launched {
+            if let Some(Verb::Run { expect, .. } | Verb::Start { expect, .. }) =
+                plan.steps.get(*index).map(|step| &step.verb)
+            {
+                self.publish_facts(*index, launched, expect).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn record_timeout(
+        &self,
+        step: Option<usize>,
+        subject: String,
+        step_limit: Option<Duration>,
+    ) -> Result<()> {
+        let after_ms = step_limit
+            .unwrap_or_else(|| self.stage.timeout())
+            .as_millis() as u64;
+        let timeout = Timeout {
+            step,
+            whole_scenario: step_limit.is_none(),
+            subject,
+            after_ms,
+            stuck: self.stuck().await?,
+        };
+        self.stage.journal.record(RunEvent::TimedOut(timeout));
+        Ok(())
+    }
+
+    async fn stuck(&self) -> Result<Stuck> {
+        process::stuck(self.stage, self.world.open_connections()).await
+    }
+
+    fn fail(&self, step: usize, subject: &str, unmet: Unmet, stuck: Option<Stuck>) {
+        let Unmet {
+            check,
+            expected,
+            actual,
+        } = unmet;
+        let actual = process::shorten(&self.stage.journal.masker().text(&actual), ACTUAL_BYTES);
+        let failed = FailedCheck {
+            step,
+            check: check.into(),
+            subject: subject.into(),
+            expected,
+            actual,
+            stuck,
+        };
+        self.stage.journal.record(RunEvent::CheckFailed(failed));
+    }
+
+    pub async fn kill_the_rest(&self) -> Result<()> {
+        self.launched.values().for_each(Launched::stop_auditing);
+        self.stage.sandbox.kill_all().await
+    }
+
+    /// Call it when every process is dead, so that the streams end.
+    pub async fn record_output(&mut self) {
+        for launched in std::mem::take(&mut self.launched).into_values() {
+            launched.record_output().await;
+        }
+    }
+}
+
+async fn within<T>(limit: Option<Duration>, future: impl Future<Output = T>) -> Option<T> {
+    match limit {
+        Some(limit) => tokio::time::timeout(limit, future).await.ok(),
+        None => Some(future.await),
+    }
+}
+
+/// Paces the looks at something whose change nothing announces, such as a port or a table.
+struct Pace(Duration);
+
+impl Pace {
+    const SLOWEST: Duration = Duration::from_millis(50);
+
+    fn new() -> Self {
+        Self(Duration::from_millis(1))
+    }
+
+    async fn pause(&mut self) {
+        tokio::time::sleep(self.0).await;
+        self.0 = (self.0 * 3 / 2).min(Self::SLOWEST);
+    }
+}

@@ -1,0 +1,109 @@
+//! What is looked at between steps: storage, the files' secrets, and the limits.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+
+use super::{KeptFile, Stage};
+use crate::credential::FileReport;
+use crate::journal::RunEvent;
+use crate::sandbox::init::scan;
+use crate::sandbox::limits::Cgroups;
+use crate::sandbox::{Errand, Error, FileState, Result};
+use crate::storage::Storage;
+
+/// For the evidence of one scenario, and as much again for `--keep`.
+const EXPORT_BYTES: u64 = 64 << 20;
+
+pub(super) struct Watchers {
+    pub storage: Arc<Storage>,
+    pub cgroups: Mutex<Cgroups>,
+}
+
+impl Watchers {
+    /// Lets a storage fault that has begun, such as a power loss, run its course.
+    pub async fn settle(&self) -> Result<()> {
+        self.storage
+            .settle()
+            .await
+            .map_err(|error| Error::new(format!("a storage fault went wrong: {error}")))
+    }
+
+    /// Only a process can have put a secret into a file or run into a limit.
+    pub async fn after_processes(&self, stage: &Stage) -> Result<()> {
+        for hit in self.cgroups.lock().new_hits() {
+            stage.journal.record(RunEvent::LimitHit {
+                limit: hit.subject.into(),
+                message: hit.message,
+            });
+        }
+        if stage.tracer.is_idle() {
+            return Ok(());
+        }
+        match stage
+            .sandbox
+            .errand::<FileReport>(Errand::Scan(scan::Request {
+                secrets: stage.tracer.secrets(),
+            }))
+            .await?
+        {
+            Ok(reports) => reports
+                .iter()
+                .for_each(|report| stage.tracer.file_report(report)),
+            Err(problem) => stage.tracer.unscanned("/", &problem),
+        }
+        Ok(())
+    }
+}
+
+/// A time that is after every change so far, and not after any change to come.
+pub(super) async fn mark_time() -> SystemTime {
+    let now = SystemTime::now();
+    // Files are stamped by a clock that lags by up to one tick.
+    let file_clock = || {
+        std::time::Duration::try_from(rustix::time::clock_gettime(
+            rustix::time::ClockId::RealtimeCoarse,
+        ))
+        .ok()
+    };
+    while file_clock().is_some_and(|stamp| SystemTime::UNIX_EPOCH + stamp < now) {
+        tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+    }
+    now
+}
+
+/// Copies out the declared evidence, and every file that changed since `keep_since`.
+pub(super) async fn export(stage: &Stage, keep_since: Option<SystemTime>) -> Result<Vec<KeptFile>> {
+    let evidence = Some(stage.plan().evidence.clone())
+        .filter(|paths| !paths.is_empty())
+        .map(|paths| (paths, None));
+    let changed = keep_since.map(|since| (vec![PathBuf::from("/")], Some(since)));
+    let masker = stage.journal.masker();
+    let mut kept = Vec::new();
+    for (paths, changed_since) in evidence.into_iter().chain(changed) {
+        let files = stage
+            .sandbox
+            .errand::<FileState>(Errand::Export {
+                paths,
+                changed_since,
+                limit: EXPORT_BYTES,
+            })
+            .await?;
+        kept.extend(
+            files
+                .map_err(|problem| Error::new(format!("cannot copy files out: {problem}")))?
+                .into_iter()
+                .map(|file| KeptFile {
+                    path: masker.text(&file.path).into_owned(),
+                    evidence: changed_since.is_none(),
+                    size: file.size,
+                    content: file
+                        .content
+                        .map(|content| masker.file(content.into()).into()),
+                }),
+        );
+    }
+    Ok(kept)
+}

@@ -1,0 +1,270 @@
+//! A running sandbox, seen from outside.
+
+use std::os::fd::OwnedFd;
+use std::process::Stdio as ChildStdio;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+use rustix::net::{AddressFamily, SocketType};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use serde::de::DeserializeOwned;
+use tokio::net::UnixStream;
+use tokio::process::{Child, Command};
+
+use super::channel::{Inbox, Outbox};
+use super::error::Context;
+use super::init::storage;
+use super::link::{self, Link};
+use super::protocol::{Boot, Errand, ErrandMessage, Message, Notice, Reply, Request, Spawn};
+use super::{Error, Process, Result, keeper};
+
+/// Far above what the kernel needs to end thousands of processes and free their memory.
+const TEARDOWN_PATIENCE: Duration = Duration::from_secs(30);
+
+/// Dropping it ends the sandbox too, but only [`Sandbox::teardown`] verifies that.
+pub struct Sandbox {
+    link: Link,
+    keeper: tokio::sync::Mutex<Child>,
+    init: OwnedFd,
+    host_ids: (u32, u32),
+}
+
+pub struct Booted {
+    pub sandbox: Sandbox,
+    pub network: Vec<OwnedFd>,
+    pub storage: Vec<OwnedFd>,
+}
+
+pub struct Spawned {
+    pub pid: i32,
+    pub stdio: Stdio,
+}
+
+/// Our ends of what init made for a step. The caller's own descriptors never go in.
+pub enum Stdio {
+    Pipes {
+        stdin: OwnedFd,
+        stdout: OwnedFd,
+        stderr: OwnedFd,
+    },
+    Terminal(OwnedFd),
+}
+
+impl Sandbox {
+    /// `on_notice` sees each notice before any later reply is delivered, and must not block.
+    ///
+    /// The sandbox dies with the calling thread, so do not call this from a pool that shrinks.
+    pub async fn boot(
+        boot: Boot,
+        cgroups: Vec<OwnedFd>,
+        on_notice: impl FnMut(Notice) + Send + 'static,
+    ) -> Result<Booted> {
+        let (ours, theirs) =
+            std::os::unix::net::UnixStream::pair().cannot("make the control socket")?;
+        let keeper = Command::new("/proc/self/exe")
+            .arg0(keeper::NAME)
+            .env_clear()
+            // Ctrl-C is for backlot, which then ends the sandbox in order.
+            .process_group(0)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(ChildStdio::null())
+            .stderr(ChildStdio::null())
+            .kill_on_drop(true)
+            .spawn()
+            .cannot_with_remedy(
+                "start backlot's own executable again",
+                "mount /proc, and check `ulimit -u`",
+            )?;
+        let socket = into_async(ours.into())?;
+        let mut request = Outbox::with(&boot, cgroups).cannot("encode the root file system")?;
+        drop(boot);
+        // A keeper that gave up early has left its reason to be read below.
+        let _ = request.flush_async(&socket).await;
+
+        let mut inbox = Inbox::default();
+        let (host_ids, init) = match inbox.receive_async(&socket).await.map_err(link::explain)? {
+            (Message::Born { uid, gid }, fds) => ((uid, gid), only(fds)?),
+            (other, _) => return Err(refusal(other)),
+        };
+        let (network, storage) = match inbox.receive_async(&socket).await.map_err(link::explain)? {
+            (Message::Reply(Ok(Reply::Booted { network_fds })), mut fds)
+                if network_fds <= fds.len() =>
+            {
+                let storage = fds.split_off(network_fds);
+                (fds, storage)
+            }
+            (other, _) => return Err(refusal(other)),
+        };
+        let link = Link::start(socket, inbox, on_notice);
+        Ok(Booted {
+            sandbox: Self {
+                link,
+                keeper: keeper.into(),
+                init,
+                host_ids,
+            },
+            network,
+            storage,
+        })
+    }
+
+    /// The uid and gid that the host sees on the sandbox's processes and files.
+    pub fn host_ids(&self) -> (u32, u32) {
+        self.host_ids
+    }
+
+    pub async fn spawn(&self, spawn: Spawn) -> Result<Spawned> {
+        let (Reply::Spawned { pid }, fds) = self.link.ask(&Request::Spawn(spawn)).await? else {
+            return Err(out_of_turn());
+        };
+        let stdio = match <[OwnedFd; 3]>::try_from(fds) {
+            Ok([stdin, stdout, stderr]) => Stdio::Pipes {
+                stdin,
+                stdout,
+                stderr,
+            },
+            Err(fds) => Stdio::Terminal(only(fds)?),
+        };
+        Ok(Spawned { pid, stdio })
+    }
+
+    /// Signals a process or the group that it leads. One that has just ended is no error.
+    pub async fn signal(&self, pid: i32, group: bool, signal: Signal) -> Result<()> {
+        self.link
+            .ask(&Request::Signal {
+                pid,
+                group,
+                signal: signal as i32,
+            })
+            .await
+            .map(drop)
+    }
+
+    /// Lets a process go on from the `exec` at which [`Boot::hold_execs`] keeps it.
+    pub async fn resume(&self, pid: i32) -> Result<()> {
+        self.link.ask(&Request::Resume { pid }).await.map(drop)
+    }
+
+    /// Returns once every process but init is gone. The sandbox stays usable.
+    pub async fn kill_all(&self) -> Result<()> {
+        self.link.ask(&Request::KillAll).await.map(drop)
+    }
+
+    /// Every process that descends from a step.
+    pub async fn census(&self) -> Result<Vec<Process>> {
+        match self.link.ask(&Request::Census).await? {
+            (Reply::Census(processes), _) => Ok(processes),
+            _ => Err(out_of_turn()),
+        }
+    }
+
+    /// A non-blocking socket in the program's network namespace, to bind or connect from outside.
+    pub async fn socket(&self, domain: AddressFamily, kind: SocketType) -> Result<OwnedFd> {
+        only(
+            self.link
+                .ask(&Request::Socket {
+                    domain: domain.as_raw(),
+                    kind: kind.as_raw(),
+                })
+                .await?
+                .1,
+        )
+    }
+
+    pub async fn storage(&self, request: storage::Request) -> Result<()> {
+        self.link.ask(&Request::Storage(request)).await.map(drop)
+    }
+
+    /// The items that an errand answers with. The inner error is about the files, not the sandbox.
+    pub async fn errand<T: DeserializeOwned>(
+        &self,
+        errand: Errand,
+    ) -> Result<std::result::Result<Vec<T>, String>> {
+        // It shares the steps' user, so a `kill -9 -1` or a power loss ends it as well.
+        for _attempt in 0..3 {
+            let socket = into_async(only(
+                self.link.ask(&Request::Errand(errand.clone())).await?.1,
+            )?)?;
+            let (mut inbox, mut items) = (Inbox::default(), Vec::new());
+            while let Ok((message, _)) = inbox.receive_async(&socket).await {
+                match message {
+                    ErrandMessage::Item(item) => items.push(item),
+                    ErrandMessage::End(outcome) => return Ok(outcome.map(|()| items)),
+                }
+            }
+        }
+        Err(Error::new(
+            "cannot read the sandbox's files: the process that reads them was killed three times",
+        ))
+    }
+
+    /// Waits for init to end on its own, which it never should.
+    pub async fn died(&self) -> Error {
+        self.link.closed().await
+    }
+
+    /// Kills init, and with it everything else, and waits for the proof.
+    pub async fn teardown(&self) -> Result<()> {
+        match rustix::process::pidfd_send_signal(&self.init, rustix::process::Signal::KILL) {
+            Ok(()) | Err(rustix::io::Errno::SRCH) => {}
+            Err(error) => return Err(error).cannot("kill the sandbox's init"),
+        }
+        let ended = async {
+            self.keeper.lock().await.wait().await?;
+            // Init's own pidfd, in case the keeper was killed rather than done.
+            super::watch(self.init.try_clone()?)?
+                .readable()
+                .await
+                .map(drop)
+        };
+        tokio::time::timeout(TEARDOWN_PATIENCE, ended)
+            .await
+            .cannot_with_remedy(
+                "verify that the sandbox is gone",
+                "look for processes in state D, and at `dmesg`",
+            )?
+            .cannot("wait for the sandbox to end")
+    }
+}
+
+fn into_async(socket: OwnedFd) -> Result<UnixStream> {
+    let socket = std::os::unix::net::UnixStream::from(socket);
+    socket
+        .set_nonblocking(true)
+        .and_then(|()| UnixStream::from_std(socket))
+        .cannot("watch a socket")
+}
+
+fn only(mut fds: Vec<OwnedFd>) -> Result<OwnedFd> {
+    fds.pop().ok_or_else(out_of_turn)
+}
+
+fn refusal(message: Message) -> Error {
+    match message {
+        Message::Reply(Err(error)) => error,
+        _ => out_of_turn(),
+    }
+}
+
+fn out_of_turn() -> Error {
+    Error::new("the sandbox's init answered out of turn; this is a bug in backlot")
+}
+
+/// The caller's soft limit on descriptors. The first call raises backlot's own to the hard limit,
+/// since each sandbox takes about twenty.
+pub fn callers_open_files() -> Option<u64> {
+    static ORIGINAL: OnceLock<Option<u64>> = OnceLock::new();
+    *ORIGINAL.get_or_init(|| {
+        let limit = getrlimit(Resource::Nofile);
+        // If that is refused, running out of descriptors is reported where it happens.
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: limit.maximum,
+                ..limit
+            },
+        );
+        limit.current
+    })
+}

@@ -1,0 +1,114 @@
+//! Describes every process in the sandbox, from `/proc`. It works without the trace.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io;
+use std::path::PathBuf;
+
+use nix::unistd::Pid;
+use rustix::time::{ClockId, clock_gettime};
+
+use super::procfs::{self, Status};
+use super::spawn::Steps;
+use super::{activity, sockets};
+use crate::sandbox::{Process, split_at_nuls};
+
+/// For all command lines together. Past it, a process goes by its short name.
+const COMMAND_LINE_BYTES: usize = 8 << 20;
+
+pub(super) fn take(
+    steps: &Steps,
+    belongs_to_a_step: impl Fn(Pid) -> bool,
+) -> io::Result<Vec<Process>> {
+    let mut budget = COMMAND_LINE_BYTES;
+    let pids = procfs::numbered("/proc")?
+        .filter(|&pid| pid != 1)
+        .map(Pid::from_raw);
+    Ok(pids
+        .filter(|&pid| belongs_to_a_step(pid))
+        .filter_map(|pid| describe(pid, steps, &mut budget))
+        .collect())
+}
+
+fn describe(pid: Pid, steps: &Steps, budget: &mut usize) -> Option<Process> {
+    let status = Status::of(pid)?;
+    let state = status.text("State")?.chars().next()?;
+    let step = procfs::step_of(pid);
+    let command_line = procfs::read(pid, "cmdline")
+        .filter(|line| line.len() <= *budget)
+        .unwrap_or_default();
+    *budget -= command_line.len();
+
+    let descriptors = descriptors(pid);
+    let stream_name = |link: &PathBuf| steps.stream_name(step?, link);
+    let holds: BTreeSet<_> = descriptors
+        .iter()
+        .flatten()
+        .filter_map(|(_, link)| stream_name(link))
+        .collect();
+    let socket_fds: Vec<i32> = match &descriptors {
+        Some(known) => known
+            .iter()
+            .filter(|(_, link)| link.to_string_lossy().starts_with("socket:"))
+            .map(|&(fd, _)| fd)
+            .collect(),
+        None => (0..status.number("FDSize").unwrap_or(0)).collect(),
+    };
+    let name_descriptor = |wanted: i32| {
+        let (_, link) = descriptors
+            .as_ref()?
+            .iter()
+            .find(|&&(fd, _)| fd == wanted)?;
+        let stream = stream_name(link).map(|name| format!("the step's {name}"));
+        let socket = || sockets::of(pid, &[wanted]).first().map(ToString::to_string);
+        let is_socket = socket_fds.contains(&wanted);
+        Some(
+            stream
+                .or_else(|| is_socket.then(socket)?)
+                .unwrap_or_else(|| link.to_string_lossy().into_owned()),
+        )
+    };
+
+    Some(Process {
+        pid: pid.as_raw(),
+        parent: status.number("PPid")?,
+        group: status.number("NSpgid")?,
+        session: status.number("NSsid")?,
+        step,
+        name: status.text("Name")?.to_owned(),
+        argv: split_at_nuls(&command_line),
+        // A process whose first thread has ended shows as a zombie while the others run on.
+        zombie: matches!(state, 'Z' | 'X') && status.number("Threads")? <= 1,
+        age_ms: age_ms(pid).unwrap_or(0),
+        activity: activity::describe(pid, state, name_descriptor),
+        sockets: sockets::of(pid, &socket_fds),
+        holds: holds.into_iter().map(str::to_owned).collect(),
+        pending_signals: status.signals("ShdPnd"),
+        ignored_signals: status.signals("SigIgn"),
+    })
+}
+
+/// `None` for a process that is not dumpable, which hides them even from init.
+fn descriptors(pid: Pid) -> Option<Vec<(i32, PathBuf)>> {
+    let folder = format!("/proc/{pid}/fd");
+    let fds = procfs::numbered(&folder).ok()?;
+    Some(
+        fds.filter_map(|fd| Some((fd, fs::read_link(format!("{folder}/{fd}")).ok()?)))
+            .collect(),
+    )
+}
+
+fn age_ms(pid: Pid) -> Option<u64> {
+    // The name may hold anything, so fields are counted from the bracket that ends it.
+    let stat = procfs::read_text(pid, "stat")?;
+    let started_ticks: u64 = stat
+        .rsplit_once(')')?
+        .1
+        .split_whitespace()
+        .nth(19)?
+        .parse()
+        .ok()?;
+    let now = std::time::Duration::try_from(clock_gettime(ClockId::Boottime)).ok()?;
+    let started_ms = (started_ticks * 1000).checked_div(rustix::param::clock_ticks_per_second())?;
+    u64::try_from(now.as_millis()).ok()?.checked_sub(started_ms)
+}

@@ -1,0 +1,107 @@
+//! Short-lived children of init that read the sandbox's files for backlot.
+//!
+//! They can read a file of mode 000, every link leads them to somewhere inside the sandbox, and
+//! whatever holds one up does not hold up init.
+
+use std::collections::HashSet;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use nix::sched::CloneFlags;
+use nix::unistd::Pid;
+use serde::Serialize;
+
+use super::root::Uppers;
+use super::storage::Disks;
+use super::{files, scan, sql};
+use crate::sandbox::Result;
+use crate::sandbox::channel::Outbox;
+use crate::sandbox::error::Context;
+use crate::sandbox::protocol::{Errand, ErrandMessage};
+use crate::sandbox::sys::SingleThreaded;
+
+pub(super) struct Errands {
+    process: SingleThreaded,
+    running: HashSet<Pid>,
+    uppers: Uppers,
+}
+
+/// Where an errand's answer goes.
+pub struct Answer(UnixStream);
+
+impl Answer {
+    pub fn item(&self, item: impl Serialize) -> io::Result<()> {
+        self.send(&ErrandMessage::Item(item))
+    }
+
+    fn send(&self, message: &ErrandMessage<impl Serialize>) -> io::Result<()> {
+        Outbox::with(message, Vec::new())?.flush(self.0.as_fd())
+    }
+}
+
+impl Errands {
+    pub fn new(process: SingleThreaded, uppers: Uppers) -> Self {
+        Self {
+            process,
+            running: HashSet::new(),
+            uppers,
+        }
+    }
+
+    /// Returns the socket on which the answer comes.
+    pub fn start(&mut self, errand: Errand, disks: &Disks) -> Result<OwnedFd> {
+        let (ours, theirs) = UnixStream::pair().cannot("make a socket")?;
+        let needs_own_mounts = disks.is_veiled() || matches!(errand, Errand::Query { .. });
+        let namespaces = if needs_own_mounts {
+            CloneFlags::CLONE_NEWNS
+        } else {
+            CloneFlags::empty()
+        };
+        let child = || {
+            let answer = Answer(ours);
+            let unveiled = if disks.is_veiled() {
+                disks.unveil()
+            } else {
+                Ok(())
+            };
+            let outcome = unveiled.and_then(|()| run(errand, &self.uppers, &answer));
+            i32::from(
+                answer
+                    .send(&ErrandMessage::<()>::End(
+                        outcome.map_err(|error| error.to_string()),
+                    ))
+                    .is_err(),
+            )
+        };
+        let pid = self
+            .process
+            .fork(namespaces, child)
+            .cannot("start a process to read the sandbox's files")?;
+        self.running.insert(pid);
+        Ok(theirs.into())
+    }
+
+    pub fn is_running(&self, pid: Pid) -> bool {
+        self.running.contains(&pid)
+    }
+
+    pub fn forget(&mut self, pid: Pid) {
+        self.running.remove(&pid);
+    }
+}
+
+fn run(errand: Errand, uppers: &Uppers, answer: &Answer) -> io::Result<()> {
+    match errand {
+        Errand::Inspect { path, read_limit } => {
+            files::inspect(&path, read_limit)?.map_or(Ok(()), |file| answer.item(file))
+        }
+        Errand::Export {
+            paths,
+            changed_since,
+            limit,
+        } => files::export(paths, changed_since, limit, answer),
+        Errand::Query { db, sql } => sql::query(&db, &sql, answer),
+        Errand::Scan(request) => scan::run(&request, uppers, answer),
+    }
+}

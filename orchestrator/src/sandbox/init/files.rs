@@ -1,0 +1,119 @@
+//! Reads files for checks and for the results, within bounds and without ever blocking.
+
+use std::fs::{self, File, Metadata, OpenOptions};
+use std::io::{self, Read};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use super::errand::Answer;
+use crate::sandbox::FileState;
+
+const MOST_EXPORTED: usize = 10_000;
+const NOT_FILES: [&str; 2] = ["/proc", "/sys"];
+
+/// Refuses a FIFO or device instead of waiting on it.
+pub(super) fn open_regular(path: &Path) -> io::Result<File> {
+    let file = OpenOptions::new()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
+        .open(path)?;
+    if file.metadata()?.is_file() {
+        Ok(file)
+    } else {
+        Err(io::Error::other("not a regular file"))
+    }
+}
+
+pub(super) fn inspect(path: &Path, read_limit: u64) -> io::Result<Option<FileState>> {
+    // A link that leads nowhere is still something at that path.
+    match fs::metadata(path).or_else(|_| fs::symlink_metadata(path)) {
+        Ok(metadata) => state(path, &metadata, read_limit).map(Some),
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+            ) =>
+        {
+            Ok(None)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// A file that does not fit into what is left of `limit` is answered without its content.
+pub(super) fn export(
+    mut pending: Vec<PathBuf>,
+    changed_since: Option<SystemTime>,
+    mut limit: u64,
+    answer: &Answer,
+) -> io::Result<()> {
+    let mut exported = 0;
+    while let Some(path) = pending.pop() {
+        let Ok(metadata) = fs::symlink_metadata(&path) else {
+            continue;
+        };
+        if metadata.is_dir() {
+            if is_worth_entering(&path, changed_since.is_some()) {
+                pending.extend(
+                    fs::read_dir(&path)
+                        .into_iter()
+                        .flatten()
+                        .flatten()
+                        .map(|entry| entry.path()),
+                );
+            }
+        } else if metadata.is_file()
+            && changed_since.is_none_or(|since| changed_at(&metadata) >= since)
+        {
+            exported += 1;
+            if exported > MOST_EXPORTED {
+                return Err(io::Error::other(format!(
+                    "only the first {MOST_EXPORTED} files were copied"
+                )));
+            }
+            let Ok(file) = state(&path, &metadata, limit) else {
+                continue;
+            };
+            limit = limit.saturating_sub(
+                file.content
+                    .as_ref()
+                    .map_or(0, |content| content.len() as u64),
+            );
+            answer.item(file)?;
+        }
+    }
+    Ok(())
+}
+
+fn is_worth_entering(folder: &Path, only_changed: bool) -> bool {
+    let is_read_only = || {
+        rustix::fs::statvfs(folder)
+            .is_ok_and(|mount| mount.f_flag.contains(rustix::fs::StatVfsMountFlags::RDONLY))
+    };
+    !(NOT_FILES.map(Path::new).contains(&folder) || only_changed && is_read_only())
+}
+
+/// Unlike the time of modification, a program cannot set this one.
+fn changed_at(metadata: &Metadata) -> SystemTime {
+    UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32)
+}
+
+fn state(path: &Path, metadata: &Metadata, read_limit: u64) -> io::Result<FileState> {
+    let mut content = None;
+    if metadata.is_file() && metadata.len() <= read_limit {
+        let mut bytes = Vec::new();
+        open_regular(path)?
+            .take(read_limit)
+            .read_to_end(&mut bytes)?;
+        content = Some(bytes.into());
+    }
+    let path = path.to_string_lossy().into_owned();
+    Ok(FileState {
+        path,
+        mode: metadata.mode() & 0o7777,
+        size: metadata.len(),
+        is_regular: metadata.is_file(),
+        content,
+    })
+}

@@ -1,0 +1,223 @@
+//! Init: PID 1 of the sandbox. It builds the root, starts and traces the steps, and reaps.
+//!
+//! It has one thread and one loop, and waits for nothing that a step could hold up. When it ends,
+//! for whatever reason, the kernel kills everything else in the sandbox.
+
+mod activity;
+mod census;
+mod errand;
+mod files;
+mod layers;
+mod procfs;
+mod root;
+pub mod scan;
+mod seccomp;
+mod setup;
+mod sockets;
+mod spawn;
+mod sql;
+pub mod storage;
+mod system;
+mod trace;
+
+use std::collections::HashMap;
+use std::io;
+use std::os::fd::{BorrowedFd, OwnedFd};
+
+use nix::errno::Errno;
+use nix::sys::signal::{SigSet, Signal, kill};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::unistd::Pid;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::net::{AddressFamily, SocketFlags, SocketType};
+use rustix::process::{WaitOptions, wait};
+
+use self::errand::Errands;
+use self::spawn::Steps;
+use self::storage::Disks;
+use self::trace::Tracer;
+use super::channel::{Inbox, Outbox};
+use super::error::Context;
+use super::protocol::{Boot, Message, Notice, Reply, Request};
+use super::sys::SingleThreaded;
+use super::{Error, Result};
+
+/// Events handled before the control socket gets a turn, so that a fork bomb can be stopped.
+const EVENTS_AT_A_TIME: usize = 64;
+/// Notices are written in batches, up to about this many bytes.
+const BATCH_BYTES: usize = 64 * 1024;
+
+/// What init has from the keeper.
+pub(super) struct Inheritance {
+    pub process: SingleThreaded,
+    pub boot: Boot,
+    pub cgroups: Vec<OwnedFd>,
+    /// Detached mounts that stand in for the sources of these entries of the root.
+    pub mapped_inputs: HashMap<usize, OwnedFd>,
+}
+
+struct Init<'a> {
+    control: BorrowedFd<'a>,
+    outbox: Outbox,
+    steps: Steps,
+    tracer: Tracer,
+    errands: Errands,
+    disks: Disks,
+}
+
+pub(super) fn main(control: BorrowedFd, inheritance: Inheritance) -> i32 {
+    if let Err(error) = setup::boot(control, inheritance).and_then(Init::serve) {
+        report(control, error);
+    }
+    1
+}
+
+/// Last words. If they cannot be delivered, backlot is gone and nobody is left to tell.
+pub(super) fn report(control: BorrowedFd, error: Error) {
+    let _ = Outbox::with(&Message::Reply(Err(error)), Vec::new())
+        .and_then(|mut outbox| outbox.flush(control));
+}
+
+impl Init<'_> {
+    /// Returns only on an error, of which the end of the control socket is one.
+    fn serve(mut self) -> Result<()> {
+        let child_events = SigSet::from(Signal::SIGCHLD);
+        child_events.thread_block().cannot("block SIGCHLD")?;
+        let child_events = SignalFd::with_flags(
+            &child_events,
+            SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK,
+        )
+        .cannot("watch for SIGCHLD")?;
+        let mut inbox = Inbox::default();
+        let mut backlog = false;
+        loop {
+            self.outbox.flush(self.control).cannot("reach backlot")?;
+            let mut sources = [
+                PollFd::new(&self.control, PollFlags::IN),
+                PollFd::new(&child_events, PollFlags::IN),
+            ];
+            let no_wait = backlog.then(Timespec::default);
+            rustix::io::retry_on_intr(|| poll(&mut sources, no_wait.as_ref()))
+                .cannot("wait for events")?;
+            let [requested, signalled] = sources.map(|source| !source.revents().is_empty());
+            if signalled || backlog {
+                child_events.read_signal().cannot("read SIGCHLD")?;
+                backlog = self.reap_some()?;
+            }
+            if requested {
+                inbox.fill(self.control).cannot("read a request")?;
+                while let Some((request, _)) = inbox.take().cannot("read a request")? {
+                    let (reply, fds) = match self.answer(request) {
+                        Ok((reply, fds)) => (Ok(reply), fds),
+                        Err(error) => (Err(error), Vec::new()),
+                    };
+                    self.send(&Message::Reply(reply), fds)?;
+                }
+            }
+        }
+    }
+
+    fn answer(&mut self, request: Request) -> Result<(Reply, Vec<OwnedFd>)> {
+        let mut fds = Vec::new();
+        match request {
+            Request::Spawn(spawn) => {
+                let (pid, stdio) = self
+                    .steps
+                    .spawn(&spawn, |pid| self.tracer.adopt(pid, spawn.step))?;
+                let pid = pid.as_raw();
+                self.notify(Notice::Forked {
+                    pid,
+                    parent: 1,
+                    step: Some(spawn.step),
+                })?;
+                return Ok((Reply::Spawned { pid }, stdio));
+            }
+            Request::Census => {
+                let processes = census::take(&self.steps, |pid| !self.errands.is_running(pid));
+                return Ok((
+                    Reply::Census(processes.cannot("list the sandbox's processes")?),
+                    fds,
+                ));
+            }
+            Request::Signal { pid, group, signal } => {
+                send_signal(if group { -pid } else { pid }, signal)?
+            }
+            Request::Resume { pid } => self.tracer.resume(Pid::from_raw(pid), 0, &self.disks),
+            Request::KillAll => {
+                send_signal(-1, libc::SIGKILL)?;
+                while self.reap_one(WaitOptions::empty())? {}
+            }
+            Request::Socket { domain, kind } => {
+                let (domain, kind) = (AddressFamily::from_raw(domain), SocketType::from_raw(kind));
+                let socket = rustix::net::socket_with(
+                    domain,
+                    kind,
+                    SocketFlags::CLOEXEC | SocketFlags::NONBLOCK,
+                    None,
+                );
+                fds.push(socket.cannot("make a socket in the sandbox")?);
+            }
+            Request::Errand(errand) => fds.push(self.errands.start(errand, &self.disks)?),
+            Request::Storage(request) => self.disks.handle(request).map_err(Error::new)?,
+        }
+        Ok((Reply::Done, fds))
+    }
+
+    /// Returns whether more events may be waiting.
+    fn reap_some(&mut self) -> Result<bool> {
+        for _ in 0..EVENTS_AT_A_TIME {
+            if !self.reap_one(WaitOptions::NOHANG)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Returns whether there was an event.
+    fn reap_one(&mut self, options: WaitOptions) -> Result<bool> {
+        let all_tasks = WaitOptions::from_bits_retain(libc::__WALL as u32);
+        let (pid, status) = match rustix::io::retry_on_intr(|| wait(options | all_tasks)) {
+            Ok(Some((pid, status))) => (Pid::from_raw(pid.as_raw_pid()), status),
+            Ok(None) | Err(rustix::io::Errno::CHILD) => return Ok(false),
+            Err(error) => return Err(io::Error::from(error)).cannot("wait for the steps"),
+        };
+        let notices = if status.stopped() {
+            self.tracer.on_stop(pid, status.as_raw(), &mut self.disks)
+        } else {
+            self.errands.forget(pid);
+            let problem = self.steps.start_problem(pid);
+            let unstartable = problem.map(|problem| Notice::Unstartable {
+                pid: pid.as_raw(),
+                problem,
+            });
+            unstartable
+                .into_iter()
+                .chain(self.tracer.on_exit(pid, status.as_raw()))
+                .collect()
+        };
+        notices
+            .into_iter()
+            .try_for_each(|notice| self.notify(notice))?;
+        Ok(true)
+    }
+
+    fn notify(&mut self, notice: Notice) -> Result<()> {
+        self.send(&Message::Notice(notice), Vec::new())
+    }
+
+    fn send(&mut self, message: &Message, fds: Vec<OwnedFd>) -> Result<()> {
+        let has_fds = !fds.is_empty();
+        self.outbox.push(message, fds).cannot("encode a message")?;
+        if has_fds || self.outbox.len() > BATCH_BYTES {
+            self.outbox.flush(self.control).cannot("reach backlot")?;
+        }
+        Ok(())
+    }
+}
+
+fn send_signal(target: i32, signal: i32) -> Result<()> {
+    match Signal::try_from(signal).and_then(|signal| kill(Pid::from_raw(target), signal)) {
+        Err(Errno::ESRCH) => Ok(()),
+        result => result.cannot("send a signal"),
+    }
+}

@@ -1,0 +1,371 @@
+//! Builds the root file system from its plan, and moves into it.
+//!
+//! Everything writable is one tmpfs. Files go in first, each into the layer that will be on top
+//! at its path, and the mounts follow. Writing through a finished overlay would fail wherever a
+//! folder's owner has no id in the sandbox.
+
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use backlot_images::Entry;
+use rustix::fs::{CWD, FileType, Mode};
+use rustix::mount::{
+    self, MountAttrFlags, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags,
+    UnmountFlags,
+};
+
+use super::layers::{Layer, fd_path};
+use super::system;
+use crate::sandbox::error::{ALLOW_NAMESPACES, ALLOW_OVERLAYS, Context};
+use crate::sandbox::{Result, sys};
+use crate::scenario::{HOME, WORKSPACE};
+
+/// Any folder that every host has. The tmpfs covers it in this mount namespace only.
+const STAGE: &str = "/tmp";
+const MOST_INODES: u64 = 1_000_000;
+const OWN_FOLDERS: [(&str, u32); 5] = [
+    ("/tmp", 0o1777),
+    ("/var/tmp", 0o1777),
+    ("/run", 0o755),
+    (HOME, 0o755),
+    (WORKSPACE, 0o755),
+];
+const HARMLESS: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
+
+/// The host files and folders that the plan names, by index of entry.
+pub(super) struct Sources(HashMap<usize, Source>);
+
+enum Source {
+    Host(Layer),
+    /// An idmapped mount that the keeper made, attached nowhere yet.
+    Detached(OwnedFd),
+}
+
+impl Sources {
+    pub fn open(entries: &[Entry], mut mapped: HashMap<usize, OwnedFd>) -> Result<Self> {
+        let mut sources = HashMap::new();
+        for (index, entry) in entries.iter().enumerate() {
+            let Some(path) = entry.source() else { continue };
+            let source = match mapped.remove(&index) {
+                Some(mount) => Source::Detached(mount),
+                None => {
+                    Source::Host(Layer::at(path).cannot(format_args!("open {}", path.display()))?)
+                }
+            };
+            sources.insert(index, source);
+        }
+        Ok(Self(sources))
+    }
+}
+
+/// For each writable overlay, its path and the folder that holds all changes to it.
+pub(super) type Uppers = Vec<(PathBuf, OwnedFd)>;
+
+/// Something to mount at `path` once the files are written.
+struct Mount {
+    path: PathBuf,
+    kind: MountKind,
+}
+
+enum MountKind {
+    /// A folder of the tmpfs.
+    Plain {
+        top: Layer,
+    },
+    /// Read-only unless it has a `work` folder.
+    Overlay {
+        top: Layer,
+        source: Layer,
+        work: Option<Layer>,
+    },
+    File {
+        source: Layer,
+    },
+}
+
+struct Builder {
+    stage: Layer,
+    mounts: Vec<Mount>,
+    next_name: usize,
+}
+
+pub(super) fn build_and_enter(
+    entries: &[Entry],
+    Sources(mut sources): Sources,
+    disk_bytes: u64,
+) -> Result<Uppers> {
+    rustix::process::umask(Mode::empty());
+    let mut builder = Builder::new(disk_bytes)
+        .cannot_with_remedy("mount the sandbox's tmpfs", ALLOW_NAMESPACES)?;
+    let mut entries = entries.iter().enumerate().peekable();
+    let mut place = |builder: &mut Builder, (index, entry): (usize, &Entry)| {
+        let placed = builder.place(entry, sources.remove(&index));
+        match &placed {
+            Err(error) if error.kind() == io::ErrorKind::StorageFull => placed.cannot_with_remedy(
+                "fit the inputs into the sandbox",
+                "raise `disk` under [sandbox]",
+            ),
+            _ => placed.cannot(format_args!(
+                "put {} into the sandbox",
+                entry.path().display()
+            )),
+        }
+    };
+    let image = entries.next_if(
+        |(_, entry)| matches!(entry, Entry::Overlay { path, .. } if path == Path::new("/")),
+    );
+    match image {
+        Some(image) => place(&mut builder, image)?,
+        None => builder
+            .add_plain(Path::new("/"))
+            .cannot("make the root folder")?,
+    }
+    builder
+        .add_own_folders(image.is_some())
+        .cannot("make the sandbox's own folders")?;
+    entries.try_for_each(|entry| place(&mut builder, entry))?;
+
+    let root = builder.mount_all()?;
+    system::mount(&root)?;
+    rustix::process::umask(Mode::from(0o022));
+    enter(&root).cannot_with_remedy(
+        "move into the new root",
+        "backlot cannot run from an initramfs or a chroot",
+    )?;
+    let uppers = builder
+        .mounts
+        .into_iter()
+        .filter_map(|mount| match mount.kind {
+            MountKind::Overlay {
+                top, work: Some(_), ..
+            } => Some((mount.path, top.into())),
+            _ => None,
+        });
+    Ok(uppers.collect())
+}
+
+impl Builder {
+    fn new(disk_bytes: u64) -> io::Result<Self> {
+        mount::mount_change(
+            "/",
+            MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
+        )?;
+        // A size of 0 would mean no limit.
+        let options = CString::new(format!(
+            "size={},nr_inodes={MOST_INODES},mode=755",
+            disk_bytes.max(1)
+        ))?;
+        mount::mount("tmpfs", STAGE, "tmpfs", HARMLESS, options.as_c_str())?;
+        Ok(Self {
+            stage: Layer::at(STAGE)?,
+            mounts: Vec::new(),
+            next_name: 0,
+        })
+    }
+
+    fn fresh_name(&mut self) -> PathBuf {
+        self.next_name += 1;
+        self.next_name.to_string().into()
+    }
+
+    fn fresh_folder(&mut self) -> io::Result<Layer> {
+        let name = self.fresh_name();
+        self.stage.folder(name)
+    }
+
+    fn add_plain(&mut self, path: &Path) -> io::Result<()> {
+        let top = self.fresh_folder()?;
+        self.add(path, MountKind::Plain { top })
+    }
+
+    fn add_own_folders(&mut self, over_image: bool) -> io::Result<()> {
+        for (path, mode) in OWN_FOLDERS.into_iter().chain(system::FOLDERS) {
+            // An overlay differs from a disk, in renames for one, so these are kept off it.
+            if over_image {
+                self.add_plain(Path::new(path))?;
+            }
+            self.write(Path::new(path), |layer, path| {
+                layer.folder_with_mode(path, mode)
+            })?;
+        }
+        Ok(())
+    }
+
+    fn place(&mut self, entry: &Entry, source: Option<Source>) -> io::Result<()> {
+        let path = entry.path();
+        match entry {
+            Entry::Dir { mode, .. } => {
+                self.write(path, |layer, path| layer.folder_with_mode(path, *mode))
+            }
+            Entry::File {
+                mode,
+                content,
+                mtime,
+                ..
+            } => self.write(path, |layer, path| layer.file(path, *mode, content, *mtime)),
+            Entry::Symlink { target, .. } => {
+                self.write(path, |layer, path| layer.symlink(path, target))
+            }
+            Entry::HostFile { .. } => {
+                let source = self.attach(source)?;
+                self.add(path, MountKind::File { source })
+            }
+            Entry::Overlay {
+                writable, hidden, ..
+            } => {
+                let (top, source) = (self.fresh_folder()?, self.attach(source)?);
+                hidden.iter().try_for_each(|path| top.whiteout(path))?;
+                let work = writable.then(|| self.fresh_folder()).transpose()?;
+                self.add(path, MountKind::Overlay { top, source, work })
+            }
+        }
+    }
+
+    /// Older kernels build overlays and binds only from mounts of the caller's own namespace.
+    fn attach(&mut self, source: Option<Source>) -> io::Result<Layer> {
+        let mount = match source.ok_or(io::ErrorKind::NotFound)? {
+            Source::Host(layer) => return Ok(layer),
+            Source::Detached(mount) => mount,
+        };
+        let name = self.fresh_name();
+        make_mount_point(
+            &self.stage,
+            &name,
+            FileType::from_raw_mode(rustix::fs::fstat(&mount)?.st_mode).is_dir(),
+        )?;
+        mount::move_mount(
+            &mount,
+            "",
+            &self.stage,
+            &name,
+            MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH,
+        )?;
+        Ok(mount.into())
+    }
+
+    fn add(&mut self, path: &Path, kind: MountKind) -> io::Result<()> {
+        if !self.mounts.is_empty() {
+            let is_folder = !matches!(kind, MountKind::File { .. });
+            self.write(path, |layer, path| make_mount_point(layer, path, is_folder))?;
+        }
+        self.mounts.push(Mount {
+            path: path.to_owned(),
+            kind,
+        });
+        Ok(())
+    }
+
+    /// Calls `write` with the layer that will be on top at `path`, and the path within it.
+    fn write(
+        &mut self,
+        path: &Path,
+        write: impl FnOnce(&Layer, &Path) -> io::Result<()>,
+    ) -> io::Result<()> {
+        self.mounts
+            .retain(|mount| !(matches!(mount.kind, MountKind::File { .. }) && mount.path == path));
+        for mount in self.mounts.iter().rev() {
+            match (&mount.kind, path.strip_prefix(&mount.path)) {
+                (MountKind::Plain { top }, Ok(inner)) => return write(top, inner),
+                // A folder made on top would hide a link below, such as `/bin` in most images.
+                (MountKind::Overlay { top, source, .. }, Ok(inner)) => {
+                    return write(top, &source.resolve_folders(inner));
+                }
+                _ => {}
+            }
+        }
+        Err(io::ErrorKind::InvalidInput.into())
+    }
+
+    fn mount_all(&mut self) -> Result<Layer> {
+        let name = self.fresh_name();
+        self.stage
+            .folder(&name)
+            .cannot("make the root's mount point")?;
+        // Opened anew each time, since the first mount covers it.
+        let root = || self.stage.folder(&name);
+        for Mount { path, kind } in &self.mounts {
+            let mounted = root()
+                .and_then(|root| root.open(path))
+                .and_then(|target| kind.mount_on(&target));
+            let step = format!("mount {} in the sandbox", path.display());
+            match kind {
+                MountKind::Overlay { .. } => mounted.cannot_with_remedy(step, ALLOW_OVERLAYS)?,
+                _ => mounted.cannot(step)?,
+            }
+        }
+        root().cannot("open the new root")
+    }
+}
+
+impl MountKind {
+    fn mount_on(&self, target: &OwnedFd) -> io::Result<()> {
+        let (top, source, work) = match self {
+            Self::Plain { top } => return Ok(mount::mount_bind(fd_path(top), fd_path(target))?),
+            Self::File { source } => {
+                return bind_read_only(source, target, MountAttrFlags::MOUNT_ATTR_NODEV);
+            }
+            Self::Overlay { top, source, work } => {
+                (fd_path(top), fd_path(source), work.as_ref().map(fd_path))
+            }
+        };
+        let (top, source) = (top.display(), source.display());
+        let (layers, flags) = match work {
+            Some(work) => (
+                format!(
+                    "lowerdir={source},upperdir={top},workdir={}",
+                    work.display()
+                ),
+                HARMLESS,
+            ),
+            None => (
+                format!("lowerdir={top}:{source}"),
+                HARMLESS | MountFlags::RDONLY,
+            ),
+        };
+        let options = CString::new(format!("{layers},userxattr"))?;
+        Ok(mount::mount(
+            "overlay",
+            fd_path(target),
+            "overlay",
+            flags,
+            options.as_c_str(),
+        )?)
+    }
+}
+
+fn make_mount_point(layer: &Layer, path: &Path, is_folder: bool) -> io::Result<()> {
+    if is_folder {
+        layer.clear_for_folder(path)?;
+        layer.folder(path).map(drop)
+    } else {
+        layer.file(path, 0o644, &[], None)
+    }
+}
+
+pub(super) fn bind_read_only(
+    source: &Layer,
+    target: &OwnedFd,
+    more: MountAttrFlags,
+) -> io::Result<()> {
+    let clone = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
+    let bind = mount::open_tree(CWD, fd_path(source), clone)?;
+    sys::set_mount_flags(
+        bind.as_fd(),
+        MountAttrFlags::MOUNT_ATTR_RDONLY | MountAttrFlags::MOUNT_ATTR_NOSUID | more,
+        None,
+    )?;
+    let by_descriptors =
+        MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
+    Ok(mount::move_mount(bind, "", target, "", by_descriptors)?)
+}
+
+/// With both arguments the same, `pivot_root` stacks the old root on the new, to be lifted off.
+fn enter(root: &Layer) -> rustix::io::Result<()> {
+    rustix::process::fchdir(root)?;
+    rustix::process::pivot_root(".", ".")?;
+    mount::unmount(".", UnmountFlags::DETACH)?;
+    rustix::process::chdir("/")
+}

@@ -1,0 +1,103 @@
+//! The boot, in the order that the kernel requires.
+
+use std::fs::{self, OpenOptions};
+use std::os::fd::{BorrowedFd, OwnedFd};
+
+use backlot_netns::init::World;
+use nix::sched::{CloneFlags, unshare};
+use nix::sys::prctl;
+use nix::sys::signal::Signal;
+use nix::unistd::{Gid, Uid, setresgid, setresuid};
+
+use super::errand::Errands;
+use super::root::{self, Sources};
+use super::spawn::{Confinement, Steps};
+use super::storage::Disks;
+use super::trace::Tracer;
+use super::{Inheritance, Init};
+use crate::sandbox::channel::Outbox;
+use crate::sandbox::error::{ALLOW_NAMESPACES, Context};
+use crate::sandbox::identity::{self, Ids};
+use crate::sandbox::protocol::{Message, Reply};
+use crate::sandbox::{Error, HOSTNAME, Result};
+
+pub(super) fn boot(control: BorrowedFd<'_>, inheritance: Inheritance) -> Result<Init<'_>> {
+    let Inheritance {
+        process,
+        boot,
+        cgroups,
+        mapped_inputs,
+    } = inheritance;
+    // Until its ids change, init can open whatever the caller owns.
+    let sources = Sources::open(&boot.root, mapped_inputs)?;
+    let fuse = (0..boot.storage.fuse_devices())
+        .map(|_| open_fuse())
+        .collect::<Result<_>>()?;
+    take_sandbox_ids()?;
+    // Without a session of its own, `kill 0` and /dev/tty would reach the caller's.
+    nix::unistd::setsid().cannot("start a session")?;
+    rustix::system::sethostname(HOSTNAME.as_bytes())
+        .cannot_with_remedy("set the host name", ALLOW_NAMESPACES)?;
+
+    // Before the root, so that /sys shows the program's own interfaces.
+    let mut fds = build_network(&boot.ports)?;
+    let uppers = root::build_and_enter(&boot.root, sources, boot.disk_bytes)?;
+    fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0")
+        .cannot("let the program bind low ports")?;
+    let (disks, storage_fds) = Disks::prepare(&boot.storage, fuse).map_err(Error::new)?;
+
+    // Steps get a user namespace below init's, so that not even their root has power over it.
+    let users = identity::user_namespace(process, Ids::both(boot.user_id), Ids::ROOT)
+        .cannot_with_remedy("create the steps' user namespace", ALLOW_NAMESPACES)?;
+    let mut init = Init {
+        control,
+        outbox: Outbox::default(),
+        steps: Steps::new(
+            process,
+            Confinement {
+                users,
+                cgroups,
+                open_files: boot.open_files,
+                traced: boot.trace,
+            },
+        ),
+        tracer: Tracer::new(boot.trace, boot.hold_execs),
+        errands: Errands::new(process, uppers),
+        disks,
+    };
+    let network_fds = fds.len();
+    fds.extend(storage_fds);
+    init.send(&Message::Reply(Ok(Reply::Booted { network_fds })), fds)?;
+    Ok(init)
+}
+
+fn open_fuse() -> Result<OwnedFd> {
+    OpenOptions::new()
+        .read(true)
+        .write(true)
+        .open("/dev/fuse")
+        .map(OwnedFd::from)
+        .cannot("open /dev/fuse")
+}
+
+fn take_sandbox_ids() -> Result<()> {
+    let (uid, gid) = (Uid::from_raw(0), Gid::from_raw(0));
+    setresgid(gid, gid, gid)
+        .and_then(|()| setresuid(uid, uid, uid))
+        .cannot_with_remedy("become the sandbox's user", ALLOW_NAMESPACES)?;
+    // A change of ids clears both of these. If the keeper died meanwhile, the control socket ends.
+    prctl::set_pdeathsig(Signal::SIGKILL).cannot("tie the sandbox's life to backlot's")?;
+    // Children inherit this one, and cannot be traced without it.
+    prctl::set_dumpable(true).cannot("let init trace its children")?;
+    prctl::set_name(c"backlot-init").cannot("name init")
+}
+
+/// Leaves init in the program's namespace. The returned sockets keep the other one alive.
+fn build_network(ports: &[u16]) -> Result<Vec<OwnedFd>> {
+    let world = World::open(ports).map_err(Error::new)?;
+    unshare(CloneFlags::CLONE_NEWNET).cannot_with_remedy(
+        "create the program's network namespace",
+        "raise `sysctl user.max_net_namespaces`, or lower `-j`",
+    )?;
+    world.link().map_err(Error::new)
+}

@@ -1,0 +1,174 @@
+//! What backlot and init say to each other.
+//!
+//! backlot sends one [`Boot`] and then [`Request`]s. Each gets one [`Message::Reply`], in order,
+//! and [`Notice`]s come in between. Both ends are the same executable, so nothing is versioned.
+//! Process ids are those inside the sandbox.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use backlot_images::Entry;
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::Result;
+use super::init::{scan, storage};
+use super::process::Process;
+
+/// Comes with the descriptors through which steps join their cgroups.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Boot {
+    pub root: Vec<Entry>,
+    /// The size of everything writable, together.
+    pub disk_bytes: u64,
+    /// The steps' uid and gid.
+    pub user_id: u32,
+    pub trace: bool,
+    /// Keep each process stopped at `exec` until [`Request::Resume`].
+    pub hold_execs: bool,
+    /// TCP ports that the fake internet answers on, beside the usual ones.
+    pub ports: Vec<u16>,
+    pub storage: storage::Setup,
+    /// The caller's soft limit on descriptors, from before backlot raised its own.
+    pub open_files: Option<u64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Request {
+    Spawn(Spawn),
+    Signal { pid: i32, group: bool, signal: i32 },
+    Resume { pid: i32 },
+    KillAll,
+    Census,
+    Socket { domain: u16, kind: u32 },
+    Errand(Errand),
+    Storage(storage::Request),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Spawn {
+    /// The step that the process and all its descendants are counted to.
+    pub step: usize,
+    pub argv: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub cwd: PathBuf,
+    pub terminal: Option<TerminalSize>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct TerminalSize {
+    pub rows: u16,
+    pub columns: u16,
+}
+
+/// Work on the sandbox's files. A child of init does it, because the files are untrusted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Errand {
+    /// Answers with a `FileState` if there is one, with its content if that is within `read_limit`.
+    Inspect {
+        path: PathBuf,
+        read_limit: u64,
+    },
+    /// Answers with a `FileState` for each file at or below `paths`, reading `limit` in all.
+    Export {
+        paths: Vec<PathBuf>,
+        changed_since: Option<SystemTime>,
+        limit: u64,
+    },
+    /// Answers with a `Vec<Cell>` for each row.
+    Query {
+        db: PathBuf,
+        sql: String,
+    },
+    Scan(scan::Request),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FileState {
+    pub path: String,
+    pub mode: u32,
+    pub size: u64,
+    pub is_regular: bool,
+    pub content: Option<Bytes>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Cell {
+    Null,
+    Integer(i64),
+    Real(f64),
+    Text(String),
+}
+
+/// What an errand writes to its socket.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum ErrandMessage<T> {
+    Item(T),
+    End(std::result::Result<(), String>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Message {
+    /// From the keeper, with init's pidfd: the host ids that the sandbox runs under.
+    Born {
+        uid: u32,
+        gid: u32,
+    },
+    Reply(Result<Reply>),
+    Notice(Notice),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Reply {
+    /// With this many descriptors for the network, and then those for storage.
+    Booted {
+        network_fds: usize,
+    },
+    /// With stdin, stdout and stderr, or with the terminal.
+    Spawned {
+        pid: i32,
+    },
+    Census(Vec<Process>),
+    /// With the descriptor, if one was asked for.
+    Done,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Notice {
+    /// A new process. The parent of a step's own process is 1.
+    Forked {
+        pid: i32,
+        parent: i32,
+        step: Option<usize>,
+    },
+    /// `argv` and `env` are as in `/proc`: each item ends with a NUL.
+    Executed {
+        pid: i32,
+        argv: Bytes,
+        env: Bytes,
+    },
+    Signalled {
+        pid: i32,
+        signal: i32,
+        sender: Option<i32>,
+    },
+    /// A step's process never reached its program. `Exited` follows.
+    Unstartable {
+        pid: i32,
+        problem: StartProblem,
+    },
+    /// `status` is that of `waitpid`.
+    Exited {
+        pid: i32,
+        status: i32,
+    },
+    Refused(storage::Refusal),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum StartProblem {
+    /// The scenario's doing, such as a program that does not exist.
+    Program(String),
+    /// The process could not be confined.
+    Sandbox(super::Error),
+}
