@@ -2,8 +2,13 @@
 
 use std::sync::Arc;
 
+use crate::anthropic::Anthropic;
+use crate::bedrock::Bedrock;
+use crate::google::{Gemini, Vertex};
+use crate::model::{Core, Vendor, VendorFake};
+use crate::openai::OpenAi;
 use crate::routes::HttpFake;
-use crate::{Fake, FakeSpec, Kind, Minted, Observer};
+use crate::{Fake, FakeSpec, Kind, Minted, Observer, agents};
 
 /// What a fake needs besides its table.
 #[derive(Clone)]
@@ -29,10 +34,20 @@ pub fn build(spec: &FakeSpec, setup: Setup) -> Result<Arc<dyn Fake>, BuildError>
         name: name.clone(),
         reason,
     };
+    let core = |setup| Core::new(spec, setup).map_err(|error| refuse(error.to_string()));
     let kind = spec.kind_of(&name);
     match kind.ok_or_else(|| refuse("it needs a `kind`".into()))? {
+        Kind::Openai => Ok(vendor(OpenAi::new(spec, core(setup)?))),
+        Kind::Anthropic => Ok(vendor(Anthropic(core(setup)?))),
+        Kind::Gemini => Ok(vendor(Gemini(core(setup)?))),
+        Kind::Vertex => Ok(vendor(Vertex::new(spec, core(setup)?))),
+        Kind::Bedrock => Ok(vendor(Bedrock::new(spec, core(setup)?))),
         Kind::Http => Ok(Arc::new(HttpFake::new(spec, setup).map_err(refuse)?)),
         Kind::Forward => Err(refuse("the server that it forwards to answers".into())),
-        kind => Err(refuse(format!("`{kind}` is not supported yet"))),
+        kind => agents::build(kind, spec, setup).ok_or_else(|| refuse("it is no stand-in".into())),
     }
+}
+
+fn vendor(vendor: impl Vendor) -> Arc<dyn Fake> {
+    Arc::new(VendorFake(Arc::new(vendor)))
 }

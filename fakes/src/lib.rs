@@ -4,14 +4,21 @@
 //! frames. Internal to backlot: this crate has no stable interface.
 
 pub mod agents;
-pub mod rpc;
+pub mod sigv4;
 
+mod anthropic;
+mod bedrock;
 mod build;
 mod call;
 mod credential;
+mod google;
 mod matcher;
+mod model;
 mod observation;
+mod openai;
 mod routes;
+mod rpc;
+mod rules;
 mod script;
 mod spec;
 mod text;
@@ -22,6 +29,7 @@ pub use call::{Answer, Broken, Call, Class, Fake, Frame, Frames, Invocation, Lau
 pub use credential::{MintError, Minted, MintedFile, random_text};
 pub use matcher::{Glob, Matcher, Mismatch, Pattern, Selector};
 pub use observation::{Observation, Observer};
+pub use rules::{Api, CLAUSES, Clause, Rule};
 pub use script::{ReplyId, ReplyList, Script, Served, Unused};
 pub use spec::{
     Auth, CredentialChoice, ErrorKind, ErrorReply, Event, FakeSpec, Finish, Ignored, Key, Kind,

@@ -98,6 +98,15 @@ impl Answer {
         Self::json(status, error.json.as_ref().unwrap_or(&envelope)).with_retry_after(error)
     }
 
+    /// Adds `retry-after` and the finer `retry-after-ms`, if the error has a delay.
+    pub(crate) fn with_retry_after_ms(self, error: &ErrorReply) -> Self {
+        let answer = self.with_retry_after(error);
+        match error.retry_after {
+            Some(delay) => answer.with_header("retry-after-ms", &delay.0.as_millis().to_string()),
+            None => answer,
+        }
+    }
+
     /// Adds `retry-after`, which counts whole seconds, if the error has a delay.
     pub(crate) fn with_retry_after(self, error: &ErrorReply) -> Self {
         match error.retry_after {

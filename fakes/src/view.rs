@@ -11,6 +11,8 @@ use http::uri::Authority;
 use http::{HeaderMap, Request};
 use serde_json::{Map, Value};
 
+use crate::sigv4;
+
 /// The largest request body, before and after decompression. A larger one gets the vendor's 413,
 /// so whoever reads a body may stop one byte past this.
 pub const BODY_LIMIT: usize = 128 << 20;
@@ -34,6 +36,10 @@ pub struct RequestView {
     pub path: String,
     pub query: Option<String>,
     pub headers: HeaderMap,
+    /// The host with its port, as it was sent.
+    authority: String,
+    /// The body as it was sent.
+    encoded: Bytes,
     body: Bytes,
     body_error: Option<BodyError>,
     json: Arc<OnceLock<Option<Value>>>,
@@ -46,9 +52,13 @@ impl RequestView {
             Ok(body) => (body, None),
             Err(error) => (request.body().clone(), Some(error)),
         };
+        let authority = authority_of(request);
+        let host = authority.as_ref().map_or("", Authority::host);
         Self {
             method: request.method().to_string(),
-            host: host_of(request).unwrap_or_default(),
+            host: host.trim_end_matches('.').to_ascii_lowercase(),
+            authority: authority.map(|all| all.to_string()).unwrap_or_default(),
+            encoded: request.body().clone(),
             path: request.uri().path().into(),
             query: request.uri().query().map(Into::into),
             headers: request.headers().clone(),
@@ -64,6 +74,7 @@ impl RequestView {
         Self {
             method: method.into(),
             body_error: (body.len() > BODY_LIMIT).then_some(BodyError::TooLarge),
+            encoded: body.clone(),
             body,
             json: Arc::default(),
             ..self.clone()
@@ -122,6 +133,18 @@ impl RequestView {
         }
     }
 
+    /// The request as AWS signs it.
+    pub fn signable(&self) -> sigv4::Message<'_> {
+        sigv4::Message {
+            method: &self.method,
+            authority: &self.authority,
+            path: &self.path,
+            query: self.query.as_deref(),
+            headers: &self.headers,
+            body: &self.encoded,
+        }
+    }
+
     /// One `name: value` line for each header, with names in lower case.
     pub fn header_lines(&self) -> String {
         self.header_pairs()
@@ -149,12 +172,9 @@ impl RequestView {
     }
 }
 
-fn host_of(request: &Request<Bytes>) -> Option<String> {
-    let authority = match request.uri().authority() {
-        Some(authority) => authority.clone(),
-        None => Authority::try_from(request.headers().get(HOST)?.as_bytes()).ok()?,
-    };
-    Some(authority.host().trim_end_matches('.').to_ascii_lowercase())
+fn authority_of(request: &Request<Bytes>) -> Option<Authority> {
+    let header = || Authority::try_from(request.headers().get(HOST)?.as_bytes()).ok();
+    request.uri().authority().cloned().or_else(header)
 }
 
 fn decode(headers: &HeaderMap, body: &Bytes) -> Result<Bytes, BodyError> {

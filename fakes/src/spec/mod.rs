@@ -63,7 +63,7 @@ pub struct FakeSpec {
     /// `http`: an OpenAPI 3 file, JSON or YAML, that requests must conform to.
     pub openapi: Option<PathBuf>,
 
-    /// Stand-ins: the name of the executable on PATH.
+    /// Stand-ins: the name of the executable on PATH, or its absolute path.
     pub program: Option<String>,
     /// Stand-ins: the version that it reports.
     pub version: Option<String>,
@@ -73,6 +73,8 @@ pub struct FakeSpec {
     pub spawn: Option<Vec<String>>,
     /// `acp`: nobody is signed in, so it opens no session.
     pub signed_out: bool,
+    /// `mcp`: the protocol revisions that it speaks. Default: all.
+    pub revisions: Option<Vec<String>>,
     /// `mcp`: its tools, by name.
     pub tools: BTreeMap<String, McpTool>,
 

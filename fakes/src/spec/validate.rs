@@ -4,7 +4,7 @@ use http::{HeaderName, HeaderValue, Method};
 use serde::{Deserialize, Serialize};
 
 use super::{Event, FakeSpec, Finish, Kind, Protocol, Reply, Route, Times, ToolCall};
-use crate::Glob;
+use crate::{ErrorKind, ErrorReply, Glob, Rule};
 
 /// One step of the path to a value in a table.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +48,7 @@ impl FakeSpec {
         };
         review.keys_of_other_kinds(self);
         review.address(self);
+        review.at("rules", |review| review.rules(self));
         review.replies("replies", &self.replies);
         review.each("side", &self.side, |review, reply| {
             review.require(reply.when.is_some(), "a side reply needs `when`");
@@ -61,6 +62,7 @@ impl FakeSpec {
                 });
             });
         }
+        review.problems.extend(crate::agents::validate(name, self));
         review.problems
     }
 }
@@ -134,6 +136,7 @@ impl Review {
             ("ignore", !spec.ignore.is_empty(), stand_in),
             ("spawn", spec.spawn.is_some(), stand_in),
             ("signed_out", spec.signed_out, is(Kind::Acp)),
+            ("revisions", spec.revisions.is_some(), is(Kind::Mcp)),
             ("tools", !spec.tools.is_empty(), is(Kind::Mcp)),
             ("port", spec.port.is_some(), is(Kind::Forward)),
             ("protocol", spec.protocol.is_some(), is(Kind::Forward)),
@@ -182,15 +185,34 @@ impl Review {
             spec.listen == Some(0),
             "a port is from 1 to 65535",
         );
-        let is_path = |name: &String| name.is_empty() || name.contains('/');
+        let is_path = |name: &String| {
+            let is_relative = name.contains('/') && !name.starts_with('/');
+            is_relative || matches!(name.rsplit('/').next(), Some("" | "." | ".."))
+        };
         let is_path = spec.program.as_ref().is_some_and(is_path);
         self.refuse(
             "program",
             is_path,
-            "write the executable's name, without a folder",
+            "write the executable's name, or its absolute path",
         );
         let is_empty = spec.spawn.as_ref().is_some_and(Vec::is_empty);
         self.refuse("spawn", is_empty, "`spawn` needs a command");
+    }
+
+    fn rules(&mut self, spec: &FakeSpec) {
+        let known = Rule::ids_of(self.kind);
+        for id in spec.rules.keys().filter(|id| !known.contains(id)) {
+            let Some(nearest) = known
+                .iter()
+                .min_by_key(|known| strsim::levenshtein(known, id))
+            else {
+                continue;
+            };
+            let (kind, all) = (self.kind, known.join(", "));
+            let message =
+                format!("`{kind}` has no rule `{id}`; did you mean `{nearest}`? It has {all}");
+            self.refuse(id, true, &message);
+        }
     }
 
     fn replies(&mut self, key: &str, replies: &[Reply]) {
@@ -225,7 +247,7 @@ impl Review {
             let message = "an error has no content; for one in mid-stream use \
                            `events = [{ text = \"…\" }, { error = \"…\" }]`";
             self.refuse("error", has_content || reply.finish.is_some(), message);
-            self.at("error", |review| review.report_any(error.problem()));
+            self.error(error);
         }
         self.finish(reply.finish);
         self.each("tools", &reply.tools, Self::call);
@@ -238,10 +260,13 @@ impl Review {
         });
     }
 
-    fn report_any(&mut self, problem: Option<String>) {
-        if let Some(message) = problem {
-            self.report(message);
+    fn error(&mut self, error: &ErrorReply) {
+        if let Some(message) = error.problem() {
+            self.refuse("error", true, &message);
         }
+        let message = "replies answer model calls; to refuse a token exchange, use a fault with \
+                       `action = \"error\"` and `when = { path = \"/token\" }`";
+        self.refuse("error", error.kind() == ErrorKind::InvalidGrant, message);
     }
 
     fn finish(&mut self, finish: Option<Finish>) {
@@ -287,7 +312,9 @@ impl Review {
         let stray = event.result.is_some() || event.within.is_some() || event.wait.is_some();
         let stray = stray && event.request.is_none();
         self.require(!stray, "`result`, `within` and `wait` need `request`");
-        self.report_any(event.error.as_ref().and_then(|error| error.problem()));
+        if let Some(error) = &event.error {
+            self.error(error);
+        }
         self.finish(event.finish);
     }
 

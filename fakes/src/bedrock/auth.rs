@@ -1,0 +1,89 @@
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
+
+use super::region_of;
+use crate::model::{Core, Refusal};
+use crate::sigv4::{Authorization, Message};
+use crate::{Api, BodyError, ErrorKind, RequestView, Rule};
+
+/// How far a request's time may be off, in seconds.
+const SKEW: u64 = 300;
+
+pub(super) fn authenticate(core: &Core, view: &RequestView) -> Result<(), Refusal> {
+    let Some(credential) = &core.credential else {
+        return Ok(());
+    };
+    let Some(header) = view.header("authorization") else {
+        return Err(forbidden(
+            "MissingAuthenticationTokenException",
+            "Missing Authentication Token",
+        ));
+    };
+    if let Some(key) = view.bearer() {
+        // A secret access key is no API key.
+        let is_valid = credential.identity.is_none() && key == credential.value;
+        let message = "Authentication failed: Please make sure your API Key is valid.";
+        return is_valid
+            .then_some(())
+            .ok_or_else(|| forbidden("AccessDeniedException", message));
+    }
+    let claimed = Authorization::parse(header).ok_or_else(|| {
+        let message =
+            "Authorization header requires 'Credential', 'SignedHeaders' and 'Signature'.";
+        forbidden("IncompleteSignatureException", message)
+    })?;
+    if Some(&claimed.key_id) != credential.identity.as_ref() {
+        return Err(ErrorKind::Unauthenticated.into());
+    }
+    let contract = core.contract(Api::Converse);
+    contract.check(Rule::SigningScope, || {
+        wrong_scope(&claimed, view).map(|why| mismatch(&why))
+    })?;
+    // Only the start of such a body was read, and its size is refused next.
+    if view.body_error() == Some(&BodyError::TooLarge) {
+        return Ok(());
+    }
+    verify(&claimed, &view.signable(), &credential.value)
+}
+
+fn wrong_scope(claimed: &Authorization, view: &RequestView) -> Option<String> {
+    if claimed.service != "bedrock" {
+        return Some("Credential should be scoped to correct service: 'bedrock'.".into());
+    }
+    if region_of(&view.host).is_some_and(|region| region != claimed.region) {
+        return Some("Credential should be scoped to a valid region.".into());
+    }
+    if !claimed.signed_headers.iter().any(|name| name == "host") {
+        return Some("'Host' must be a 'SignedHeader' in the AWS Authorization.".into());
+    }
+    let stamp = view.header("x-amz-date").unwrap_or_default();
+    let time =
+        DateTime::strptime("%Y%m%dT%H%M%SZ", stamp).and_then(|time| Offset::UTC.to_timestamp(time));
+    let now = Timestamp::now().as_second();
+    let is_fresh = time.is_ok_and(|time| time.as_second().abs_diff(now) <= SKEW);
+    (!is_fresh || stamp.get(..8) != Some(&claimed.date))
+        .then(|| format!("Signature expired: X-Amz-Date '{stamp}' is not within 5 minutes of now."))
+}
+
+fn verify(claimed: &Authorization, message: &Message<'_>, secret: &str) -> Result<(), Refusal> {
+    if claimed.clone().sign(message, secret) == *claimed {
+        return Ok(());
+    }
+    Err(mismatch(&format!(
+        "The request signature we calculated does not match the signature you provided. Check your \
+         AWS Secret Access Key and signing method. Consult the service documentation for \
+         details.\n\nThe Canonical String for this request should have been\n'{}'\n\nThe \
+         String-to-Sign should have been\n'{}'\n",
+        claimed.canonical_request(message),
+        claimed.string_to_sign(message),
+    )))
+}
+
+fn mismatch(message: &str) -> Refusal {
+    forbidden("InvalidSignatureException", message)
+}
+
+fn forbidden(code: &'static str, message: &str) -> Refusal {
+    Refusal::new(ErrorKind::Unauthenticated, message).code(code)
+}

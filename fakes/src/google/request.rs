@@ -1,0 +1,83 @@
+use crate::model::{Conversation, Fault, Node, Part, Role, Tool, Turn};
+
+pub(super) fn read(body: &Node<'_, '_>, model: &str) -> Conversation {
+    let contents = body.need("contents").filled().repeated();
+    let turns = contents.iter().enumerate().map(turn).collect();
+    body.get("systemInstruction").object();
+    body.get("generationConfig").get("temperature").number();
+    Conversation {
+        model: model.into(),
+        // The path decides.
+        stream: false,
+        turns,
+        tools: declarations(body).iter().enumerate().map(tool).collect(),
+    }
+}
+
+pub(super) fn declarations<'r, 'v>(body: &Node<'r, 'v>) -> Vec<Node<'r, 'v>> {
+    let tools = body.get("tools").repeated();
+    tools
+        .iter()
+        .flat_map(|tool| tool.get("functionDeclarations").repeated())
+        .collect()
+}
+
+fn turn((index, content): (usize, &Node<'_, '_>)) -> Turn {
+    let role = content.get("role");
+    let role = match role
+        .text()
+        .unwrap_or_default()
+        .to_ascii_lowercase()
+        .as_str()
+    {
+        "model" => Role::Assistant,
+        // Older clients send function responses under roles of their own.
+        "" | "user" | "function" | "tool" => Role::User,
+        got => {
+            let (allowed, got) = (&["user", "model"], got.into());
+            role.flag(Fault::Choice { allowed, got });
+            Role::User
+        }
+    };
+    let parts = content.need("parts").filled().repeated();
+    let parts = parts.iter().map(part).collect();
+    Turn { index, role, parts }
+}
+
+fn part(part: &Node<'_, '_>) -> Part {
+    let signature = part.get("thoughtSignature").text().map(String::from);
+    let signature = signature.filter(|signature| !signature.is_empty());
+    let (call, response) = (part.get("functionCall"), part.get("functionResponse"));
+    if call.exists() {
+        call.get("args").object();
+        let (id, name) = (call.get("id").string(), call.need("name").string());
+        return Part::Call {
+            id,
+            name,
+            signature,
+        };
+    }
+    if response.exists() {
+        response.need("name").filled().text();
+        response.get("response").object();
+        let id = response.get("id").string();
+        return Part::Result { id };
+    }
+    let text = part.get("text").text().map(String::from);
+    if signature.is_some() || part.get("thought").is_true() {
+        let text = text.unwrap_or_default();
+        return Part::Reasoning { text, signature };
+    }
+    text.map_or(Part::Other, Part::Text)
+}
+
+fn tool((index, declaration): (usize, &Node<'_, '_>)) -> Tool {
+    let schema = declaration.get("parameters").object();
+    let schema = schema.or(declaration.get("parametersJsonSchema").value);
+    Tool {
+        index,
+        name: declaration.need("name").string(),
+        schema: schema.cloned().unwrap_or_default(),
+        ..Tool::default()
+    }
+}

@@ -1,0 +1,103 @@
+use crate::model::{Conversation, Node, Part, Role, Tool, Turn};
+use crate::openai::tools;
+
+const ROLES: [&str; 6] = [
+    "system",
+    "assistant",
+    "user",
+    "function",
+    "tool",
+    "developer",
+];
+
+pub(crate) struct ChatRequest {
+    pub conversation: Conversation,
+    /// Whether a stream ends with a chunk of token counts.
+    pub includes_usage: bool,
+}
+
+pub(crate) fn read(body: Node<'_, '_>) -> ChatRequest {
+    let model = body.need("model").string();
+    let messages = body.need("messages").filled().items().enumerate();
+    let turns = messages
+        .map(|(index, message)| turn(index, &message))
+        .collect();
+    let tools = body
+        .get("tools")
+        .items()
+        .enumerate()
+        .filter_map(tool)
+        .collect();
+    body.get("temperature").number();
+    body.get("max_tokens").integer();
+    body.get("max_completion_tokens").integer();
+    ChatRequest {
+        conversation: Conversation {
+            model,
+            stream: body.get("stream").is_true(),
+            turns,
+            tools,
+        },
+        includes_usage: body.get("stream_options").get("include_usage").is_true(),
+    }
+}
+
+fn turn(index: usize, message: &Node<'_, '_>) -> Turn {
+    let (role, parts) = match message.need("role").one_of(&ROLES) {
+        "assistant" => {
+            let calls = message.get("tool_calls").filled().items();
+            let calls: Vec<_> = calls.map(|node| call(&node)).collect();
+            let mut parts = content(&message.get("content"));
+            parts.extend(calls);
+            (Role::Assistant, parts)
+        }
+        "tool" => {
+            let id = message.need("tool_call_id").string();
+            content(&message.need("content"));
+            (Role::Tool, vec![Part::Result { id }])
+        }
+        "system" | "developer" => (Role::System, content(&message.need("content"))),
+        "function" => (Role::User, Vec::new()),
+        _ => (Role::User, content(&message.need("content"))),
+    };
+    Turn { index, role, parts }
+}
+
+fn content(content: &Node<'_, '_>) -> Vec<Part> {
+    if let Some(text) = content.if_text() {
+        return vec![Part::Text(text.into())];
+    }
+    let part = |part: Node<'_, '_>| match part.need("type").text() {
+        Some("text") => Part::Text(part.need("text").string()),
+        _ => Part::Other,
+    };
+    content.items().map(part).collect()
+}
+
+fn call(call: &Node<'_, '_>) -> Part {
+    let id = call.need("id").string();
+    let (holder, input) = match call.need("type").one_of(&["function", "custom"]) {
+        "custom" => (call.need("custom"), "input"),
+        _ => (call.need("function"), "arguments"),
+    };
+    let name = holder.need("name").string();
+    holder.need(input).text();
+    let signature = call
+        .get("extra_content")
+        .get("google")
+        .get("thought_signature");
+    Part::Call {
+        id,
+        name,
+        signature: signature.text().map(Into::into),
+    }
+}
+
+/// Compatible vendors have built-in tools of other types.
+fn tool((index, tool): (usize, Node<'_, '_>)) -> Option<Tool> {
+    match tool.need("type").text()? {
+        "function" => Some(tools::read(index, &tool.need("function"), false)),
+        "custom" => Some(tools::read(index, &tool.need("custom"), true)),
+        _ => None,
+    }
+}
