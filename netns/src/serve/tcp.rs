@@ -1,9 +1,10 @@
 //! A connection whose raw bytes the handler takes.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::task::Poll;
 
-use futures_util::StreamExt;
+use futures_util::{StreamExt, stream};
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::ReaderStream;
 
@@ -17,10 +18,16 @@ pub(super) async fn serve(
     connection: &Arc<Connection>,
     conversation: Conversation,
 ) -> io::Result<()> {
-    let _answering = connection.answering();
+    // Once all that the client sent has been taken, the connection only waits for its reply.
+    let answering = Arc::new(OnceLock::new());
+    let (read_out, client) = (Arc::clone(&answering), Arc::clone(connection));
+    let end = stream::poll_fn(move |_| {
+        read_out.get_or_init(|| client.answering());
+        Poll::Ready(None)
+    });
     let chunks = ReaderStream::with_capacity(Wire::new(connection), CHUNK_BYTES);
     let incoming = chunks.filter_map(|chunk| std::future::ready(chunk.ok()));
-    let mut frames = conversation(incoming.boxed());
+    let mut frames = conversation(incoming.chain(end).boxed());
     let mut wire = Wire::new(connection);
     while let Some(frame) = frames.next().await {
         match frame {
@@ -29,7 +36,7 @@ pub(super) async fn serve(
             Err(Break::Truncate | Break::Crash(_)) => break,
         }
     }
-    drop(frames);
+    drop((frames, answering));
     wire.shutdown().await?;
     // Closing with unread bytes would turn the clean end into a reset.
     tokio::io::copy(&mut wire, &mut tokio::io::sink()).await?;
