@@ -1,5 +1,6 @@
 //! Keys that a stand-in's protocol has no way to honour.
 
+use super::mcp::REVISIONS;
 use crate::{Event, FakeSpec, Finish, Key, Kind, Problem, Reply};
 
 /// The mistakes in the table of the fake called `name` that are particular to stand-ins.
@@ -75,6 +76,15 @@ impl Review {
             let message = format!("`{key}` needs a process: add `program`");
             self.refuse(&[], key, is_set && has_no_process, message);
         }
+        let is_unknown = |revision: &String| !REVISIONS.contains(&revision.as_str());
+        let is_wrong = |all: &Vec<String>| all.is_empty() || all.iter().any(is_unknown);
+        let message = format!("list one or more of {}", REVISIONS.join(", "));
+        self.refuse(
+            &[],
+            "revisions",
+            spec.revisions.as_ref().is_some_and(is_wrong),
+            message,
+        );
     }
 
     fn reply(&mut self, path: &[Key], reply: &Reply) {

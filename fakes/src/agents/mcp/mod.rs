@@ -66,7 +66,10 @@ impl Mcp {
 
 impl Server {
     fn speaks(&self, revision: &str) -> bool {
-        REVISIONS.contains(&revision)
+        match &self.role.spec().revisions {
+            Some(revisions) => revisions.iter().any(|it| it == revision),
+            None => REVISIONS.contains(&revision),
+        }
     }
 
     fn revisions(&self) -> Vec<&'static str> {
