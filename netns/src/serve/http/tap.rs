@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::io::InspectReader;
 
-const KEPT_BYTES: usize = 64 << 10;
+const KEPT_BYTES: usize = 16 << 10;
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0";
 
 /// Holds `None` once a request has parsed.

@@ -12,52 +12,66 @@ use crate::journal::network::Content;
 const LONGEST_BODY: usize = 1 << 20;
 /// Masked along with what is kept, so that no secret is cut in half and missed.
 const MARGIN: usize = 16 << 10;
+/// Roughly what an entry and a header take besides their text.
+const ENTRY_BYTES: usize = 256;
+const HEADER_BYTES: usize = 64;
 
 pub(super) struct Excerpt {
     headers: Vec<(String, String)>,
     body: Vec<u8>,
+    shortened: bool,
 }
 
 pub(super) fn record_request(router: &Router, id: u64, view: &RequestView) {
-    if router.recorder.wants_content() {
-        let mut excerpt = Excerpt::new(&view.headers);
-        excerpt.push(view.body());
+    if let Some(mut excerpt) = Excerpt::new(router, &view.headers) {
+        excerpt.push(router, view.body());
         router.record(NetworkEvent::RequestContent(excerpt.content(router, id)));
     }
 }
 
 impl Excerpt {
-    pub fn new(headers: &HeaderMap) -> Self {
-        let text = |value: &http::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into();
-        let headers = headers
+    /// `None` once the journal has had its fill.
+    pub fn new(router: &Router, headers: &HeaderMap) -> Option<Self> {
+        let sizes = headers
             .iter()
-            .map(|(name, value)| (name.to_string(), text(value)));
-        Self {
-            headers: headers.collect(),
+            .map(|(name, value)| HEADER_BYTES + name.as_str().len() + value.len());
+        let fits = router
+            .recorder
+            .claim_content(ENTRY_BYTES + sizes.sum::<usize>());
+        let text = |value: &http::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into();
+        fits.then(|| Self {
+            headers: headers
+                .iter()
+                .map(|(name, value)| (name.to_string(), text(value)))
+                .collect(),
             body: Vec::new(),
-        }
+            shortened: false,
+        })
     }
 
-    pub fn push(&mut self, bytes: &[u8]) {
+    pub fn push(&mut self, router: &Router, bytes: &[u8]) {
         let room = LONGEST_BODY + MARGIN - self.body.len();
-        self.body.extend_from_slice(&bytes[..bytes.len().min(room)]);
+        let kept = &bytes[..bytes.len().min(room)];
+        if self.shortened || !router.recorder.claim_content(kept.len()) {
+            self.shortened = true;
+            return;
+        }
+        self.body.extend_from_slice(kept);
+        self.shortened = kept.len() < bytes.len();
     }
 
     pub fn record_response(self, router: &Router, id: u64) {
-        if router.recorder.wants_content() {
-            router.record(NetworkEvent::ResponseContent(self.content(router, id)));
-        }
+        router.record(NetworkEvent::ResponseContent(self.content(router, id)));
     }
 
     fn content(self, router: &Router, id: u64) -> Content {
-        let shortened = self.body.len() == LONGEST_BODY + MARGIN;
         let mut body = router
             .wiring
             .journal
             .masker()
             .bytes(&self.body)
             .into_owned();
-        if shortened {
+        if self.shortened {
             body.truncate(body.len().saturating_sub(MARGIN));
             let last_character = body.iter().rposition(|byte| byte & 0xc0 != 0x80);
             body.truncate(last_character.unwrap_or(0));
@@ -71,7 +85,7 @@ impl Excerpt {
             headers: self.headers,
             body,
             base64,
-            shortened,
+            shortened: self.shortened,
         }
     }
 }

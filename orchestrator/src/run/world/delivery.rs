@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use backlot_fakes::{Call, Class, ReplyId};
-use backlot_netns::{Break, Frame, Frames};
+use backlot_fakes::{Call, Class, ReplyId, RequestView};
+use backlot_netns::{Break, Frame, Frames, Reservation};
 use futures_util::{StreamExt, stream};
 use http::header::CONTENT_LENGTH;
 use http::{HeaderMap, StatusCode};
@@ -40,6 +40,8 @@ struct Progress {
     length: Option<u64>,
     /// The scripted reply, until it has been given back.
     reply: Option<ReplyId>,
+    /// The memory that the request's body takes, until the fake is done with it.
+    reservation: Option<Reservation>,
     was_struck: bool,
     blocked_by: Option<String>,
 }
@@ -78,7 +80,7 @@ impl Ticket {
         let ticket = Arc::new(Self {
             id,
             router: Arc::clone(router),
-            summary: format!("{} {}{}", view.method, origin.label(), view.path),
+            summary: summarize(router, &origin, view),
             fingerprint: has_faults.then(|| log::fingerprint(view.body())),
             place_in_log: service.and_then(|service| router.log.add(&service.name, class, view)),
             is_message: matches!(protocol, Protocol::WebSocket | Protocol::Stdio),
@@ -116,8 +118,15 @@ impl Ticket {
         }
     }
 
+    pub fn holds(&self, reservation: Option<Reservation>) {
+        self.progress.lock().reservation = reservation;
+    }
+
+    /// The fake has answered, with this scripted reply.
     pub fn carries(&self, reply: Option<ReplyId>) {
-        self.progress.lock().reply = reply;
+        let mut progress = self.progress.lock();
+        progress.reply = reply;
+        progress.reservation = None;
     }
 
     /// Has the fake serve this reply again, to the retry.
@@ -175,7 +184,7 @@ impl Ticket {
         let mut progress = self.progress.lock();
         progress.response.status = Some(status.as_u16());
         progress.response.wait_ms = self.arrived.elapsed().as_millis() as u64;
-        progress.excerpt = Some(Excerpt::new(headers));
+        progress.excerpt = Excerpt::new(&self.router, headers);
         // HTTP stops asking for frames once it has what the head promised.
         let is_bodiless = self.wants_no_body || matches!(status.as_u16(), 101 | 204 | 304);
         let length = headers
@@ -205,9 +214,9 @@ impl Ticket {
                 progress.response.events += u64::from(frame.is_event);
                 progress.response.bytes += frame.bytes.len() as u64;
                 if let Some(excerpt) = &mut progress.excerpt {
-                    excerpt.push(&frame.bytes);
+                    excerpt.push(&self.router, &frame.bytes);
                     if self.is_message && frame.ends_message {
-                        excerpt.push(b"\n");
+                        excerpt.push(&self.router, b"\n");
                     }
                 }
             }
@@ -221,6 +230,16 @@ impl Ticket {
             }
         }
     }
+}
+
+fn summarize(router: &Router, origin: &Origin, view: &RequestView) -> String {
+    const LONGEST: usize = 200;
+    let summary = format!("{} {}{}", view.method, origin.label(), view.path);
+    if summary.len() <= LONGEST {
+        return summary;
+    }
+    let masked = router.wiring.journal.masker().text(&summary);
+    masked.chars().take(LONGEST).chain(['…']).collect()
 }
 
 impl Progress {
@@ -237,6 +256,7 @@ impl Progress {
             excerpt: None,
             length: None,
             reply: None,
+            reservation: None,
             was_struck: false,
             blocked_by: None,
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use backlot_fakes::{Answer, Call, Class, RequestView, Session};
-use backlot_netns::{Break, Frame, Frames};
+use backlot_netns::{Break, Frame, Frames, Reservation};
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, stream};
 use http::header::CONTENT_LENGTH;
@@ -30,10 +30,12 @@ pub(super) fn begin(
     router: &Arc<Router>,
     origin: Origin,
     protocol: Protocol,
+    reservation: Option<Reservation>,
     receive: impl Fn() -> Box<dyn Call>,
 ) -> BoxFuture<'static, Option<Outcome>> {
     let mut call = receive();
     let ticket = Ticket::issue(router, origin, protocol, &*call);
+    ticket.holds(reservation);
     let forgetting = router.wiring.faults.draw_once(|fault| {
         ticket
             .is_selected_by(fault, &*call)

@@ -11,6 +11,7 @@ use backlot_netns::{
 use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use http::header::CONTENT_ENCODING;
 use http::{Response, StatusCode, Version};
 
 use super::exchange::{self, Outcome};
@@ -93,16 +94,21 @@ impl Handler for Router {
             Version::HTTP_2 => Protocol::Http2,
             _ => Protocol::Http1,
         };
+        let reservation = Some(request.reservation);
         let (head, body) = request.message.into_parts();
         self.wiring.tracer.request_to(&origin.place(), &head, &body);
 
+        // A small body can unpack to a large one, so only one is unpacked at a time.
+        let is_packed = head.headers.contains_key(CONTENT_ENCODING);
+        let _turn = is_packed.then(|| self.unpacking.lock());
         let request = http::Request::from_parts(head, body);
         let receive = || match origin.fake() {
             Some(fake) => fake.receive(request.clone()),
             None => Box::new(Undeclared(RequestView::from_http(&request))),
         };
-        let outcome = exchange::begin(&self, origin.clone(), protocol, receive);
-        outcome.map(|outcome| self.reply(origin, outcome)).boxed()
+        let outcome = exchange::begin(&self, origin.clone(), protocol, reservation, receive);
+        let router = Arc::clone(&self);
+        outcome.map(|outcome| router.reply(origin, outcome)).boxed()
     }
 
     fn observe(&self, observation: Observation<'_>) {

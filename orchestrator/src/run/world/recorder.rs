@@ -37,11 +37,21 @@ impl Recorder {
         }
     }
 
-    pub fn wants_content(&self) -> bool {
-        self.spent.lock().content < CONTENT_BYTES
+    /// Takes room for headers or a body, which is held until their event is recorded.
+    pub fn claim_content(&self, bytes: usize) -> bool {
+        let mut spent = self.spent.lock();
+        let fits = spent.content + bytes <= CONTENT_BYTES;
+        if fits {
+            spent.content += bytes;
+        }
+        fits
     }
 
     pub fn record(&self, event: NetworkEvent) {
+        if event.is_private() {
+            self.journal.record(event);
+            return;
+        }
         let size = size_of::<Entry>() + text_bytes(&event);
         let step = self.journal.current_step();
         let mut spent = self.spent.lock();
@@ -53,9 +63,7 @@ impl Recorder {
         let is_new = notable(&event, step)
             .is_some_and(|key| spent.reserve <= RESERVE_BYTES && spent.notable.insert(key));
 
-        if event.is_private() {
-            spent.content += size;
-        } else if is_new {
+        if is_new {
             spent.reserve += size;
         } else if is_once_only {
             return;
@@ -131,10 +139,6 @@ fn text_bytes(event: &NetworkEvent) -> usize {
     SHORT_TEXTS
         + match event {
             NetworkEvent::Request(it) => it.host.len() + it.method.len() + it.path.len(),
-            NetworkEvent::RequestContent(it) | NetworkEvent::ResponseContent(it) => {
-                let header = |(name, value): &(String, String)| 64 + name.len() + value.len();
-                it.body.len() + it.headers.iter().map(header).sum::<usize>()
-            }
             NetworkEvent::Observed { observation, .. } => {
                 serde_json::to_string(observation).map_or(0, |text| text.len())
             }

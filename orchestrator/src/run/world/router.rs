@@ -27,6 +27,7 @@ pub(super) struct Router {
     pub last_request: AtomicU64,
     /// The requests whose replies are not over, by id.
     pub in_flight: Mutex<BTreeMap<u64, Weak<Ticket>>>,
+    pub unpacking: Mutex<()>,
     locals: RwLock<Vec<Arc<Local>>>,
 }
 
@@ -61,6 +62,7 @@ impl Router {
             in_flight: Mutex::default(),
             recorder,
             wiring,
+            unpacking: Mutex::default(),
             locals: RwLock::default(),
         });
         let watcher = Arc::downgrade(&router);

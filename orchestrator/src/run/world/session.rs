@@ -28,7 +28,7 @@ pub(super) fn converse(
     let replies = incoming.map(move |message| {
         watch.feed(&message);
         let receive = || session.receive(message.clone());
-        let outcome = exchange::begin(&router, origin.clone(), protocol, receive);
+        let outcome = exchange::begin(&router, origin.clone(), protocol, None, receive);
         outcome.map(frames_of).flatten_stream().boxed()
     });
     Interleaved {
