@@ -18,20 +18,34 @@ pub(super) fn describe(what_ran: &mut WhatRan, plan: &Plan, root: Option<&RootPl
     what_ran.set("image", Fact::configured(plan.sandbox.image.to_string()));
     for file in &plan.files {
         if let FileContent::From(source) = &file.content {
-            what_ran.set(format!("input.{}", file.path.display()), Fact::attempted(digest::of_file(source)));
+            what_ran.set(
+                format!("input.{}", file.path.display()),
+                Fact::attempted(digest::of_file(source)),
+            );
         }
     }
     let Some(root) = root else {
-        return what_ran.set("image.digest", Fact::missing(Gap::Unknown, "the root was never planned"));
+        return what_ran.set(
+            "image.digest",
+            Fact::missing(Gap::Unknown, "the root was never planned"),
+        );
     };
     let no_digest = || Fact::missing(Gap::NotApplicable, "the root is made of host folders");
-    what_ran.set("image.digest", root.image_id.as_ref().map_or_else(no_digest, Fact::observed));
+    what_ran.set(
+        "image.digest",
+        root.image_id
+            .as_ref()
+            .map_or_else(no_digest, Fact::observed),
+    );
     if plan.sandbox.image == ImageSource::Host {
         static SYSTEM: LazyLock<Outcome> = LazyLock::new(operating_system);
         what_ran.set("image.os", Fact::attempted(SYSTEM.clone()));
     }
     for mount in &plan.sandbox.mounts {
-        what_ran.set(format!("input.{}", mount.to.display()), Fact::attempted(mounted(&mount.to, root)));
+        what_ran.set(
+            format!("input.{}", mount.to.display()),
+            Fact::attempted(mounted(&mount.to, root)),
+        );
     }
     for program in &root.programs {
         let mut set = |part, fact| what_ran.set(format!("program.{}.{part}", program.name), fact);
@@ -43,8 +57,13 @@ pub(super) fn describe(what_ran: &mut WhatRan, plan: &Plan, root: Option<&RootPl
 
 /// Hashes what the sandbox was given at `to`, so that excluded files have no part in it.
 fn mounted(to: &Path, root: &RootPlan) -> Outcome {
-    let below = root.entries.iter().filter_map(|entry| Some((entry.path().strip_prefix(to).ok()?, entry)));
-    let mut entries: Vec<_> = below.filter(|(relative, _)| !digest::is_bookkeeping(relative)).collect();
+    let below = root
+        .entries
+        .iter()
+        .filter_map(|entry| Some((entry.path().strip_prefix(to).ok()?, entry)));
+    let mut entries: Vec<_> = below
+        .filter(|(relative, _)| !digest::is_bookkeeping(relative))
+        .collect();
     entries.sort_by_key(|(relative, _)| *relative);
     let mut listing = Listing::new();
     for (relative, entry) in entries {
@@ -53,7 +72,9 @@ fn mounted(to: &Path, root: &RootPlan) -> Outcome {
             Entry::File { content, .. } => listing.add(relative, content),
             Entry::Symlink { target, .. } => listing.add(relative, target.as_os_str().as_bytes()),
             Entry::HostFile { source, .. } => listing.add(relative, digest::of_file(source)?),
-            Entry::Overlay { source, hidden, .. } => listing.add(relative, digest::of_folder(source, hidden)?),
+            Entry::Overlay { source, hidden, .. } => {
+                listing.add(relative, digest::of_folder(source, hidden)?)
+            }
         }
     }
     Ok(listing.finish())
@@ -61,6 +82,9 @@ fn mounted(to: &Path, root: &RootPlan) -> Outcome {
 
 fn operating_system() -> Outcome {
     let text = fs::read_to_string("/etc/os-release").unwrap_or_default();
-    let name = text.lines().find_map(|line| line.strip_prefix("PRETTY_NAME="));
-    name.map(|name| name.trim_matches('"').to_owned()).ok_or_else(|| "/etc/os-release does not name it".into())
+    let name = text
+        .lines()
+        .find_map(|line| line.strip_prefix("PRETTY_NAME="));
+    name.map(|name| name.trim_matches('"').to_owned())
+        .ok_or_else(|| "/etc/os-release does not name it".into())
 }
