@@ -8,6 +8,7 @@ pub mod carrier;
 pub mod cli;
 pub mod credential;
 pub mod journal;
+pub mod provenance;
 pub mod report;
 pub mod run;
 pub mod sandbox;

@@ -1,12 +1,18 @@
 //! The command line. Each command is one file with its `Args` and a `run` function.
 
 mod check;
+mod clean;
 mod completions;
+mod diff;
+mod exec;
 mod exit;
 mod image;
 mod interrupt;
 mod list;
+mod report;
+mod run;
 mod schema;
+mod shell;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -26,12 +32,23 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run any command in a sandbox, with no scenario file
+    Exec(exec::Args),
+    /// Open a shell in a scenario's world
+    Shell(shell::Args),
     /// Validate scenario files without running them
     Check(check::Args),
     /// List scenarios
     List(list::Args),
     /// Print the JSON Schema of scenario files, for editors
     Schema(schema::Args),
+    Run(run::Args),
+    /// Show a finished run again, as text, HTML, JUnit or Markdown
+    Report(report::Args),
+    /// Show what differs between two runs; exits with 1 if anything does
+    Diff(diff::Args),
+    /// Remove the private files of finished runs
+    Clean(clean::Args),
     /// List, pull and prune cached images
     Image(image::Args),
     /// Print a shell completion script, or write the man pages
@@ -41,9 +58,15 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome: Result<Exit, Failure> = match Cli::try_parse() {
         Ok(cli) => match cli.command {
+            Command::Exec(args) => exec::run(args),
+            Command::Shell(args) => shell::run(args),
             Command::Check(args) => check::run(args),
             Command::List(args) => list::run(args),
             Command::Schema(args) => schema::run(args),
+            Command::Run(args) => run::run(args),
+            Command::Report(args) => report::run(args),
+            Command::Diff(args) => diff::run(args),
+            Command::Clean(args) => clean::run(args),
             Command::Image(args) => image::run(args),
             Command::Completions(args) => completions::run(args),
         },

@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 
 use super::{Exit, Failure, Interrupt, block_on, parse_duration, random_seed};
 use crate::audit::Status;
-use crate::report::{self, Mode, Reporter, RunInfo};
+use crate::report::{self, Mode, Reporter, RunInfo, Totals};
 use crate::run::{self, Options, Progress, Turn};
 use crate::sandbox::limits::Cgroups;
 use crate::scenario::{self, Scenario, Selection};
@@ -71,11 +71,11 @@ async fn run_all(args: Args, scenarios: Vec<Scenario>) -> Result<Exit, Failure> 
     let total = scenarios.len().saturating_mul(args.repeat.map_or(1, NonZeroU32::get) as usize);
     let rerun_flags = args.timeout.map(|timeout| format!("--timeout={}ms", timeout.as_millis())).into_iter().collect();
     let info = RunInfo { id: options.run_id.clone(), seed: options.seed, total, mode: Mode::Run, rerun_flags, partition: None };
-    let mut reporter = Reporter::begin(&args.report, info)?;
+    let reporter = Reporter::begin(&args.report, info)?;
 
     let at_once = args.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
     let stop = interrupt.token.child_token();
-    let (sender, mut progress) = mpsc::channel(at_once.min(64));
+    let (sender, progress) = mpsc::channel(at_once.min(64));
     let (token, stop_on_failure) = (interrupt.token.clone(), args.fail_fast.then(|| stop.clone()));
     let run_one = move |turn| {
         let (token, stop) = (token.clone(), stop_on_failure.clone());
@@ -88,21 +88,12 @@ async fn run_all(args: Args, scenarios: Vec<Scenario>) -> Result<Exit, Failure> 
     };
     let running = run::schedule(turns(scenarios, args.repeat, options), at_once, stop, sender, run_one);
     // Reporting blocks on files and the terminal, so it has a thread of its own.
-    let reporting = tokio::task::spawn_blocking(move || {
-        while let Some(progress) = progress.blocking_recv() {
-            match progress {
-                Progress::Started(name) => reporter.started(&name),
-                Progress::Finished(record) => reporter.finished(*record)?,
-            }
-        }
-        Ok::<_, Failure>(reporter)
+    let reporting = tokio::task::spawn_blocking({
+        let interrupt = interrupt.clone();
+        move || report_all(reporter, progress, &interrupt)
     });
-    let reported = async {
-        let reporter = reporting.await.map_err(Failure::engine).flatten();
-        reporter.inspect_err(|_| interrupt.token.cancel())
-    };
-    let ((), reporter) = tokio::join!(running, reported);
-    let totals = reporter?.end(interrupt.signal())?;
+    running.await;
+    let totals = reporting.await.map_err(Failure::engine)??;
     Ok(interrupt.signal().map_or_else(|| totals.exit(args.allow_not_run), Exit::Signal))
 }
 
@@ -115,4 +106,20 @@ fn turns(scenarios: Vec<Scenario>, repeat: Option<NonZeroU32>, options: Options)
             options: Options { seed: options.seed.wrapping_add(index.into()), repetition: repeat.map(|_| index + 1), ..options.clone() },
         })
     })
+}
+
+fn report_all(mut reporter: Reporter, mut progress: mpsc::Receiver<Progress>, interrupt: &Interrupt) -> Result<Totals, report::Error> {
+    let reported = std::iter::from_fn(|| progress.blocking_recv()).try_for_each(|progress| match progress {
+        Progress::Started(name) => {
+            reporter.started(&name);
+            Ok(())
+        }
+        Progress::Finished(record) => reporter.finished(*record),
+    });
+    // Results that cannot be stored are not worth waiting for, but a summary may still fit.
+    if reported.is_err() {
+        interrupt.token.cancel();
+    }
+    let totals = reporter.end(interrupt.signal());
+    reported.and(totals)
 }

@@ -12,6 +12,7 @@ use super::{Job, KeptFile, Record};
 use crate::audit::{self, Status};
 use crate::credential::Masker;
 use crate::journal::{Journal, RunEvent};
+use crate::provenance::{self, Facts};
 use crate::sandbox::{self, Error};
 use crate::scenario::Plan;
 
@@ -53,11 +54,16 @@ pub async fn execute(mut job: Job, interrupt: CancellationToken) -> Record {
                 format!("the verdict could not be masked: {error}"),
             )
         });
-    let record = Record {
+    let mut record = Record {
         journal: entries,
         files,
         ..Record::new(&job.scenario, &job.options, verdict)
     };
+    if job.options.describe {
+        let facts = Facts { scenario: &job.scenario, plan: &draft, root: Some(&job.root), journal: &record.journal, seed: record.seed };
+        // It hashes the programs, which may be hundreds of megabytes.
+        record.what_ran = tokio::task::block_in_place(|| provenance::collect(&facts));
+    }
     record
 }
 

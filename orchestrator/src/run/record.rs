@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Options;
 use crate::audit::{Status, Verdict};
 use crate::journal::Entry;
+use crate::provenance::WhatRan;
 use crate::scenario::Scenario;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,6 +18,7 @@ pub struct Record {
     pub repetition: Option<u32>,
     pub seed: u64,
     pub verdict: Verdict,
+    pub what_ran: WhatRan,
     pub journal: Vec<Entry>,
     pub files: Vec<KeptFile>,
 }
@@ -51,6 +53,7 @@ impl Record {
             repetition: options.repetition,
             seed: options.seed,
             verdict,
+            what_ran: WhatRan::default(),
             journal: Vec::new(),
             files: Vec::new(),
         }

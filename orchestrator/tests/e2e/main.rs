@@ -6,6 +6,7 @@
 mod agents;
 mod carriers;
 mod credentials;
+mod engine;
 mod faults;
 mod files;
 mod forward;
