@@ -20,5 +20,7 @@ use std::process::ExitCode;
 
 /// The one executable plays several roles, told apart by how it was started.
 pub fn main() -> ExitCode {
-    sandbox::run_if_invoked().unwrap_or_else(cli::main)
+    run::standin::run_if_invoked()
+        .or_else(sandbox::run_if_invoked)
+        .unwrap_or_else(cli::main)
 }

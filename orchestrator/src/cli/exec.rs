@@ -57,10 +57,15 @@ pub struct Attached {
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
-    let folder = std::env::current_dir().map_err(|error| Failure::usage(format!("cannot find the current folder: {error}")))?;
+    let folder = std::env::current_dir()
+        .map_err(|error| Failure::usage(format!("cannot find the current folder: {error}")))?;
     let scenario = Scenario::from_text("exec", &describe(&args, &folder).to_string(), &folder)?;
     let (verdict, signal) = args.attached.run(scenario)?;
-    let has_findings = verdict.status == Status::Fixed || verdict.findings.iter().any(|finding| finding.disposition == Disposition::Failed);
+    let has_findings = verdict.status == Status::Fixed
+        || verdict
+            .findings
+            .iter()
+            .any(|finding| finding.disposition == Disposition::Failed);
     Ok(match exit_of(&verdict, signal) {
         Exit::Command(0) if has_findings => Exit::Failed,
         exit => exit,
@@ -69,8 +74,21 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
 
 fn describe(args: &Args, folder: &Path) -> Table {
     let texts = |texts: &[String]| texts.iter().map(|text| literal(text)).collect::<Vec<_>>();
-    let uses: Vec<_> = args.uses.iter().map(|name| literal(&source_of(name))).collect();
-    let programs = texts(&args.command.first().filter(|program| is_outside(program, folder)).into_iter().chain(&args.program).cloned().collect::<Vec<_>>());
+    let uses: Vec<_> = args
+        .uses
+        .iter()
+        .map(|name| literal(&source_of(name)))
+        .collect();
+    let programs = texts(
+        &args
+            .command
+            .first()
+            .filter(|program| is_outside(program, folder))
+            .into_iter()
+            .chain(&args.program)
+            .cloned()
+            .collect::<Vec<_>>(),
+    );
     let command = texts(&args.command);
     let (mut env, mut forwarded) = (Table::new(), Vec::new());
     for setting in &args.env {
@@ -79,8 +97,21 @@ fn describe(args: &Args, folder: &Path) -> Table {
             None => forwarded.push(setting.clone()),
         }
     }
-    let fakes: Table = args.fake.iter().map(|kind| (kind.clone(), toml! { replies = [{ text = STANDING_REPLY, times = "any" }] }.into())).collect();
-    let credentials: Table = args.credential.iter().map(|name| (name.clone(), Value::from(toml! { env = (name.as_str()) }))).collect();
+    let fakes: Table = args
+        .fake
+        .iter()
+        .map(|kind| {
+            (
+                kind.clone(),
+                toml! { replies = [{ text = STANDING_REPLY, times = "any" }] }.into(),
+            )
+        })
+        .collect();
+    let credentials: Table = args
+        .credential
+        .iter()
+        .map(|name| (name.clone(), Value::from(toml! { env = (name.as_str()) })))
+        .collect();
     toml! {
         use = uses
         env = env
@@ -102,12 +133,20 @@ fn describe(args: &Args, folder: &Path) -> Table {
 /// A bare name means the preset, unless there is a file of that name.
 fn source_of(name: &str) -> String {
     let is_preset = PRESETS.iter().any(|(preset, _)| *preset == name) && !Path::new(name).is_file();
-    if is_preset { format!("preset:{name}") } else { name.to_owned() }
+    if is_preset {
+        format!("preset:{name}")
+    } else {
+        name.to_owned()
+    }
 }
 
 /// Whether the caller has the program. One that only the sandbox has, such as a stand-in, needs no bringing in.
 fn is_outside(program: &str, folder: &Path) -> bool {
-    let path: PathBuf = if program.contains('/') { folder.join(program) } else { program.into() };
+    let path: PathBuf = if program.contains('/') {
+        folder.join(program)
+    } else {
+        program.into()
+    };
     backlot_images::find_program(&path.to_string_lossy()).is_some()
 }
 
@@ -117,20 +156,31 @@ impl Attached {
         let options = Options {
             run_id: report::new_run_id(),
             seed: self.seed.unwrap_or_else(random_seed),
-            repetition: None,
+
             timeout: Some(self.timeout.unwrap_or(NO_TIMEOUT)),
             keep: self.keep,
             describe: self.report.out.is_some(),
             attach_last_step: true,
+            ..Options::default()
         };
-        let info = RunInfo { id: options.run_id.clone(), seed: options.seed, total: 1, mode: Mode::Exec, rerun_flags: Vec::new(), partition: None };
+        let info = RunInfo {
+            id: options.run_id.clone(),
+            seed: options.seed,
+            total: 1,
+            mode: Mode::Exec,
+            rerun_flags: Vec::new(),
+            partition: None,
+        };
         let job = run::prepare(Arc::new(scenario), options);
         let mut reporter = Reporter::begin(&self.report, info)?;
         let (record, signal) = match job {
             Err(record) => (*record, None),
             Ok(job) => block_on(async {
                 let interrupt = Interrupt::watch()?;
-                Ok::<_, Failure>((run::execute(job, interrupt.token.clone()).await, interrupt.signal()))
+                Ok::<_, Failure>((
+                    run::execute(job, interrupt.token.clone()).await,
+                    interrupt.signal(),
+                ))
             })??,
         };
         let verdict = record.verdict.clone();
@@ -143,7 +193,11 @@ impl Attached {
 /// The status of the last step's process as a shell would give it, unless backlot has its own to give.
 pub fn exit_of(verdict: &Verdict, interrupted: Option<i32>) -> Exit {
     let ending = verdict.steps.last().map(|step| &step.exit);
-    let status = ending.and_then(|ending| ending.exit.or_else(|| ending.signal_number().map(|number| 128 + number)));
+    let status = ending.and_then(|ending| {
+        ending
+            .exit
+            .or_else(|| ending.signal_number().map(|number| 128 + number))
+    });
     match (interrupted, verdict.status, status) {
         (Some(signal), ..) => Exit::Signal(signal),
         (None, Status::Error, _) => Exit::Engine,

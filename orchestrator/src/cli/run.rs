@@ -43,6 +43,8 @@ pub struct Args {
     #[arg(long)]
     allow_not_run: bool,
     #[command(flatten)]
+    live: run::live::Options,
+    #[command(flatten)]
     report: report::Options,
 }
 
@@ -51,8 +53,15 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let found = scenarios.len();
     scenarios.retain(|scenario| args.selection.includes(scenario));
     if scenarios.is_empty() {
-        let why = if found == 0 { "no *.scenario.toml file was found".into() } else { format!("none of the {found} scenarios is selected") };
-        return Err(Failure::rendered(Exit::NotRun, format!("nothing to run: {why}")));
+        let why = if found == 0 {
+            "no *.scenario.toml file was found".into()
+        } else {
+            format!("none of the {found} scenarios is selected")
+        };
+        return Err(Failure::rendered(
+            Exit::NotRun,
+            format!("nothing to run: {why}"),
+        ));
     }
     Cgroups::remove_stale();
     block_on(run_all(args, scenarios))?
@@ -66,27 +75,58 @@ async fn run_all(args: Args, scenarios: Vec<Scenario>) -> Result<Exit, Failure> 
         timeout: args.timeout,
         keep: args.keep,
         describe: true,
+        live: args.live.clone(),
         ..Options::default()
     };
-    let total = scenarios.len().saturating_mul(args.repeat.map_or(1, NonZeroU32::get) as usize);
-    let rerun_flags = args.timeout.map(|timeout| format!("--timeout={}ms", timeout.as_millis())).into_iter().collect();
-    let info = RunInfo { id: options.run_id.clone(), seed: options.seed, total, mode: Mode::Run, rerun_flags, partition: None };
+    let total = scenarios
+        .len()
+        .saturating_mul(args.repeat.map_or(1, NonZeroU32::get) as usize);
+    let rerun_flags = args
+        .timeout
+        .map(|timeout| format!("--timeout={}ms", timeout.as_millis()))
+        .into_iter()
+        .collect();
+    let info = RunInfo {
+        id: options.run_id.clone(),
+        seed: options.seed,
+        total,
+        mode: Mode::Run,
+        rerun_flags,
+        partition: None,
+    };
     let reporter = Reporter::begin(&args.report, info)?;
 
-    let at_once = args.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    let at_once = args
+        .jobs
+        .or_else(|| std::thread::available_parallelism().ok())
+        .map_or(1, NonZeroUsize::get);
     let stop = interrupt.token.child_token();
     let (sender, progress) = mpsc::channel(at_once.min(64));
-    let (token, stop_on_failure) = (interrupt.token.clone(), args.fail_fast.then(|| stop.clone()));
+    let (token, stop_on_failure) = (
+        interrupt.token.clone(),
+        args.fail_fast.then(|| stop.clone()),
+    );
     let run_one = move |turn| {
         let (token, stop) = (token.clone(), stop_on_failure.clone());
         async move {
             let record = run::run_natively(turn, token).await;
-            let has_failed = matches!(record.verdict.status, Status::Failed | Status::Fixed | Status::Error);
-            stop.iter().filter(|_| has_failed).for_each(|stop| stop.cancel());
+            let has_failed = matches!(
+                record.verdict.status,
+                Status::Failed | Status::Fixed | Status::Error
+            );
+            stop.iter()
+                .filter(|_| has_failed)
+                .for_each(|stop| stop.cancel());
             record
         }
     };
-    let running = run::schedule(turns(scenarios, args.repeat, options), at_once, stop, sender, run_one);
+    let running = run::schedule(
+        turns(scenarios, args.repeat, options),
+        at_once,
+        stop,
+        sender,
+        run_one,
+    );
     // Reporting blocks on files and the terminal, so it has a thread of its own.
     let reporting = tokio::task::spawn_blocking({
         let interrupt = interrupt.clone();
@@ -94,28 +134,46 @@ async fn run_all(args: Args, scenarios: Vec<Scenario>) -> Result<Exit, Failure> 
     });
     running.await;
     let totals = reporting.await.map_err(Failure::engine)??;
-    Ok(interrupt.signal().map_or_else(|| totals.exit(args.allow_not_run), Exit::Signal))
+    Ok(interrupt
+        .signal()
+        .map_or_else(|| totals.exit(args.allow_not_run), Exit::Signal))
 }
 
 /// Each repetition has the next seed, so that `--seed` alone replays any one of them.
-fn turns(scenarios: Vec<Scenario>, repeat: Option<NonZeroU32>, options: Options) -> impl Iterator<Item = Turn> {
-    scenarios.into_iter().map(Arc::new).flat_map(move |scenario| {
-        let options = options.clone();
-        (0..repeat.map_or(1, NonZeroU32::get)).map(move |index| Turn {
-            scenario: scenario.clone(),
-            options: Options { seed: options.seed.wrapping_add(index.into()), repetition: repeat.map(|_| index + 1), ..options.clone() },
+fn turns(
+    scenarios: Vec<Scenario>,
+    repeat: Option<NonZeroU32>,
+    options: Options,
+) -> impl Iterator<Item = Turn> {
+    scenarios
+        .into_iter()
+        .map(Arc::new)
+        .flat_map(move |scenario| {
+            let options = options.clone();
+            (0..repeat.map_or(1, NonZeroU32::get)).map(move |index| Turn {
+                scenario: scenario.clone(),
+                options: Options {
+                    seed: options.seed.wrapping_add(index.into()),
+                    repetition: repeat.map(|_| index + 1),
+                    ..options.clone()
+                },
+            })
         })
-    })
 }
 
-fn report_all(mut reporter: Reporter, mut progress: mpsc::Receiver<Progress>, interrupt: &Interrupt) -> Result<Totals, report::Error> {
-    let reported = std::iter::from_fn(|| progress.blocking_recv()).try_for_each(|progress| match progress {
-        Progress::Started(name) => {
-            reporter.started(&name);
-            Ok(())
-        }
-        Progress::Finished(record) => reporter.finished(*record),
-    });
+fn report_all(
+    mut reporter: Reporter,
+    mut progress: mpsc::Receiver<Progress>,
+    interrupt: &Interrupt,
+) -> Result<Totals, report::Error> {
+    let reported =
+        std::iter::from_fn(|| progress.blocking_recv()).try_for_each(|progress| match progress {
+            Progress::Started(name) => {
+                reporter.started(&name);
+                Ok(())
+            }
+            Progress::Finished(record) => reporter.finished(*record),
+        });
     // Results that cannot be stored are not worth waiting for, but a summary may still fit.
     if reported.is_err() {
         interrupt.token.cancel();

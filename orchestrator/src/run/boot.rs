@@ -4,16 +4,19 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, OnceLock, Weak};
 
+use backlot_fakes::Kind;
 use backlot_images::{Entry, RootPlan};
 use backlot_netns::trust::{self, Authority};
 use parking_lot::Mutex;
 use rustix::net::{AddressFamily, SocketType};
 
 use super::faults::Faults;
+use super::live::Live;
 use super::process::{Budget, Processes};
+use super::standin::StandIns;
 use super::watchers::Watchers;
 use super::world::{self, Wiring, World};
-use super::{Job, Stage};
+use super::{Job, Stage, forward};
 use crate::credential::{Credentials, Secret, Tracer};
 use crate::journal::{Journal, RunEvent};
 use crate::sandbox::limits::{Cgroups, Limits};
@@ -71,6 +74,7 @@ pub(super) async fn boot(
     credentials.bind(&mut bindings);
     let plan = Arc::new(job.scenario.bind(&bindings)?);
     let disks = storage::plan(&plan).map_err(NoBoot::NotRun)?;
+    let live = Live::prepare(&job.options.live, &plan, journal).map_err(NoBoot::NotRun)?;
     let authority = Authority::new()?;
     let cgroups = Cgroups::create(Limits {
         memory: plan.sandbox.memory,
@@ -125,11 +129,13 @@ pub(super) async fn boot(
         credentials,
         tracer,
         sandbox,
+        live,
         processes,
         output_budget: Budget::default(),
         bound: Mutex::new((bindings, plan)),
     });
     let world = start_world(&stage, authority, network).await?;
+    let stand_ins = StandIns::serve(&stage, &world).await?;
     let storage = Arc::new(Storage::start(stage.clone(), &disks, storage)?);
     latecomers.get_or_init(|| (Arc::downgrade(&stage), Arc::downgrade(&storage)));
     signal_on_cue(&stage);
@@ -138,6 +144,7 @@ pub(super) async fn boot(
         world,
         watchers: Watchers {
             storage,
+            stand_ins,
             cgroups: Mutex::new(cgroups),
         },
     })
@@ -148,14 +155,18 @@ async fn start_world(
     authority: Authority,
     sockets: Vec<OwnedFd>,
 ) -> Result<Arc<World>, NoBoot> {
+    let (builder, dialler) = (stage.clone(), stage.clone());
     let wiring = Wiring {
         plan: stage.plan(),
         journal: stage.journal.clone(),
         faults: stage.faults.clone(),
         credentials: stage.credentials.clone(),
         tracer: stage.tracer.clone(),
-        build: Box::new(backlot_fakes::build),
-        connect: Box::new(|_| Box::pin(async { Err(io::ErrorKind::Unsupported.into()) })),
+        build: Box::new(move |spec, setup| match spec.kind_of(&setup.name) {
+            Some(Kind::Forward) => Ok(forward::fake(&builder, spec)),
+            _ => builder.live.build(spec, setup),
+        }),
+        connect: Box::new(move |port| Box::pin(forward::connect(dialler.clone(), port))),
     };
     let world = World::start(wiring, authority, sockets)?;
     world

@@ -60,7 +60,13 @@ pub async fn execute(mut job: Job, interrupt: CancellationToken) -> Record {
         ..Record::new(&job.scenario, &job.options, verdict)
     };
     if job.options.describe {
-        let facts = Facts { scenario: &job.scenario, plan: &draft, root: Some(&job.root), journal: &record.journal, seed: record.seed };
+        let facts = Facts {
+            scenario: &job.scenario,
+            plan: &draft,
+            root: Some(&job.root),
+            journal: &record.journal,
+            seed: record.seed,
+        };
         // It hashes the programs, which may be hundreds of megabytes.
         record.what_ran = tokio::task::block_in_place(|| provenance::collect(&facts));
     }
@@ -131,7 +137,9 @@ async fn perform(
         steps.record_output().await;
     }
     drop(steps);
+    watchers.stand_ins.finish().await;
     world.finish().await;
+    stage.live.save(&stage.scenario, journal);
     watchers.storage.stop();
     stage.faults.finish();
     stage.processes.finish();

@@ -30,6 +30,7 @@ pub struct Options {
     pub describe: bool,
     /// Join the last step to the caller's stdio.
     pub attach_last_step: bool,
+    pub live: super::live::Options,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -93,6 +94,7 @@ fn plan_root(plan: &Plan) -> Result<RootPlan, String> {
         mounts: mounts.collect(),
     };
     let mut root = backlot_images::plan_root(&spec).map_err(|error| error.to_string())?;
+    super::standin::install(plan, &mut root).map_err(|error| error.to_string())?;
     for FileSpec {
         path,
         content,

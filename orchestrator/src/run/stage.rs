@@ -22,6 +22,7 @@ pub struct Stage {
     pub credentials: Credentials,
     pub tracer: Tracer,
     pub sandbox: Sandbox,
+    pub(super) live: super::live::Live,
     pub(super) processes: Processes,
     pub(super) output_budget: Budget,
     /// What every step's environment starts from.

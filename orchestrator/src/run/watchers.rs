@@ -19,12 +19,14 @@ const EXPORT_BYTES: u64 = 64 << 20;
 
 pub(super) struct Watchers {
     pub storage: Arc<Storage>,
+    pub stand_ins: super::standin::StandIns,
     pub cgroups: Mutex<Cgroups>,
 }
 
 impl Watchers {
     /// Lets a storage fault that has begun, such as a power loss, run its course.
     pub async fn settle(&self) -> Result<()> {
+        self.stand_ins.settle().await;
         self.storage
             .settle()
             .await

@@ -169,6 +169,6 @@ pub fn command_of(process: &Process) -> String {
     if process.argv.is_empty() {
         process.name.clone()
     } else {
-        process.argv.join(" ")
+        crate::run::standin::as_invoked(process.argv.join(" "))
     }
 }

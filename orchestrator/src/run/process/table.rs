@@ -11,6 +11,7 @@ use super::{ending, shown};
 use crate::credential::{Exec, Tracer};
 use crate::journal::process::signal_name;
 use crate::journal::{Journal, ProcessEvent};
+use crate::run::standin;
 use crate::sandbox::{StartProblem, split_at_nuls};
 use crate::scenario::Ending;
 
@@ -106,7 +107,7 @@ impl Processes {
 
     /// Returns the command line, unmasked.
     pub fn executed(&self, pid: i32, argv: &[u8], env: Bytes) -> String {
-        let command = split_at_nuls(argv).join(" ");
+        let command = standin::as_invoked(split_at_nuls(argv).join(" "));
         let masked = shown(&command, self.journal.masker());
         let mut exec = Exec {
             step: None,

@@ -14,8 +14,9 @@ use rustix::io::Errno;
 /// A folder that every path given to it starts from, as if it were the root.
 pub(super) struct Layer(OwnedFd);
 
-/// A path that leads to an open descriptor, for calls that take none.
-pub(super) fn fd_path(fd: impl AsFd) -> PathBuf {
+/// A path that leads to an open descriptor, for calls that take none. `Copy` keeps out an owned one,
+/// which would be closed here.
+pub(super) fn fd_path(fd: impl AsFd + Copy) -> PathBuf {
     format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
 }
 
@@ -82,7 +83,8 @@ impl Layer {
     }
 
     pub fn folder_with_mode(&self, path: &Path, mode: u32) -> io::Result<()> {
-        std::fs::set_permissions(fd_path(self.folder(path)?), Permissions::from_mode(mode))
+        let folder = self.folder(path)?;
+        std::fs::set_permissions(fd_path(&folder), Permissions::from_mode(mode))
     }
 
     pub fn file(
@@ -129,10 +131,10 @@ impl Layer {
 
     /// `path` with the links that this layer has in its folders followed.
     pub fn resolve_folders(&self, path: &Path) -> PathBuf {
-        let real = |fd| std::fs::read_link(fd_path(fd)).ok();
+        let real = |fd: &OwnedFd| std::fs::read_link(fd_path(fd)).ok();
         let resolve = |folder: &Path| {
-            let inner = real(self.open(folder).ok()?)?;
-            let inner = inner.strip_prefix(real(self.0.try_clone().ok()?)?).ok()?;
+            let inner = real(&self.open(folder).ok()?)?;
+            let inner = inner.strip_prefix(real(&self.0)?).ok()?;
             Some(inner.join(path.strip_prefix(folder).ok()?))
         };
         path.ancestors()

@@ -5,7 +5,9 @@ use crate::support::{Project, each_user};
 #[test]
 fn a_conversation_with_a_started_step() {
     each_user(|project| {
-        project.scenario(r#"
+        project
+            .scenario(
+                r#"
             [[step]]
             name = "echo"
             start = 'echo up; while read -r line; do echo "heard $line"; done; exit 4'
@@ -28,7 +30,9 @@ fn a_conversation_with_a_started_step() {
             wait = "echo"
             exit = 4
             stdout = "heard again 17"
-        "#).passes();
+        "#,
+            )
+            .passes();
     });
 }
 
@@ -54,14 +58,25 @@ fn a_port_that_another_step_holds_does_not_make_a_step_ready() {
             { name = "second", start = "exec python3 -m http.server 8000", ready = { port = 8000 } },
         ]
     "#);
-    let finding = outcome.fails_with(&["step"]).says("Address already in use").finding("step");
-    assert_eq!((finding["step"].as_str(), finding["check"].as_str()), (Some("second"), Some("ready")));
+    let finding = outcome
+        .fails_with(&["step"])
+        .says("Address already in use")
+        .finding("step");
+    assert_eq!(
+        (finding["step"].as_str(), finding["check"].as_str()),
+        (Some("second"), Some("ready"))
+    );
 }
 
 #[test]
 fn until_fails_as_soon_as_the_step_has_ended_without_it() {
-    let outcome = Project::default().scenario(r#"step = [{ name = "quiet", start = "echo bye" }, { until = "quiet", output = "hello" }]"#);
-    assert_eq!(outcome.fails_with(&["step"]).finding("step")["check"], "output");
+    let outcome = Project::default().scenario(
+        r#"step = [{ name = "quiet", start = "echo bye" }, { until = "quiet", output = "hello" }]"#,
+    );
+    assert_eq!(
+        outcome.fails_with(&["step"]).finding("step")["check"],
+        "output"
+    );
 }
 
 #[test]
@@ -80,31 +95,44 @@ fn a_step_that_ignores_its_stop_fails_and_is_killed() {
 
 #[test]
 fn stop_signals_one_process_unless_told_the_group() {
-    let scenario = |group| format!(r#"
+    let scenario = |group| {
+        format!(
+            r#"
         step = [
             {{ name = "wrapper", start = "sh -c 'echo up; exec sleep 600' & wait", ready = {{ output = "up" }} }},
             {{ stop = "wrapper", group = {group} }},
         ]
-    "#);
+    "#
+        )
+    };
     let project = Project::default();
     project.scenario(&scenario(true)).passes();
-    project.scenario(&scenario(false)).fails_with(&["process-leak"]);
+    project
+        .scenario(&scenario(false))
+        .fails_with(&["process-leak"]);
 }
 
 #[test]
 fn a_step_that_died_badly_unnoticed_fails() {
-    let outcome = Project::default().scenario(r#"
+    let outcome = Project::default().scenario(
+        r#"
         step = [
             { name = "server", start = ["sh", "-c", "kill -TERM $$"] },
             { processes = "sh -c kill*", state = "exited", within = "50s" },
         ]
-    "#);
-    assert_eq!(outcome.fails_with(&["step"]).finding("step")["step"], "server");
+    "#,
+    );
+    assert_eq!(
+        outcome.fails_with(&["step"]).finding("step")["step"],
+        "server"
+    );
 }
 
 #[test]
 fn steps_that_still_run_are_stopped_last_first() {
-    Project::default().scenario(r#"
+    Project::default()
+        .scenario(
+            r#"
         [files]
         "serve.py" = """
         import os, signal, sys
@@ -127,5 +155,7 @@ fn steps_that_still_run_are_stopped_last_first() {
         start = ["python3", "serve.py", "second"]
         ready = { output = "up" }
         stdout = "before me: []"
-    "#).passes();
+    "#,
+        )
+        .passes();
 }

@@ -3,7 +3,12 @@
 use crate::support::{Outcome, Project, each_user};
 
 fn failed_checks(outcome: &Outcome) -> Vec<&str> {
-    outcome.fails_with(&["step"]).findings().iter().map(|finding| finding["check"].as_str().unwrap()).collect()
+    outcome
+        .fails_with(&["step"])
+        .findings()
+        .iter()
+        .map(|finding| finding["check"].as_str().unwrap())
+        .collect()
 }
 
 #[test]
@@ -24,7 +29,8 @@ fn a_file_is_read_whatever_its_mode_and_a_link_stays_inside() {
 
 #[test]
 fn each_key_of_a_file_check_can_fail() {
-    let outcome = Project::default().scenario(r#"
+    let outcome = Project::default().scenario(
+        r#"
         step = [
             { run = "echo text >file; mkfifo pipe; truncate -s 1T huge" },
             { always = true, file = "absent" },
@@ -34,8 +40,12 @@ fn each_key_of_a_file_check_can_fail() {
             { always = true, file = "pipe", content = { lacks = "anything" } },
             { always = true, file = "huge", content = { lacks = "anything" } },
         ]
-    "#);
-    assert_eq!(failed_checks(&outcome), ["exists", "exists", "mode", "content", "content", "content"]);
+    "#,
+    );
+    assert_eq!(
+        failed_checks(&outcome),
+        ["exists", "exists", "mode", "content", "content", "content"]
+    );
 }
 
 const FILL_DATABASE: &str = r#"
@@ -53,7 +63,9 @@ os._exit(0)
 #[test]
 fn sql_sees_rows_that_are_only_in_the_wal_and_changes_nothing() {
     each_user(|project| {
-        project.scenario(&format!(r#"{FILL_DATABASE}
+        project
+            .scenario(&format!(
+                r#"{FILL_DATABASE}
             [[step]]
             run = "cksum state.db* >before"
 
@@ -64,16 +76,27 @@ fn sql_sees_rows_that_are_only_in_the_wal_and_changes_nothing() {
 
             [[step]]
             run = "cksum state.db* | cmp - before && test -s state.db-wal"
-        "#)).passes();
+        "#
+            ))
+            .passes();
     });
 }
 
 #[test]
 fn sql_fails_on_other_rows_a_bad_query_and_a_missing_database() {
-    let check = |db, sql, rows| format!("[[step]]\nalways = true\ndb = \"{db}\"\nsql = \"{sql}\"\nrows = {rows}\n");
-    let checks = [check("state.db", "select id from notes", "[[2]]"), check("state.db", "select id from nowhere", "[]"), check("absent.db", "select 1 where 0", "[]")];
+    let check = |db, sql, rows| {
+        format!("[[step]]\nalways = true\ndb = \"{db}\"\nsql = \"{sql}\"\nrows = {rows}\n")
+    };
+    let checks = [
+        check("state.db", "select id from notes", "[[2]]"),
+        check("state.db", "select id from nowhere", "[]"),
+        check("absent.db", "select 1 where 0", "[]"),
+    ];
     let outcome = Project::default().scenario(&format!("{FILL_DATABASE}{}", checks.concat()));
-    assert_eq!(failed_checks(outcome.says("[[1]]").says("no such table")), ["rows", "sql", "sql"]);
+    assert_eq!(
+        failed_checks(outcome.says("[[1]]").says("no such table")),
+        ["rows", "sql", "sql"]
+    );
 }
 
 #[test]

@@ -14,7 +14,16 @@ use crate::support::each_user;
 fn the_tour_runs() {
     each_user(|project| {
         let outcome = project.examples("tour");
-        let statuses: Vec<_> = outcome.passes().scenarios().iter().map(|scenario| scenario["status"].as_str().unwrap()).collect();
-        assert_eq!(statuses, ["passed", "passed", "known", "known", "known"], "{outcome}");
+        let statuses: Vec<_> = outcome
+            .passes()
+            .scenarios()
+            .iter()
+            .map(|scenario| scenario["status"].as_str().unwrap())
+            .collect();
+        assert_eq!(
+            statuses,
+            ["passed", "passed", "known", "known", "known"],
+            "{outcome}"
+        );
     });
 }

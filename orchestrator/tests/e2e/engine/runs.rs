@@ -9,29 +9,42 @@ use crate::support::{Outcome, Project, User};
 fn nothing_to_run_is_exit_4() {
     let project = Project::default();
     project.run(&[]).exits(4).says("no *.scenario.toml");
-    project.file("a.scenario.toml", r#"step = [{ run = "true" }]"#).run(&["--filter", "other"]).exits(4);
+    project
+        .file("a.scenario.toml", r#"step = [{ run = "true" }]"#)
+        .run(&["--filter", "other"])
+        .exits(4);
 }
 
 #[test]
 fn scenarios_run_side_by_side_each_in_its_own_world() {
     let project = Project::default();
-    project.file("same-port.scenario.toml", r#"
+    project.file(
+        "same-port.scenario.toml",
+        r#"
         matrix.copy = [1, 2, 3, 4]
         step = [
             { run = "mkdir /tmp/only-mine" },
             { start = "exec python3 -m http.server 8000", ready = { port = 8000 } },
             { run = "echo ${{ nonce.n }}", facts = { nonce = '(.+)' } },
         ]
-    "#);
+    "#,
+    );
     let outcome = project.run(&["-j", "8", "--repeat", "2"]);
-    let nonces: HashSet<_> = outcome.passes().scenarios().iter().map(|scenario| scenario["steps"][2]["facts"]["nonce"].as_str()).collect();
+    let nonces: HashSet<_> = outcome
+        .passes()
+        .scenarios()
+        .iter()
+        .map(|scenario| scenario["steps"][2]["facts"]["nonce"].as_str())
+        .collect();
     assert_eq!(nonces.len(), 8);
 }
 
 #[test]
 fn fail_fast_starts_nothing_after_a_failure() {
     let project = Project::default();
-    project.file("a.scenario.toml", r#"step = [{ run = "false" }]"#).file("b.scenario.toml", r#"step = [{ run = "true" }]"#);
+    project
+        .file("a.scenario.toml", r#"step = [{ run = "false" }]"#)
+        .file("b.scenario.toml", r#"step = [{ run = "true" }]"#);
     let outcome = project.run(&["-j", "1", "--fail-fast"]);
     assert_eq!(outcome.exits(1).scenarios()[1]["status"], "not_run");
 }
@@ -40,7 +53,9 @@ fn fail_fast_starts_nothing_after_a_failure() {
 fn the_timeout_flag_replaces_the_scenarios() {
     let project = Project::default();
     project.file("a.scenario.toml", r#"step = [{ run = ["sleep", "600"] }]"#);
-    project.run(&["--timeout", "300ms"]).fails_with(&["timeout"]);
+    project
+        .run(&["--timeout", "300ms"])
+        .fails_with(&["timeout"]);
     project.run(&["--timeout", "300"]).exits(2).says("unit");
 }
 
@@ -48,14 +63,26 @@ fn the_timeout_flag_replaces_the_scenarios() {
 fn run_under(project: &Project, restriction: &[&str]) -> Output {
     project.file("a.scenario.toml", r#"step = [{ run = "true" }]"#);
     let mut bwrap = project.program("bwrap");
-    bwrap.args(["--unshare-user", "--dev-bind", "/", "/"]).args(restriction).arg(project.binary()).arg("run").output().unwrap()
+    bwrap
+        .args(["--unshare-user", "--dev-bind", "/", "/"])
+        .args(restriction)
+        .arg(project.binary())
+        .arg("run")
+        .output()
+        .unwrap()
 }
 
 #[test]
 fn a_kernel_that_refuses_is_exit_3_with_the_step_and_the_remedy() {
     let project = Project::of(User::Ordinary);
     let no_namespaces = Outcome::new(run_under(&project, &["--disable-userns"]), None);
-    no_namespaces.exits(3).says("cannot create the sandbox's namespaces").says("user.max_user_namespaces");
+    no_namespaces
+        .exits(3)
+        .says("cannot create the sandbox's namespaces")
+        .says("user.max_user_namespaces");
     let masked_proc = Outcome::new(run_under(&project, &["--tmpfs", "/proc/irq"]), None);
-    masked_proc.exits(3).says("cannot mount /proc").says("systempaths=unconfined");
+    masked_proc
+        .exits(3)
+        .says("cannot mount /proc")
+        .says("systempaths=unconfined");
 }
