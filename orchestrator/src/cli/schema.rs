@@ -1,12 +1,20 @@
-//! `backlot schema`: the JSON Schema of scenario files.
+//! `backlot schema`: the JSON Schemas of what users write and read.
 
 use super::check::print;
 use super::{Exit, Failure};
-use crate::scenario;
+use crate::{report, scenario};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Print the schema of summary.json instead
+    #[arg(long)]
+    summary: bool,
+}
 
-pub fn run(_: Args) -> Result<Exit, Failure> {
-    print(format!("{:#}\n", scenario::json_schema()))
+pub fn run(args: Args) -> Result<Exit, Failure> {
+    let schema = match args.summary {
+        true => report::json_schema(),
+        false => scenario::json_schema(),
+    };
+    print(format!("{schema:#}\n"))
 }
