@@ -8,6 +8,7 @@ use rcgen::{
 };
 use ring::rand::{SecureRandom, SystemRandom};
 use rustls::ServerConfig;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use time::{Duration, OffsetDateTime};
 
@@ -78,13 +79,17 @@ impl Authority {
         let leaf = params.signed_by(&key, &self.issuer)?;
         let key = PrivatePkcs8KeyDer::from(key.serialize_der());
 
-        #[allow(deprecated, reason = "post-quantum key exchange protects nothing here")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        Ok(ServerConfig::builder_with_provider(provider)
+        Ok(ServerConfig::builder_with_provider(crypto_provider())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(vec![leaf.der().clone()], key.into())?)
     }
+}
+
+/// The one TLS provider of backlot.
+#[expect(deprecated, reason = "only for its lack of post-quantum key exchange")]
+pub fn crypto_provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 fn params(common_name: &str, names: Vec<String>) -> Result<CertificateParams, rcgen::Error> {

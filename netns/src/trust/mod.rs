@@ -4,5 +4,5 @@ mod authority;
 mod files;
 mod java;
 
-pub use authority::{Authority, CertificateError, Flaw};
+pub use authority::{Authority, CertificateError, Flaw, crypto_provider};
 pub use files::{GuestFile, variables};

@@ -1,16 +1,17 @@
 //! HTTP/1.1 and HTTP/2, on a connection that is already decrypted.
 
 mod body;
+mod ping;
 mod tap;
 
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 
 use bytes::Bytes;
-use http::{Response, StatusCode};
+use http::{Response, StatusCode, Version};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
@@ -22,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Connection, Reservation, Shared, websocket};
 use crate::{Limit, Observation, Reply, Request};
 use body::Body;
+use ping::Lent;
 use tap::Tap;
 
 const LARGEST_HEAD: u32 = 64 << 10;
@@ -48,24 +50,16 @@ pub(super) async fn serve(
         connection: Arc::clone(connection),
         reset: CancellationToken::new(),
     };
-    let mut builder = Builder::new(server.clone());
-    builder
-        .http1()
-        .half_close(true)
-        .header_read_timeout(None)
-        .max_buf_size(LARGEST_HEAD as usize)
-        .max_headers(MOST_HEADERS);
-    builder
-        .http2()
-        .max_header_list_size(LARGEST_HEAD)
-        .initial_connection_window_size(WINDOW);
-
+    let builder = server.builder();
     let tap = Tap::default();
-    let service = hyper::service::service_fn(|request| {
+    let is_http2 = AtomicBool::new(false);
+    let service = hyper::service::service_fn(|request: http::Request<Incoming>| {
         tap.parsed();
+        is_http2.store(request.version() == Version::HTTP_2, Ordering::Relaxed);
         server.clone().respond(request)
     });
-    let stream = TokioIo::new(tap.on(stream));
+    let (stream, mut own_stream) = Lent::pair(tap.on(stream));
+    let stream = TokioIo::new(stream);
     let mut serving = pin!(builder.serve_connection_with_upgrades(stream, service));
     tokio::select! {
         _ = &mut serving => {}
@@ -76,6 +70,9 @@ pub(super) async fn serve(
                 _ => Poll::Ready(()),
             });
             flushed.await;
+            if is_http2.load(Ordering::Relaxed) {
+                own_stream.ping().await;
+            }
             connection.reset().await?;
         }
     }
@@ -84,6 +81,21 @@ pub(super) async fn serve(
 }
 
 impl Server {
+    fn builder(&self) -> Builder<Self> {
+        let mut builder = Builder::new(self.clone());
+        builder
+            .http1()
+            .half_close(true)
+            .header_read_timeout(None)
+            .max_buf_size(LARGEST_HEAD as usize)
+            .max_headers(MOST_HEADERS);
+        builder
+            .http2()
+            .max_header_list_size(LARGEST_HEAD)
+            .initial_connection_window_size(WINDOW);
+        builder
+    }
+
     /// hyper drops this future when the client leaves. A request that has arrived must count all
     /// the same, so it is read and handed over in a task of its own.
     async fn respond(self, request: http::Request<Incoming>) -> io::Result<Response<Body>> {
