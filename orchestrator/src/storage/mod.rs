@@ -26,8 +26,8 @@ use crate::run::Stage;
 use crate::sandbox::init::storage::{Refusal, Request, Setup};
 use crate::scenario::StorageAction;
 use injector::Injector;
-use operation::covers;
-pub use operation::op_name;
+
+pub use operation::{covers, op_name};
 use owner::Owner;
 use plan::storage_faults;
 pub use plan::{fuse_problem, plan};

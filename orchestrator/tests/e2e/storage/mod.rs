@@ -37,7 +37,7 @@ pub fn with_fuse_once(test: impl Fn(Project) + Sync) {
 }
 
 /// Runs `test` as an ordinary user who cannot open `/dev/fuse`.
-fn without_fuse(test: impl Fn(Project) + Sync) {
+pub fn without_fuse(test: impl Fn(Project) + Sync) {
     let run = || test(Project::of(crate::support::User::Ordinary));
     if rustix::process::geteuid().is_root() && Path::new("/dev/fuse").exists() {
         with_fuse_mode(0o600, run);
@@ -99,7 +99,7 @@ fn each_example_shows_its_bug_and_passes_once_mended() {
 }
 
 #[test]
-fn without_fuse_only_the_scenarios_that_need_it_are_not_run() {
+pub fn without_fuse_only_the_scenarios_that_need_it_are_not_run() {
     without_fuse(|project| {
         let outcome = project.examples("storage");
         outcome.exits(4).says("sudo chmod 666 /dev/fuse");

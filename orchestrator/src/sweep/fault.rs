@@ -1,0 +1,118 @@
+//! The faults that a sweep tries.
+
+use clap::ValueEnum;
+use toml::{Table, toml};
+
+/// A column of the grid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Kind {
+    Nxdomain,
+    Servfail,
+    Refuse,
+    Error,
+    RateLimit,
+    LostReply,
+    NoReply,
+    Reset,
+    Truncate,
+    Stall,
+    Enospc,
+    Eio,
+    ShortWrite,
+    Kill,
+    PowerLoss,
+    DataLoss,
+    Sigterm,
+    Sigkill,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Family {
+    Network,
+    File,
+    Signal,
+}
+
+impl Kind {
+    pub fn name(self) -> String {
+        self.to_possible_value()
+            .map(|value| value.get_name().to_owned())
+            .unwrap_or_default()
+    }
+
+    pub fn of_family(family: Family) -> impl Iterator<Item = Self> {
+        Self::value_variants()
+            .iter()
+            .copied()
+            .filter(move |kind| kind.family() == family)
+    }
+
+    pub fn family(self) -> Family {
+        use Kind::*;
+        match self {
+            Nxdomain | Servfail | Refuse | Error | RateLimit | LostReply | NoReply | Reset
+            | Truncate | Stall => Family::Network,
+            Enospc | Eio | ShortWrite | Kill | PowerLoss | DataLoss => Family::File,
+            Sigterm | Sigkill => Family::Signal,
+        }
+    }
+
+    /// The action and its parameters, as a scenario spells them.
+    pub fn keys(self) -> Table {
+        match self {
+            Self::Nxdomain => toml! { action = "nxdomain" },
+            Self::Servfail => toml! { action = "servfail" },
+            Self::Refuse => toml! { action = "refuse" },
+            Self::Error => toml! { action = "error" error = "server" },
+            Self::RateLimit => toml! { action = "error" error = "rate_limit" },
+            // With no cut, a reset comes after the request has taken effect and before any reply.
+            Self::LostReply | Self::Reset => toml! { action = "reset" },
+            Self::NoReply => toml! { action = "hold" },
+            Self::Truncate => toml! { action = "truncate" },
+            Self::Stall => toml! { action = "stall" },
+            Self::Enospc => toml! { action = "errno" errno = "ENOSPC" },
+            Self::Eio => toml! { action = "errno" errno = "EIO" },
+            Self::ShortWrite => toml! { action = "short-write" },
+            Self::Kill => toml! { action = "kill" },
+            Self::PowerLoss => toml! { action = "power-loss" },
+            Self::DataLoss => toml! { action = "power-loss" keep = "names" },
+            Self::Sigterm => toml! { action = "signal" signal = "TERM" },
+            Self::Sigkill => toml! { action = "signal" signal = "KILL" },
+        }
+    }
+}
+
+/// What `--fault` takes: one kind, or a family of them.
+#[derive(Clone, Copy, Debug)]
+pub enum Choice {
+    Kind(Kind),
+    Family(Family),
+}
+
+impl Choice {
+    pub fn includes(self, kind: Kind) -> bool {
+        match self {
+            Self::Kind(chosen) => chosen == kind,
+            Self::Family(family) => family == kind.family(),
+        }
+    }
+}
+
+impl ValueEnum for Choice {
+    fn value_variants<'a>() -> &'a [Self] {
+        static ALL: std::sync::LazyLock<Vec<Choice>> = std::sync::LazyLock::new(|| {
+            let families = Family::value_variants().iter().copied().map(Choice::Family);
+            families
+                .chain(Kind::value_variants().iter().copied().map(Choice::Kind))
+                .collect()
+        });
+        &ALL
+    }
+
+    fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
+        match self {
+            Self::Kind(kind) => kind.to_possible_value(),
+            Self::Family(family) => family.to_possible_value(),
+        }
+    }
+}

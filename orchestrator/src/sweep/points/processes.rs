@@ -1,0 +1,75 @@
+//! Each program that a step's process starts: a moment at which the step surely has a child.
+
+use std::collections::HashMap;
+
+use super::{Point, is_open_to_faults, number, table, text};
+use crate::journal::{Entry, Event, ProcessEvent};
+use crate::scenario::{Glob, Plan};
+use crate::sweep::fault::Kind::{Sigkill, Sigterm};
+
+const INIT: i32 = 1;
+
+pub fn find(plan: &Plan, journal: &[Entry]) -> Vec<Point> {
+    // The running steps by their own process, and the step of each other process.
+    let (mut running, mut descendants) = (HashMap::new(), HashMap::new());
+    let mut commands = Vec::new();
+    let mut points = Vec::new();
+    for entry in journal {
+        let Event::Process(event) = &entry.event else {
+            continue;
+        };
+        match event {
+            ProcessEvent::ProcessStarted {
+                pid,
+                parent,
+                step: Some(step),
+            } => {
+                let processes = if *parent == INIT {
+                    &mut running
+                } else {
+                    &mut descendants
+                };
+                processes.insert(*pid, *step);
+            }
+            ProcessEvent::ProcessExited { pid, .. } => {
+                _ = (running.remove(pid), descendants.remove(pid))
+            }
+            ProcessEvent::ProcessExecuted { pid, command } => {
+                commands.push(command.as_str());
+                let step = descendants
+                    .get(pid)
+                    .filter(|&step| running.values().any(|it| it == step));
+                let step = step.filter(|&&step| is_open_to_faults(plan, Some(step)));
+                points.extend(
+                    step.and_then(|&step| point(entry, &plan.steps.get(step)?.name, &commands)),
+                );
+            }
+            _ => {}
+        }
+    }
+    points
+}
+
+/// The program's name identifies it; its folder and arguments may change from run to run.
+fn point(entry: &Entry, step: &str, commands: &[&str]) -> Option<Point> {
+    let command = commands.last()?;
+    let (program, arguments) = command
+        .split_once(' ')
+        .map_or((*command, ""), |(program, _)| (program, " *"));
+    let (folder, name) = program
+        .rsplit_once('/')
+        .map_or(("", program), |(_, name)| ("*/", name));
+    let glob = Glob::new(&format!("{folder}{}{arguments}", Glob::escape(name))).ok()?;
+    let nth = commands
+        .iter()
+        .filter(|command| glob.is_match(command))
+        .count() as u64;
+    let after = table([("exec", text(glob.as_str())), ("nth", number(nth))]);
+    let aim = table([("step", text(step)), ("after", after.into())]);
+    Some(Point::new(
+        entry,
+        format!("step {step} starts {name} #{nth}"),
+        aim,
+        &[Sigterm, Sigkill],
+    ))
+}

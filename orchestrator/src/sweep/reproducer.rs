@@ -1,0 +1,164 @@
+//! Groups the defects by cause, and makes for each cause the scenario that shows it.
+
+use toml::{Table, toml};
+
+use super::engine::Engine;
+use super::judge::{Defect, Harm, Outcome};
+use super::script::Script;
+use super::subject::Trial;
+use crate::audit::{Disposition, Finding, Status, StepStatus};
+use crate::run::Record;
+use crate::scenario::{FindingKind, literal};
+
+/// The keys with which a step expects its program to succeed.
+const EXPECTATIONS: [&str; 5] = ["stdout", "stderr", "output", "capture", "facts"];
+
+pub struct Cause<'a> {
+    pub defect: &'a Defect,
+    /// The earliest trial that shows it, which the scenario repeats.
+    pub first: Trial<'a>,
+    pub others: Vec<Trial<'a>>,
+}
+
+pub struct Reproducer {
+    pub text: String,
+    /// Of a run of this scenario. It has failed.
+    pub record: Record,
+}
+
+pub fn group<'a>(trials: &[Trial<'a>], outcomes: &'a [Outcome]) -> Vec<Cause<'a>> {
+    let mut causes: Vec<Cause> = Vec::new();
+    for (&trial, outcome) in trials.iter().zip(outcomes) {
+        let Some(defect) = outcome.defect() else {
+            continue;
+        };
+        match causes
+            .iter_mut()
+            .find(|cause| cause.explains(&trial, defect))
+        {
+            Some(cause) => cause.others.push(trial),
+            None => causes.push(Cause {
+                defect,
+                first: trial,
+                others: Vec::new(),
+            }),
+        }
+    }
+    causes
+}
+
+impl Cause<'_> {
+    pub fn explains(&self, trial: &Trial, defect: &Defect) -> bool {
+        std::ptr::eq(self.first.subject, trial.subject) && self.defect.has_cause_of(defect)
+    }
+
+    pub fn headline(&self) -> String {
+        format!(
+            "{} after {}",
+            self.defect.harm.in_words(),
+            self.first.label()
+        )
+    }
+
+    pub fn file_name(&self, number: usize) -> String {
+        format!(
+            "{number}-{}-after-{}.scenario.toml",
+            self.defect.harm.word(),
+            self.first.kind.name()
+        )
+    }
+
+    /// The trimmed scenario if a run of it still shows the defect, and otherwise the trial's own.
+    pub async fn reproduce(&self, engine: &Engine) -> Reproducer {
+        let mut script = self.first.script();
+        script.set(
+            "description",
+            literal(&format!(
+                "{} {}",
+                self.first.subject.scenario.name(),
+                self.headline()
+            )),
+        );
+        if self.defect.harm != Harm::Hang {
+            script.copy_timeout(&self.first.subject.script);
+        }
+        let mut trimmed = script.clone();
+        self.trim(&mut trimmed);
+        let (outcome, record) = self.first.run(&trimmed, engine).await;
+        if outcome
+            .defect()
+            .is_some_and(|defect| defect.has_cause_of(self.defect))
+        {
+            record
+                .verdict
+                .findings
+                .iter()
+                .filter_map(excuse)
+                .for_each(|rule| trimmed.allow(rule));
+            return Reproducer {
+                text: trimmed.text(),
+                record,
+            };
+        }
+        let mut record = self.first.run(&script, engine).await.1;
+        // Two runs have shown the defect, so it stands even if this one was interrupted or lucky.
+        if record.verdict.status != Status::Failed {
+            (record.verdict.status, record.verdict.reason) = (Status::Failed, None);
+            record.verdict.findings = vec![self.defect.finding.clone()];
+        }
+        Reproducer {
+            text: script.text(),
+            record,
+        }
+    }
+
+    /// Drops the steps that have no part in the defect. Failing loudly is no part of it either, so
+    /// the scenario will pass once the defect is mended.
+    fn trim(&self, script: &mut Script) {
+        let Defect {
+            harm,
+            finding,
+            steps: results,
+            ..
+        } = self.defect;
+        let culprit = results
+            .iter()
+            .position(|result| Some(&result.name) == finding.step.as_ref());
+        let mut results = results.iter().enumerate();
+        script.steps().retain_mut(|step| {
+            let Some((index, result)) = results.next() else {
+                return false;
+            };
+            if Some(index) == culprit && matches!(harm, Harm::Invariant | Harm::Silent) {
+                return true;
+            }
+            let is_check = ["file", "sql", "processes"]
+                .iter()
+                .any(|verb| step.keys.contains_key(*verb));
+            let is_too_late = culprit.is_some_and(|culprit| index > culprit)
+                && (*harm != Harm::Leak || step.is_invariant());
+            if is_check || is_too_late || result.status == StepStatus::NotRun {
+                return false;
+            }
+            let ends_a_process = ["run", "wait", "stop"]
+                .iter()
+                .any(|verb| step.keys.contains_key(*verb));
+            if result.status == StepStatus::Failed && ends_a_process {
+                step.keys.retain(|key, _| !EXPECTATIONS.contains(&key));
+                step.keys.insert("exit".into(), "any".into());
+            }
+            true
+        });
+    }
+}
+
+/// A program that gives up leaves replies unused, and one that retries may want more.
+fn excuse(finding: &Finding) -> Option<Table> {
+    let kind = match finding.kind {
+        FindingKind::Unused => "unused",
+        FindingKind::Unscripted => "unscripted",
+        _ => return None,
+    };
+    let subject = literal(&format!("^{}$", regex::escape(&finding.subject)));
+    (finding.disposition == Disposition::Failed).then(|| toml! { kind = kind matches = subject })
+}

@@ -1,0 +1,124 @@
+//! Chooses the trials that there is a budget for, and runs them side by side.
+
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use futures_util::{StreamExt, stream};
+use indicatif::{ProgressBar, ProgressStyle};
+use ring::digest::{SHA256, digest};
+use tokio::sync::Semaphore;
+
+use super::Settings;
+use super::engine::Engine;
+use super::judge::Outcome;
+use super::subject::Trial;
+
+/// A run that is slow to end is most likely waiting, so it makes room for another. This many
+/// times `-j` may be under way.
+const WAITING_ROOM: usize = 4;
+const SLOW_AFTER: Duration = Duration::from_millis(250);
+/// How often progress is printed where there is no terminal to draw it on.
+const LOG_EVERY: Duration = Duration::from_secs(15);
+
+/// The outcome of each trial, in their order.
+pub async fn run(trials: &[Trial<'_>], settings: &Settings, engine: &Engine) -> Vec<Outcome> {
+    let mut chosen: Vec<_> = trials.iter().enumerate().collect();
+    // Shuffled even without a budget: that makes the estimate good, and an interrupted sweep fair.
+    chosen.sort_by_cached_key(|(_, trial)| {
+        digest(
+            &SHA256,
+            format!("{} {}", settings.seed, trial.name()).as_bytes(),
+        )
+        .as_ref()
+        .to_vec()
+    });
+    chosen.truncate(settings.max_runs.unwrap_or(usize::MAX));
+
+    let mut progress = Progress::new(chosen.len());
+    let began = Instant::now();
+    let is_over = || {
+        engine.is_interrupted()
+            || settings
+                .budget
+                .is_some_and(|budget| began.elapsed() >= budget)
+    };
+    let slots = Semaphore::new(settings.jobs);
+    let attempts = stream::iter(chosen)
+        .map(async |(index, trial)| (index, attempt(trial, &slots, is_over, engine).await));
+    let mut attempts = attempts.buffer_unordered(settings.jobs.saturating_mul(WAITING_ROOM));
+
+    let mut outcomes = vec![Outcome::NotTried; trials.len()];
+    while let Some((index, outcome)) = attempts.next().await {
+        progress.advance();
+        outcomes[index] = outcome;
+    }
+    progress.bar.finish_and_clear();
+    outcomes
+}
+
+async fn attempt(
+    trial: &Trial<'_>,
+    slots: &Semaphore,
+    is_over: impl Fn() -> bool,
+    engine: &Engine,
+) -> Outcome {
+    let once = async |is_rerun: bool| {
+        let slot = slots.acquire().await;
+        if !is_rerun && is_over() {
+            return Outcome::NotTried;
+        }
+        let script = trial.script();
+        let mut run = std::pin::pin!(trial.run(&script, engine));
+        let prompt =
+            tokio::time::timeout(trial.subject.clean_time * 2 + SLOW_AFTER, &mut run).await;
+        drop(slot);
+        match prompt {
+            Ok((outcome, _)) => outcome,
+            Err(_) => run.await.0,
+        }
+    };
+    let first = match once(false).await {
+        // The point may depend on a race, which can go the other way next time.
+        Outcome::Missed => once(true).await,
+        outcome => outcome,
+    };
+    let Some(defect) = first.defect() else {
+        return first;
+    };
+    match once(true).await {
+        Outcome::Defect(again) if again.has_cause_of(defect) => first,
+        outcome @ (Outcome::NotTried | Outcome::Error(_)) => outcome,
+        _ => Outcome::Unconfirmed,
+    }
+}
+
+struct Progress {
+    bar: ProgressBar,
+    logged: Instant,
+}
+
+impl Progress {
+    fn new(total: usize) -> Self {
+        let style =
+            ProgressStyle::with_template("{bar:30} {pos} of {len} faulted runs, about {eta} left");
+        let bar = ProgressBar::new(total as u64)
+            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        bar.tick();
+        Self {
+            bar,
+            logged: Instant::now(),
+        }
+    }
+
+    fn advance(&mut self) {
+        self.bar.inc(1);
+        if !std::io::stderr().is_terminal() && self.logged.elapsed() >= LOG_EVERY {
+            self.logged = Instant::now();
+            let (done, total) = (self.bar.position(), self.bar.length().unwrap_or(0));
+            anstream::eprintln!(
+                "{done} of {total} faulted runs, about {}s left",
+                self.bar.eta().as_secs()
+            );
+        }
+    }
+}
