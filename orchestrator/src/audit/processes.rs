@@ -21,7 +21,8 @@ pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
             |finding: Finding| finding.shown_by(entry, plan).in_step(process.step, plan);
         let message = format!(
             "`{}` was still alive {:?} after its step ended",
-            process.command, plan.sandbox.grace
+            brief(&process.command),
+            plan.sandbox.grace
         );
         let leak = Finding::new(FindingKind::ProcessLeak, &process.command, message);
         findings.push(of_process(
@@ -40,7 +41,8 @@ pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
             };
             let message = format!(
                 "`{}` was still listening on {}{place}",
-                process.command, listener.address
+                brief(&process.command),
+                listener.address
             );
             findings.push(of_process(Finding::new(
                 FindingKind::ListenerLeak,
@@ -50,6 +52,16 @@ pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// A command line on one line of readable length. A finding's subject has all of it.
+fn brief(command: &str) -> String {
+    const LONGEST: usize = 200;
+    let line = command.split_whitespace().collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(LONGEST) {
+        Some((cut, _)) => format!("{}…", &line[..cut]),
+        None => line,
+    }
 }
 
 fn explain(process: &ProcessReport, traced: bool) -> Vec<String> {
@@ -63,7 +75,7 @@ fn explain(process: &ProcessReport, traced: bool) -> Vec<String> {
         process
             .ancestry
             .iter()
-            .map(|ancestor| format!("started by `{ancestor}`")),
+            .map(|ancestor| format!("started by `{}`", brief(ancestor))),
     );
     if process.left_session {
         lines.push(
@@ -109,7 +121,9 @@ pub(super) fn describe_stuck(stuck: &Stuck) -> Vec<String> {
     for process in &stuck.processes {
         lines.push(format!(
             "pid {} `{}` is {}",
-            process.pid, process.command, process.activity
+            process.pid,
+            brief(&process.command),
+            process.activity
         ));
         lines.extend(
             process

@@ -4,9 +4,11 @@ mod check;
 mod clean;
 mod completions;
 mod diff;
+mod doctor;
 mod exec;
 mod exit;
 mod image;
+mod init;
 mod interrupt;
 mod list;
 mod report;
@@ -32,8 +34,12 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run scenarios
+    Run(run::Args),
     /// Run any command in a sandbox, with no scenario file
     Exec(exec::Args),
+    /// Run a command in a sandbox, and write a scenario from what it did
+    Init(init::Args),
     /// Open a shell in a scenario's world
     Shell(shell::Args),
     /// Validate scenario files without running them
@@ -42,13 +48,14 @@ enum Command {
     List(list::Args),
     /// Print the JSON Schema of scenario files, for editors
     Schema(schema::Args),
-    Run(run::Args),
     /// Show a finished run again, as text, HTML, JUnit or Markdown
     Report(report::Args),
     /// Show what differs between two runs; exits with 1 if anything does
     Diff(diff::Args),
     /// Remove the private files of finished runs
     Clean(clean::Args),
+    /// Try what this machine can do, and print the fix for what it cannot
+    Doctor(doctor::Args),
     /// List, pull and prune cached images
     Image(image::Args),
     /// Print a shell completion script, or write the man pages
@@ -58,15 +65,17 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome: Result<Exit, Failure> = match Cli::try_parse() {
         Ok(cli) => match cli.command {
+            Command::Run(args) => run::run(args),
             Command::Exec(args) => exec::run(args),
+            Command::Init(args) => init::run(args),
             Command::Shell(args) => shell::run(args),
             Command::Check(args) => check::run(args),
             Command::List(args) => list::run(args),
             Command::Schema(args) => schema::run(args),
-            Command::Run(args) => run::run(args),
             Command::Report(args) => report::run(args),
             Command::Diff(args) => diff::run(args),
             Command::Clean(args) => clean::run(args),
+            Command::Doctor(args) => doctor::run(args),
             Command::Image(args) => image::run(args),
             Command::Completions(args) => completions::run(args),
         },

@@ -145,6 +145,7 @@ pub(super) async fn boot(
         watchers: Watchers {
             storage,
             stand_ins,
+            disk_was_full: false.into(),
             cgroups: Mutex::new(cgroups),
         },
     })

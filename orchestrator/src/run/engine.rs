@@ -18,6 +18,7 @@ use crate::scenario::Plan;
 
 /// For the last look at a sandbox whose steps are over.
 const WIND_DOWN_PATIENCE: Duration = Duration::from_secs(60);
+const RELAY_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Needs a runtime from `cli::runtime`. After `interrupt`, it still tears down and gives a record.
 pub async fn execute(mut job: Job, interrupt: CancellationToken) -> Record {
@@ -134,7 +135,15 @@ async fn perform(
 
     let is_gone = note(stage.sandbox.teardown().await);
     if is_gone {
-        steps.record_output().await;
+        // Relayed output waits for whoever reads ours, and a signal must get past a stalled reader.
+        let given_up = async {
+            interrupt.cancelled().await;
+            tokio::time::sleep(RELAY_PATIENCE).await;
+        };
+        tokio::select! {
+            () = steps.record_output() => {}
+            () = given_up => {}
+        }
     }
     drop(steps);
     watchers.stand_ins.finish().await;

@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
+use super::standin::StandIns;
 use super::{KeptFile, Stage};
 use crate::credential::FileReport;
 use crate::journal::RunEvent;
@@ -19,8 +21,9 @@ const EXPORT_BYTES: u64 = 64 << 20;
 
 pub(super) struct Watchers {
     pub storage: Arc<Storage>,
-    pub stand_ins: super::standin::StandIns,
+    pub stand_ins: StandIns,
     pub cgroups: Mutex<Cgroups>,
+    pub disk_was_full: AtomicBool,
 }
 
 impl Watchers {
@@ -39,6 +42,14 @@ impl Watchers {
             stage.journal.record(RunEvent::LimitHit {
                 limit: hit.subject.into(),
                 message: hit.message,
+            });
+        }
+        let is_full = stage.sandbox.is_disk_full().await?;
+        if !self.disk_was_full.swap(is_full, Ordering::Relaxed) && is_full {
+            let message = "the sandbox's disk is full; `disk` under [sandbox] sets its size".into();
+            stage.journal.record(RunEvent::LimitHit {
+                limit: "disk".into(),
+                message,
             });
         }
         if stage.tracer.is_idle() {

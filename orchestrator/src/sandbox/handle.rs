@@ -159,6 +159,14 @@ impl Sandbox {
         }
     }
 
+    /// Whether [`Boot::disk_bytes`], or the inodes that go with it, are used up.
+    pub async fn is_disk_full(&self) -> Result<bool> {
+        match self.link.ask(&Request::IsDiskFull).await? {
+            (Reply::IsDiskFull(is_full), _) => Ok(is_full),
+            _ => Err(out_of_turn()),
+        }
+    }
+
     /// A non-blocking socket in the program's network namespace, to bind or connect from outside.
     pub async fn socket(&self, domain: AddressFamily, kind: SocketType) -> Result<OwnedFd> {
         only(

@@ -40,6 +40,7 @@ pub(super) enum Request {
     Resume { pid: i32 },
     KillAll,
     Census,
+    IsDiskFull,
     Socket { domain: u16, kind: u32 },
     Errand(Errand),
     Storage(storage::Request),
@@ -129,6 +130,7 @@ pub(super) enum Reply {
         pid: i32,
     },
     Census(Vec<Process>),
+    IsDiskFull(bool),
     /// With the descriptor, if one was asked for.
     Done,
 }

@@ -87,7 +87,7 @@ impl Printed {
         if !budget.spend(chunk.len()) {
             self.overflowed = true;
             let message = format!(
-                "the steps printed more than {} MiB, and this one was killed",
+                "the steps printed more than {} MiB; this one was cut off",
                 Budget::BYTES >> 20
             );
             journal.record(RunEvent::LimitHit {

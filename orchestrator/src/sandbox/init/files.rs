@@ -1,10 +1,12 @@
 //! Reads files for checks and for the results, within bounds and without ever blocking.
 
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 
 use super::errand::Answer;
 use crate::sandbox::FileState;
@@ -12,12 +14,17 @@ use crate::sandbox::FileState;
 const MOST_EXPORTED: usize = 10_000;
 const NOT_FILES: [&str; 2] = ["/proc", "/sys"];
 
-/// Refuses a FIFO or device instead of waiting on it.
+/// Refuses a FIFO or device instead of waiting on it, and a link by way of `/proc` to something
+/// that only init has open.
 pub(super) fn open_regular(path: &Path) -> io::Result<File> {
-    let file = OpenOptions::new()
-        .read(true)
-        .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
-        .open(path)?;
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let file = File::from(openat2(
+        CWD,
+        path,
+        flags,
+        Mode::empty(),
+        ResolveFlags::NO_MAGICLINKS,
+    )?);
     if file.metadata()?.is_file() {
         Ok(file)
     } else {

@@ -8,6 +8,7 @@ mod census;
 mod errand;
 mod files;
 mod layers;
+mod mounts;
 mod procfs;
 mod root;
 pub mod scan;
@@ -136,6 +137,13 @@ impl Init<'_> {
                 let processes = census::take(&self.steps, |pid| !self.errands.is_running(pid));
                 return Ok((
                     Reply::Census(processes.cannot("list the sandbox's processes")?),
+                    fds,
+                ));
+            }
+            Request::IsDiskFull => {
+                let disk = rustix::fs::statvfs("/").cannot("measure the sandbox's disk")?;
+                return Ok((
+                    Reply::IsDiskFull(disk.f_bavail == 0 || disk.f_favail == 0),
                     fds,
                 ));
             }

@@ -7,20 +7,18 @@
 use std::collections::HashMap;
 use std::ffi::CString;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use backlot_images::Entry;
-use rustix::fs::{CWD, FileType, Mode};
-use rustix::mount::{
-    self, MountAttrFlags, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags,
-    UnmountFlags,
-};
+use rustix::fs::{FileType, Mode};
+use rustix::mount::{self, MountPropagationFlags, MoveMountFlags, UnmountFlags};
 
-use super::layers::{Layer, fd_path};
+use super::layers::Layer;
+use super::mounts::{HARMLESS, Mount, MountKind};
 use super::system;
+use crate::sandbox::Result;
 use crate::sandbox::error::{ALLOW_NAMESPACES, ALLOW_OVERLAYS, Context};
-use crate::sandbox::{Result, sys};
 use crate::scenario::{HOME, WORKSPACE};
 
 /// Any folder that every host has. The tmpfs covers it in this mount namespace only.
@@ -33,7 +31,6 @@ const OWN_FOLDERS: [(&str, u32); 5] = [
     (HOME, 0o755),
     (WORKSPACE, 0o755),
 ];
-const HARMLESS: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
 /// The host files and folders that the plan names, by index of entry.
 pub(super) struct Sources(HashMap<usize, Source>);
@@ -63,28 +60,6 @@ impl Sources {
 
 /// For each writable overlay, its path and the folder that holds all changes to it.
 pub(super) type Uppers = Vec<(PathBuf, OwnedFd)>;
-
-/// Something to mount at `path` once the files are written.
-struct Mount {
-    path: PathBuf,
-    kind: MountKind,
-}
-
-enum MountKind {
-    /// A folder of the tmpfs.
-    Plain {
-        top: Layer,
-    },
-    /// Read-only unless it has a `work` folder.
-    Overlay {
-        top: Layer,
-        source: Layer,
-        work: Option<Layer>,
-    },
-    File {
-        source: Layer,
-    },
-}
 
 struct Builder {
     stage: Layer,
@@ -300,42 +275,6 @@ impl Builder {
     }
 }
 
-impl MountKind {
-    fn mount_on(&self, target: &OwnedFd) -> io::Result<()> {
-        let (top, source, work) = match self {
-            Self::Plain { top } => return Ok(mount::mount_bind(fd_path(top), fd_path(target))?),
-            Self::File { source } => {
-                return bind_read_only(source, target, MountAttrFlags::MOUNT_ATTR_NODEV);
-            }
-            Self::Overlay { top, source, work } => {
-                (fd_path(top), fd_path(source), work.as_ref().map(fd_path))
-            }
-        };
-        let (top, source) = (top.display(), source.display());
-        let (layers, flags) = match work {
-            Some(work) => (
-                format!(
-                    "lowerdir={source},upperdir={top},workdir={}",
-                    work.display()
-                ),
-                HARMLESS,
-            ),
-            None => (
-                format!("lowerdir={top}:{source}"),
-                HARMLESS | MountFlags::RDONLY,
-            ),
-        };
-        let options = CString::new(format!("{layers},userxattr"))?;
-        Ok(mount::mount(
-            "overlay",
-            fd_path(target),
-            "overlay",
-            flags,
-            options.as_c_str(),
-        )?)
-    }
-}
-
 fn make_mount_point(layer: &Layer, path: &Path, is_folder: bool) -> io::Result<()> {
     if is_folder {
         layer.clear_for_folder(path)?;
@@ -343,23 +282,6 @@ fn make_mount_point(layer: &Layer, path: &Path, is_folder: bool) -> io::Result<(
     } else {
         layer.file(path, 0o644, &[], None)
     }
-}
-
-pub(super) fn bind_read_only(
-    source: &Layer,
-    target: &OwnedFd,
-    more: MountAttrFlags,
-) -> io::Result<()> {
-    let clone = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
-    let bind = mount::open_tree(CWD, fd_path(source), clone)?;
-    sys::set_mount_flags(
-        bind.as_fd(),
-        MountAttrFlags::MOUNT_ATTR_RDONLY | MountAttrFlags::MOUNT_ATTR_NOSUID | more,
-        None,
-    )?;
-    let by_descriptors =
-        MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
-    Ok(mount::move_mount(bind, "", target, "", by_descriptors)?)
 }
 
 /// With both arguments the same, `pivot_root` stacks the old root on the new, to be lifted off.

@@ -7,7 +7,7 @@ use std::path::Path;
 use rustix::mount::{MountAttrFlags, MountFlags};
 
 use super::layers::{Layer, fd_path};
-use super::root::bind_read_only;
+use super::mounts::bind_read_only;
 use crate::sandbox::Result;
 use crate::sandbox::error::{Context, UNMASK_PROC};
 

@@ -214,3 +214,15 @@ fn the_scenarios_timeout_ends_it() {
     );
     assert_eq!(outcome.scenario()["steps"][1]["status"], "not_run");
 }
+
+#[test]
+fn filling_the_disk_is_a_finding_even_if_the_program_hides_it() {
+    let outcome = Project::default().scenario(
+        r#"
+        sandbox = { disk = "8MiB" }
+        step = [{ run = "cat /dev/zero >fill; true" }]
+    "#,
+    );
+    assert_eq!(outcome.fails_with(&["limit"]).findings().len(), 1);
+    assert_eq!(outcome.finding("limit")["check"], "disk");
+}
