@@ -16,6 +16,7 @@ mod matcher;
 mod model;
 mod observation;
 mod openai;
+mod openapi;
 mod routes;
 mod rpc;
 mod rules;

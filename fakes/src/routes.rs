@@ -9,6 +9,8 @@ use http::{Request, StatusCode};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use crate::matcher::excerpt;
+use crate::openapi::OpenApi;
 use crate::script::{Entry, Ledger};
 use crate::{
     Answer, BodyError, Call, Class, ErrorKind, ErrorReply, Fake, FakeSpec, Frame, Observation,
@@ -17,18 +19,48 @@ use crate::{
 
 pub(crate) struct HttpFake {
     routes: Mutex<Ledger<Route>>,
+    openapi: Option<OpenApi>,
     setup: Setup,
 }
 
 impl HttpFake {
     pub(crate) fn new(spec: &FakeSpec, setup: Setup) -> Result<Self, String> {
-        let routes = Mutex::new(Ledger::new(ReplyList::Routes, &spec.routes));
-        Ok(Self { routes, setup })
+        Ok(Self {
+            routes: Mutex::new(Ledger::new(ReplyList::Routes, &spec.routes)),
+            openapi: spec.openapi.as_deref().map(OpenApi::load).transpose()?,
+            setup,
+        })
+    }
+
+    /// Refuses a request that no route may answer.
+    fn admit(&self, view: &RequestView) -> Result<(), Box<ErrorReply>> {
+        if view.body_error() == Some(&BodyError::TooLarge) {
+            return Err(Box::new(ErrorKind::TooLarge.into()));
+        }
+        if let Some(credential) = &self.setup.credential
+            && !view.presents(&credential.value)
+        {
+            return Err(Box::new(ErrorKind::Unauthenticated.into()));
+        }
+        let Some(Err(breach)) = self.openapi.as_ref().map(|spec| spec.check(view)) else {
+            return Ok(());
+        };
+        let message = excerpt(&breach.message, 2000);
+        (self.setup.observer)(Observation::Violation {
+            rule: "openapi".into(),
+            subject: view.subject(),
+            message: message.clone(),
+        });
+        Err(Box::new(ErrorReply {
+            status: Some(breach.status),
+            message: Some(message),
+            ..ErrorReply::default()
+        }))
     }
 
     fn answer(&self, view: &RequestView) -> Answer {
-        if view.body_error() == Some(&BodyError::TooLarge) {
-            return Answer::error(&ErrorKind::TooLarge.into());
+        if let Err(error) = self.admit(view) {
+            return Answer::error(&error);
         }
         let fits = |route: &Route| route.fits(view);
         let taken = self.routes.lock().take(fits);

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::io::Read;
 use std::sync::{Arc, OnceLock};
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use http::header::{CONTENT_ENCODING, HOST};
@@ -15,11 +17,14 @@ use crate::sigv4;
 
 /// The largest request body, before and after decompression. A larger one gets the vendor's 413,
 /// so whoever reads a body may stop one byte past this.
-pub const BODY_LIMIT: usize = 128 << 20;
+pub const BODY_LIMIT: usize = 64 << 20;
+
+/// The most values that a JSON body may have. Parsed, a small value takes many times its length.
+const VALUE_LIMIT: usize = 2_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BodyError {
-    #[error("the request body is larger than {} MiB", BODY_LIMIT >> 20)]
+    #[error("the request body is larger than {} MiB, or has more than {VALUE_LIMIT} values", BODY_LIMIT >> 20)]
     TooLarge,
     #[error("the request body is not valid `{0}`")]
     Undecodable(String),
@@ -49,6 +54,7 @@ impl RequestView {
     /// Undoes the request's `content-encoding`. A body that cannot be decoded stays as it came.
     pub fn from_http(request: &Request<Bytes>) -> Self {
         let (body, body_error) = match decode(request.headers(), request.body()) {
+            Ok(body) if is_too_large(&body) => (body, Some(BodyError::TooLarge)),
             Ok(body) => (body, None),
             Err(error) => (request.body().clone(), Some(error)),
         };
@@ -73,7 +79,7 @@ impl RequestView {
     pub fn message(&self, method: impl Into<String>, body: Bytes) -> Self {
         Self {
             method: method.into(),
-            body_error: (body.len() > BODY_LIMIT).then_some(BodyError::TooLarge),
+            body_error: is_too_large(&body).then_some(BodyError::TooLarge),
             encoded: body.clone(),
             body,
             json: Arc::default(),
@@ -95,6 +101,9 @@ impl RequestView {
 
     /// The body, if it is JSON. It is parsed once.
     pub fn json(&self) -> Option<&Value> {
+        if self.body_error.is_some() {
+            return None;
+        }
         let parse = || serde_json::from_slice(&self.body).ok();
         self.json.get_or_init(parse).as_ref()
     }
@@ -107,6 +116,23 @@ impl RequestView {
     pub fn bearer(&self) -> Option<&str> {
         let (scheme, token) = self.header("authorization")?.split_once(' ')?;
         scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+    }
+
+    /// Whether a secret is where APIs take one: in a header, in the query or in Basic auth.
+    pub fn presents(&self, secret: &str) -> bool {
+        let basic = self
+            .header("authorization")
+            .and_then(|all| all.strip_prefix("Basic "));
+        let basic = basic.and_then(|encoded| STANDARD.decode(encoded).ok());
+        let basic = String::from_utf8_lossy(basic.as_deref().unwrap_or_default());
+        let query = form_urlencoded::parse(self.query.as_deref().unwrap_or_default().as_bytes());
+        let values = self.header_pairs().map(|(_, value)| value);
+        let mut values = values.chain(query.map(|(_, value)| value)).chain([basic]);
+        values.any(|value| {
+            value
+                .split([' ', ':', '=', ';', ',', '"'])
+                .any(|word| word == secret)
+        })
     }
 
     /// The decoded value of a query parameter.
@@ -175,6 +201,27 @@ impl RequestView {
 fn authority_of(request: &Request<Bytes>) -> Option<Authority> {
     let header = || Authority::try_from(request.headers().get(HOST)?.as_bytes()).ok();
     request.uri().authority().cloned().or_else(header)
+}
+
+fn is_too_large(body: &[u8]) -> bool {
+    let is_json = matches!(body.trim_ascii_start().first(), Some(b'{' | b'['));
+    body.len() > BODY_LIMIT
+        || (is_json && body.len() > VALUE_LIMIT && count_values(body) > VALUE_LIMIT)
+}
+
+/// About how many values a JSON text has: its commas and opening brackets outside of strings.
+fn count_values(json: &[u8]) -> usize {
+    let (mut count, mut in_string, mut is_escaped) = (0, false, false);
+    for byte in json {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = true,
+            b'"' => in_string = !in_string,
+            b',' | b'[' | b'{' if !in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
 }
 
 fn decode(headers: &HeaderMap, body: &Bytes) -> Result<Bytes, BodyError> {

@@ -1,7 +1,5 @@
 //! The `json` table of a matcher: JSONPath queries, and what each must find.
 
-use std::cmp::Ordering;
-
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
@@ -13,17 +11,20 @@ const CONDITIONS: [&str; 9] = [
     "equals", "contains", "count", "lacks", "matches", "in_order", "json", "exists", "length",
 ];
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub(super) struct Query {
-    text: String,
-    path: JsonPath,
-}
+/// A JSONPath that is known to parse.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Query(String);
 
 impl Query {
+    fn find<'a>(&self, document: &'a Value) -> Vec<&'a Value> {
+        let found = JsonPath::parse(&self.0).map(|path| path.query(document).all());
+        found.unwrap_or_default()
+    }
+
     /// Whether it can find several values, so that what it finds is a list.
     fn is_plural(&self) -> bool {
-        let mut unquoted = self.text.split(['\'', '"']).step_by(2);
+        let mut unquoted = self.0.split(['\'', '"']).step_by(2);
         unquoted.any(|part| part.contains(['*', '?', ':', ',']) || part.contains(".."))
     }
 }
@@ -33,29 +34,11 @@ impl TryFrom<String> for Query {
 
     fn try_from(text: String) -> Result<Self, String> {
         match JsonPath::parse(&text) {
-            Ok(path) => Ok(Self { text, path }),
+            Ok(_) => Ok(Self(text)),
             Err(error) => Err(format!(
                 "`{text}` is not a JSONPath such as \"$.messages[0].role\": {error}"
             )),
         }
-    }
-}
-
-impl From<Query> for String {
-    fn from(query: Query) -> Self {
-        query.text
-    }
-}
-
-impl Ord for Query {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.text.cmp(&other.text)
-    }
-}
-
-impl PartialOrd for Query {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
     }
 }
 
@@ -92,13 +75,13 @@ impl Expectation {
     }
 
     pub(super) fn check(&self, query: &Query, document: &Value) -> Result<(), Mismatch> {
-        let found = query.path.query(document).all();
+        let found = query.find(document);
         let is_plural = query.is_plural();
         let value = match found.as_slice() {
             [one] if !is_plural => (*one).clone(),
             all => all.iter().copied().cloned().collect(),
         };
-        let path = &query.text;
+        let path = &query.0;
         let unmet = |what: String| Err(Mismatch::new(format!("{path} {what}"), &value.to_string()));
         if self.exists == Some(false) {
             return if found.is_empty() {

@@ -4,6 +4,7 @@ use http::{HeaderName, HeaderValue, Method};
 use serde::{Deserialize, Serialize};
 
 use super::{Event, FakeSpec, Finish, Kind, Protocol, Reply, Route, Times, ToolCall};
+use crate::openapi::OpenApi;
 use crate::{ErrorKind, ErrorReply, Glob, Rule};
 
 /// One step of the path to a value in a table.
@@ -54,6 +55,9 @@ impl FakeSpec {
             review.require(reply.when.is_some(), "a side reply needs `when`");
             review.reply(reply);
         });
+        if let Some(Err(message)) = self.openapi.as_deref().map(OpenApi::load) {
+            review.refuse("openapi", true, &message);
+        }
         review.each("routes", &self.routes, Review::route);
         for (name, tool) in &self.tools {
             review.at("tools", |review| {

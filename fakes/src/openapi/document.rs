@@ -1,0 +1,152 @@
+//! Reading a user's OpenAPI file.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use serde_json::{Map, Value};
+
+const SIZE_LIMIT: u64 = 64 << 20;
+/// How many references may lead to one another before a value is reached.
+const MOST_HOPS: usize = 32;
+
+/// The document, with the schemas of OpenAPI 3.0 rewritten as JSON Schema 2020-12.
+pub(super) fn load(path: &Path) -> Result<Value, String> {
+    let text = read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    let invalid = |reason: String| format!("{} is not OpenAPI 3: {reason}", path.display());
+    let mut document = parse(text.trim_start_matches('\u{feff}')).map_err(invalid)?;
+    let version = document["openapi"].to_string();
+    let version = version.trim_matches('"');
+    if !version.starts_with("3.") || !document["paths"].is_object() {
+        return Err(invalid("it needs `openapi: 3.x` and `paths`".into()));
+    }
+    if let Some(reference) = dangling(&document, &document) {
+        return Err(format!(
+            "{}: `$ref: {reference}` leads to nothing in this file; bundle the spec into one file",
+            path.display()
+        ));
+    }
+    if version.starts_with("3.0") {
+        modernise(&mut document);
+    }
+    spare_read_only(&mut document);
+    Ok(document)
+}
+
+fn read(path: &Path) -> std::io::Result<String> {
+    // Opening a FIFO would block.
+    if !path.metadata()?.is_file() {
+        return Err(std::io::Error::other("it is not a regular file"));
+    }
+    let mut text = String::new();
+    let size = File::open(path)?
+        .take(SIZE_LIMIT + 1)
+        .read_to_string(&mut text)?;
+    if size as u64 > SIZE_LIMIT {
+        return Err(std::io::Error::other("it is larger than 64 MiB"));
+    }
+    Ok(text)
+}
+
+fn parse(text: &str) -> Result<Value, String> {
+    if text.trim_start().starts_with('{') {
+        return serde_json::from_str(text).map_err(|error| error.to_string());
+    }
+    let mut yaml: serde_norway::Value =
+        serde_norway::from_str(text).map_err(|error| error.to_string())?;
+    yaml.apply_merge().map_err(|error| error.to_string())?;
+    serde_json::to_value(yaml).map_err(|error| error.to_string())
+}
+
+/// Follows `$ref`s.
+pub(super) fn resolve<'a>(document: &'a Value, mut value: &'a Value) -> &'a Value {
+    for _ in 0..MOST_HOPS {
+        match value["$ref"]
+            .as_str()
+            .and_then(|reference| target(document, reference))
+        {
+            Some(next) => value = next,
+            None => break,
+        }
+    }
+    value
+}
+
+fn target<'a>(document: &'a Value, reference: &str) -> Option<&'a Value> {
+    let pointer = percent_encoding::percent_decode_str(reference.strip_prefix('#')?);
+    document.pointer(&pointer.decode_utf8_lossy())
+}
+
+fn dangling<'a>(document: &Value, value: &'a Value) -> Option<&'a str> {
+    // Requests are not held to these, so what they refer to does not matter.
+    let matters =
+        |key: &str| !matches!(key, "example" | "examples" | "responses") && !key.starts_with("x-");
+    match value {
+        Value::Array(items) => items.iter().find_map(|item| dangling(document, item)),
+        Value::Object(members) => {
+            let own = value["$ref"]
+                .as_str()
+                .filter(|own| target(document, own).is_none());
+            let mut members = members.iter().filter(|(key, _)| matters(key));
+            own.or_else(|| members.find_map(|(_, member)| dangling(document, member)))
+        }
+        _ => None,
+    }
+}
+
+fn each_object(value: &mut Value, visit: fn(&mut Map<String, Value>)) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| each_object(item, visit)),
+        Value::Object(members) => {
+            members
+                .values_mut()
+                .for_each(|member| each_object(member, visit));
+            visit(members);
+        }
+        _ => {}
+    }
+}
+
+fn modernise(document: &mut Value) {
+    each_object(document, |schema| {
+        for (flag, bound) in [
+            ("exclusiveMinimum", "minimum"),
+            ("exclusiveMaximum", "maximum"),
+        ] {
+            if let Some(is_exclusive) = schema.get(flag).and_then(Value::as_bool) {
+                schema.remove(flag);
+                if let Some(limit) = is_exclusive.then(|| schema.remove(bound)).flatten() {
+                    schema.insert(flag.into(), limit);
+                }
+            }
+        }
+        if schema.get("nullable") != Some(&Value::Bool(true)) {
+            return;
+        }
+        if let Some(kind) = schema.get_mut("type").filter(|kind| kind.is_string()) {
+            *kind = Value::Array(vec![kind.take(), "null".into()]);
+            if let Some(Value::Array(choices)) = schema.get_mut("enum") {
+                choices.push(Value::Null);
+            }
+        } else {
+            let either = serde_json::json!([std::mem::take(schema), { "type": "null" }]);
+            schema.insert("anyOf".into(), either);
+        }
+    });
+}
+
+/// A property that only the server writes is not required of a request.
+fn spare_read_only(document: &mut Value) {
+    each_object(document, |schema| {
+        let Some(properties) = schema.get("properties").and_then(Value::as_object) else {
+            return;
+        };
+        let read_only = properties
+            .iter()
+            .filter(|(_, property)| property["readOnly"] == true);
+        let read_only: Vec<Value> = read_only.map(|(name, _)| name.as_str().into()).collect();
+        if let Some(Value::Array(required)) = schema.get_mut("required") {
+            required.retain(|name| !read_only.contains(name));
+        }
+    });
+}
