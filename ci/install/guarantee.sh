@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# What the tests of confinement and credential tracing run, beyond the base programs.
+# shellcheck source=ci/install/common
+. "$(dirname "$0")/common"
+
+apt_install perl-base util-linux zstd
