@@ -100,7 +100,7 @@ pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
                 .in_step(sighting.step, plan),
         ),
         CredentialEvent::Unscanned { subject, reason } => {
-            let message = format!("{subject} could not be searched for credentials: {reason}");
+            let message = format!("could not be searched for credentials ({reason}): {subject}");
             Some(
                 Finding::new(FindingKind::Limit, subject, message)
                     .with_check("scan")
@@ -147,7 +147,7 @@ fn leak(
             None,
         ),
         Channel::FileName => (format!("can be read without opening {subject}"), None),
-        Channel::Output => (format!("was printed by the step `{subject}`"), None),
+        Channel::Output => ("was printed".into(), None),
     };
     let encoding = (*encoding != Encoding::Plain).then(|| encoding.to_string());
     let notes = detail

@@ -1,18 +1,16 @@
 //! Decompressors that are pushed their input, and keep what they could read of damaged data.
 
+mod zstd;
+
 use flate2::{Decompress, FlushDecompress, Status};
-use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 use super::form::Encoding;
+use zstd::Zstd;
 
 const OUTPUT_CHUNK: usize = 32 << 10;
 
 /// zip and gzip headers hold names and extra fields of up to 64 KiB each.
 const MAX_HEADER: usize = 192 << 10;
-
-/// zstd's strongest ordinary level uses 8 MiB.
-const MAX_ZSTD_WINDOW: u64 = 32 << 20;
-const MAX_ZSTD_BLOCK: usize = 128 << 10;
 
 /// Takes expanded bytes, or says why it takes no more.
 pub(super) type Sink<'a> = dyn FnMut(&[u8]) -> Result<(), &'static str> + 'a;
@@ -74,17 +72,10 @@ impl Decoder {
         sink: &mut Sink,
     ) -> Progress {
         *self = if format == Encoding::Zstd {
-            let mut frame = FrameDecoder::new();
-            if zstd_window(header) > MAX_ZSTD_WINDOW {
-                return Progress::GaveUp("its zstd window is over 32 MiB");
-            }
-            if frame.init(header).is_err() {
+            let Some(zstd) = Zstd::new(header) else {
                 return Progress::Ended { unused: body.len() };
-            }
-            Self::Zstd(Box::new(Zstd {
-                frame,
-                block: Vec::new(),
-            }))
+            };
+            Self::Zstd(Box::new(zstd))
         } else {
             Self::Deflate(Box::new(Decompress::new(false)))
         };
@@ -104,7 +95,7 @@ fn header(format: Encoding, data: &[u8]) -> Header {
     let header = match format {
         Encoding::Gzip => gzip_header(data),
         Encoding::Zip => zip_header(data),
-        Encoding::Zstd => zstd_header(data),
+        Encoding::Zstd => zstd::header(data),
         Encoding::Zlib => Some(Header::Len(2)),
         _ => Some(Header::Len(0)),
     };
@@ -151,47 +142,6 @@ fn zip_header(data: &[u8]) -> Option<Header> {
     ))
 }
 
-const SINGLE_SEGMENT: u8 = 0x20;
-
-/// RFC 8878, section 3.1.1.1.
-fn zstd_header(data: &[u8]) -> Option<Header> {
-    const RESERVED_OR_DICTIONARY: u8 = 0x1b;
-    let descriptor = *data.get(4)?;
-    if descriptor & RESERVED_OR_DICTIONARY != 0 {
-        return Some(Header::Invalid);
-    }
-    let single = usize::from(descriptor & SINGLE_SEGMENT != 0);
-    let len = 5 + (1 - single) + [single, 2, 4, 8][usize::from(descriptor >> 6)];
-    // Programs that handle zstd hold its signature as a constant, with anything after it.
-    Some(match zstd_block(data.get(len..)?)? {
-        Header::Len(_) if zstd_window(&data[..len]) <= 1 << 31 => Header::Len(len),
-        _ => Header::Invalid,
-    })
-}
-
-fn zstd_window(header: &[u8]) -> u64 {
-    match header {
-        [_, _, _, _, descriptor, size @ ..] if descriptor & SINGLE_SEGMENT != 0 => size
-            .iter()
-            .rev()
-            .fold(0, |sum, &byte| sum << 8 | u64::from(byte)),
-        [_, _, _, _, _, window, ..] => (8 + u64::from(window & 7)) << (7 + (window >> 3)),
-        _ => 0,
-    }
-}
-
-/// The length of the block that `data` starts with.
-fn zstd_block(data: &[u8]) -> Option<Header> {
-    let &[low, middle, high] = data.first_chunk()?;
-    let size = usize::from(low) >> 3 | usize::from(middle) << 5 | usize::from(high) << 13;
-    Some(match (low >> 1) & 3 {
-        _ if size > MAX_ZSTD_BLOCK => Header::Invalid,
-        0 | 2 => Header::Len(3 + size),
-        1 => Header::Len(4),
-        _ => Header::Invalid,
-    })
-}
-
 fn inflate(inflater: &mut Decompress, mut data: &[u8], sink: &mut Sink) -> Progress {
     let mut output = [0; OUTPUT_CHUNK];
     loop {
@@ -210,62 +160,5 @@ fn inflate(inflater: &mut Decompress, mut data: &[u8], sink: &mut Sink) -> Progr
             Ok(_) if read == 0 && written == 0 => return Progress::WantsMore,
             Ok(_) => {}
         }
-    }
-}
-
-pub(super) struct Zstd {
-    frame: FrameDecoder,
-    /// The next block, until it is whole.
-    block: Vec<u8>,
-}
-
-impl Zstd {
-    fn feed(&mut self, mut data: &[u8], sink: &mut Sink) -> Progress {
-        while !self.frame.is_finished() {
-            let wanted = match zstd_block(&self.block) {
-                Some(Header::Len(len)) => len,
-                Some(_) => break,
-                None => 3,
-            };
-            if self.block.len() < wanted {
-                if data.is_empty() {
-                    return Progress::WantsMore;
-                }
-                let (head, rest) = data.split_at(data.len().min(wanted - self.block.len()));
-                self.block.extend_from_slice(head);
-                data = rest;
-                continue;
-            }
-            match self.decode_block(sink) {
-                Ok(true) => {}
-                Ok(false) => break,
-                Err(reason) => return Progress::GaveUp(reason),
-            }
-        }
-        Progress::Ended { unused: data.len() }
-    }
-
-    /// Returns whether the block was valid.
-    fn decode_block(&mut self, sink: &mut Sink) -> Result<bool, &'static str> {
-        // The decoder reads a checksum after the last block, and does not verify it.
-        self.block.extend_from_slice(&[0; 4]);
-        let decoded = self
-            .frame
-            .decode_blocks(&self.block[..], BlockDecodingStrategy::UptoBlocks(1));
-        self.block.clear();
-        if let Some(output) = self.frame.collect().filter(|output| !output.is_empty()) {
-            sink(&output)?;
-        }
-        Ok(decoded.is_ok())
-    }
-
-    /// The decoder holds a window's worth of output back until it sees a last block.
-    fn flush(&mut self, sink: &mut Sink) -> Result<(), &'static str> {
-        const EMPTY_LAST_BLOCK: [u8; 3] = [1, 0, 0];
-        if !self.frame.is_finished() {
-            self.block = EMPTY_LAST_BLOCK.to_vec();
-            self.decode_block(sink)?;
-        }
-        Ok(())
     }
 }

@@ -169,7 +169,7 @@ impl Masker {
         if !content.contains(&0) {
             return self.bytes(&content).into_owned();
         }
-        let mut masked = self.same_length(&content);
+        let mut masked = self.same_length_stream().whole(&content);
         // Reading memory cannot fail.
         let _ = sqlite::spread_records(&content[..], &mut |pieces| {
             let clamp = |offset: u64| (offset as usize).min(content.len());
@@ -181,22 +181,16 @@ impl Masker {
                 .flat_map(|piece| &content[piece])
                 .copied()
                 .collect();
-            for (offset, byte) in pieces.flatten().zip(self.same_length(&record)) {
+            for (offset, byte) in pieces
+                .flatten()
+                .zip(self.same_length_stream().whole(&record))
+            {
                 if byte != content[offset] {
                     masked[offset] = byte;
                 }
             }
             Ok(())
         });
-        masked
-    }
-
-    fn same_length(&self, data: &[u8]) -> Vec<u8> {
-        let mut stream = self.same_length_stream();
-        let mut masked: Vec<u8> = Vec::with_capacity(data.len());
-        data.chunks(CHUNK)
-            .for_each(|chunk| masked.extend(stream.push(chunk)));
-        masked.extend(stream.finish());
         masked
     }
 }

@@ -32,10 +32,7 @@ impl Masker {
         if self.secrets.scan(data).is_clean() {
             return Cow::Borrowed(data);
         }
-        let mut stream = self.stream();
-        let mut masked = stream.push(data);
-        masked.extend(stream.finish());
-        Cow::Owned(masked)
+        Cow::Owned(self.stream().whole(data))
     }
 
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -56,7 +53,7 @@ impl Masker {
     }
 
     /// As `stream`, but every byte keeps its offset, so that a database or archive still opens.
-    pub fn same_length_stream(&self) -> MaskedStream {
+    pub(super) fn same_length_stream(&self) -> MaskedStream {
         MaskedStream::new(&self.secrets, Style::SameLength)
     }
 }
@@ -112,6 +109,15 @@ impl MaskedStream {
             compressed: Compressed::new(secrets, 0),
             allowance: Allowance::default(),
         }
+    }
+
+    /// In chunks, which bounds how many matches are pending at once.
+    pub(super) fn whole(mut self, data: &[u8]) -> Vec<u8> {
+        let mut masked = Vec::with_capacity(data.len());
+        data.chunks(64 << 10)
+            .for_each(|chunk| masked.append(&mut self.push(chunk)));
+        masked.append(&mut self.finish());
+        masked
     }
 
     /// Takes a chunk, and returns what can be shown now.

@@ -89,17 +89,22 @@ fn zstd_from_the_real_encoder_is_read() {
         r#"{KEY}
         [[step]]
         run = '''
-        text() {{ seq 50000; yes "$KEY" | cut -c1-20 | head; echo "$KEY"; seq 50000; }}
+        text() {{ seq 50000; echo "$KEY" | cut -c1-20; echo "$KEY"; seq 50000; }}
         text | zstd -q -9 > streamed
         text > text && zstd -q --rm text
-        seq 1000 | zstd -q --long=27 > wide
+        text | zstd -q --long=27 > wide
+        {{ seq 50000; head -c 34M /dev/zero; seq 50000; }} | zstd -q --long=27 > far
         '''"#
     ));
     assert_leaks(
         &outcome,
-        &["file /workspace/streamed", "file /workspace/text.zst"],
+        &[
+            "file /workspace/streamed",
+            "file /workspace/text.zst",
+            "file /workspace/wide",
+        ],
     );
-    assert_eq!(outcome.finding("limit")["subject"], "/workspace/wide");
+    assert_eq!(outcome.finding("limit")["subject"], "/workspace/far");
 }
 
 #[test]
@@ -148,7 +153,7 @@ fn a_file_is_blamed_on_the_step_that_wrote_it_though_a_later_one_deletes_it() {
 fn what_is_written_over_a_large_mount_is_searched() {
     each_user(|project| {
         project
-            .file("input/large", vec![b'.'; 40 << 20])
+            .file("input/large", vec![b'.'; 9 << 20])
             .file("input/folder/old", "old\n");
         let outcome = project.scenario(
             r#"sandbox.mounts = [{ from = "input", to = "/data" }]

@@ -83,7 +83,7 @@ fn output_is_searched_across_writes_and_beyond_what_is_kept() {
 
         [[step]]
         name = "compressed"
-        run = 'echo before; yes "$KEY" | head -50 | gzip'"#
+        run = 'echo before; for n in $(seq 50); do echo "$KEY"; done | gzip'"#
     ));
     assert_leaks(
         &outcome,

@@ -121,5 +121,5 @@ fn a_body_that_cannot_be_read_is_no_pass() {
     let outcome = python(&Project::default(), allow, &format!("{POST}{script}"));
     outcome
         .fails_with(&["limit"])
-        .says("other.example could not be searched");
+        .says("content-encoding is not");
 }

@@ -14,6 +14,9 @@ use rustix::fs::{CWD, FileType, Mode, OFlags};
 use super::{eventually, python, sleeper, unique_duration};
 use crate::support::{Outcome, Project, each_user, missing};
 
+/// Larger inputs are mounted, not copied.
+const LARGE: usize = 9 << 20;
+
 const HELPERS: &str = r#"
 import ctypes, errno, os, socket, subprocess
 
@@ -52,7 +55,7 @@ fn open_to_all(path: &Path) {
 /// A folder that is too large to be copied, and so is shown through an overlay.
 fn large_mount(project: &Project) -> &'static str {
     project
-        .file("shared/large", vec![b'.'; 40 << 20])
+        .file("shared/large", vec![b'.'; LARGE])
         .file("shared/file", "original");
     "mounts = [{ from = 'shared', to = '/shared' }]"
 }
@@ -113,28 +116,36 @@ fn no_write_reaches_the_host_and_no_mount_can_be_undone() {
         large_mount(&project);
         project
             .file("small/file", "original")
-            .file("single", vec![b'.'; 40 << 20])
+            .executable("single", vec![b'.'; LARGE])
             .file("undeclared", "");
-        let mounts = "mounts = [{ from = 'shared', to = '/shared' }, { from = 'small', to = '/small' }, { from = 'single', to = '/single' }]";
+        let mounts =
+            "mounts = [{ from = 'shared', to = '/shared' }, { from = 'small', to = '/small' }]";
         let script = format!(
             r#"
 assert not os.path.exists({undeclared:?})
+program = {program:?}
+assert os.statvfs(program).f_flag & os.ST_RDONLY
 REMOUNT_WRITABLE, DETACH, NEW_USER_AND_MOUNTS = 0x1020, 2, 0x10020000
 for nested in False, True:
     if nested:
         call("unshare", NEW_USER_AND_MOUNTS)
     refused("EPERM EINVAL", call, "umount2", b"/shared", DETACH)
-    refused("EPERM", call, "mount", None, b"/single", None, REMOUNT_WRITABLE, None)
-    refused("EROFS EACCES", open, "/single", "w")
+    refused("EPERM", call, "mount", None, program.encode(), None, REMOUNT_WRITABLE, None)
+    refused("EROFS EACCES", open, program, "w")
     for folder in "/shared", "/small":
         for name in "file", "new":
             with open(f"{{folder}}/{{name}}", "w") as file:
                 file.write("changed")
         os.chmod(f"{{folder}}/file", 0o600)
 "#,
-            undeclared = project.path("undeclared")
+            undeclared = project.path("undeclared"),
+            program = project.path("single")
         );
-        as_user_and_root(&project, mounts, &script);
+        as_user_and_root(
+            &project,
+            &format!("{mounts}\nprograms = ['./single']"),
+            &script,
+        );
 
         for folder in ["shared", "small"] {
             let file = project.path(folder).join("file");
@@ -144,7 +155,7 @@ for nested in False, True:
         }
         assert_eq!(
             fs::metadata(project.path("single")).unwrap().len(),
-            40 << 20
+            LARGE as u64
         );
     });
 }

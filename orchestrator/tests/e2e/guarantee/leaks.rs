@@ -60,7 +60,7 @@ Popen(["sleep", "605"], preexec_fn=leave_a_zombie)
         assert_explains(
             &outcome,
             "sleep 603",
-            &["another process group", "stdout, stderr"],
+            &["another process group", "stderr", "stdout"],
         );
         assert_explains(&outcome, "sleep 604", &["sent SIGTERM", "ignores SIGTERM"]);
         assert_explains(&outcome, "sleep 605", &["zombies", "true job"]);

@@ -15,15 +15,23 @@ use crate::support::{Outcome, Project};
 /// Runs a folder of examples: each buggy program must show its bug, and each mended one pass.
 #[track_caller]
 pub fn assert_pairs(project: &Project, folder: &str, pairs: usize) {
-    let outcome = project.examples(folder);
+    let has_fuse = project
+        .program("test")
+        .args(["-w", "/dev/fuse"])
+        .status()
+        .unwrap()
+        .success();
+    let outcome = project
+        .copy_examples()
+        .run(&["--allow-not-run", &format!("scenarios/{folder}")]);
     assert_eq!(outcome.passes().scenarios().len(), 2 * pairs);
     for scenario in outcome.scenarios() {
-        let is_buggy = scenario["name"].as_str().unwrap().ends_with("buggy");
-        assert_eq!(
-            scenario["status"],
-            if is_buggy { "known" } else { "passed" },
-            "{outcome}"
-        );
+        let expected = match scenario["name"].as_str().unwrap() {
+            name if name.contains("key-file") && !has_fuse => "not_run",
+            name if name.ends_with("buggy") => "known",
+            _ => "passed",
+        };
+        assert_eq!(scenario["status"], expected, "{outcome}");
     }
 }
 
@@ -34,7 +42,6 @@ fn python(project: &Project, sandbox: &str, script: &str) -> Outcome {
         step = [{{ run = ["python3", "main.py"] }}]
 
         [sandbox]
-        programs = ["python3"]
         {sandbox}"#
     ))
 }
