@@ -64,6 +64,8 @@ pub struct Request {
     pub connection: Arc<Connection>,
     /// Trailers are among the headers.
     pub message: http::Request<Bytes>,
+    /// The body is only the first [`Limit::BODY`] bytes of what was sent.
+    pub is_oversized: bool,
     /// The body's share of memory. Drop it with the body, so that other uploads can go on.
     pub reservation: Reservation,
 }

@@ -10,7 +10,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 
-use bytes::Bytes;
 use http::{Response, StatusCode, Version};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -20,7 +19,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::{Connection, Reservation, Shared, websocket};
+use super::{Connection, Shared, websocket};
 use crate::{Limit, Observation, Reply, Request};
 use body::Body;
 use ping::Lent;
@@ -111,25 +110,20 @@ impl Server {
         mut request: http::Request<Incoming>,
         mut sender: oneshot::Sender<Response<Body>>,
     ) {
+        let Ok(place) = self
+            .shared
+            .budget
+            .enter()
+            .map_err(|limit| self.report(limit))
+        else {
+            let _ = sender.send(bare(StatusCode::SERVICE_UNAVAILABLE));
+            return;
+        };
         let upgrade = websocket::Upgrade::of(&mut request);
-        let mut reservation = self.shared.budget.reserve();
-        let read = async {
-            let place = self.shared.budget.enter()?;
-            Ok((place, self.read(request, &mut reservation).await?))
+        let Some(request) = self.read(request).await else {
+            return;
         };
-        let (place, message) = match read.await {
-            Ok((place, Some(message))) => (place, message),
-            Ok((_, None)) => return,
-            Err(limit) => {
-                let _ = sender.send(self.refuse(limit));
-                return;
-            }
-        };
-        let reply = Arc::clone(&self.shared.handler).request(Request {
-            connection: Arc::clone(&self.connection),
-            message,
-            reservation,
-        });
+        let reply = Arc::clone(&self.shared.handler).request(request);
         let answering = self.connection.answering();
         let reply = tokio::select! {
             biased;
@@ -152,18 +146,19 @@ impl Server {
         let _ = sender.send(response);
     }
 
-    /// The whole request, or `None` if the client broke it off.
-    async fn read(
-        &self,
-        request: http::Request<Incoming>,
-        reservation: &mut Reservation,
-    ) -> Result<Option<http::Request<Bytes>>, Limit> {
+    /// `None` if the client broke the request off.
+    async fn read(&self, request: http::Request<Incoming>) -> Option<Request> {
         let (mut head, mut body) = request.into_parts();
-        let mut bytes = Vec::new();
+        let mut reservation = self.shared.budget.reserve();
+        let (mut bytes, mut is_oversized) = (Vec::new(), false);
         while let Some(frame) = body.frame().await {
             match frame.map(hyper::body::Frame::into_data) {
                 Ok(Ok(data)) => {
-                    reservation.grow(data.len()).await?;
+                    if let Err(limit) = reservation.grow(data.len()).await {
+                        self.report(limit);
+                        is_oversized = true;
+                        break;
+                    }
                     bytes.extend_from_slice(&data);
                 }
                 Ok(Err(frame)) => {
@@ -174,20 +169,21 @@ impl Server {
                 Err(_) => {
                     self.report_unparsed(&head_as_text(&head));
                     self.report_unparsed(&bytes);
-                    return Ok(None);
+                    return None;
                 }
             }
         }
-        Ok(Some(http::Request::from_parts(head, bytes.into())))
+        Some(Request {
+            connection: Arc::clone(&self.connection),
+            message: http::Request::from_parts(head, bytes.into()),
+            is_oversized,
+            reservation,
+        })
     }
 
-    fn refuse(&self, limit: Limit) -> Response<Body> {
+    fn report(&self, limit: Limit) {
         let observation = Observation::Limit(limit, &self.connection.peer);
         self.shared.handler.observe(observation);
-        bare(match limit {
-            Limit::Body => StatusCode::PAYLOAD_TOO_LARGE,
-            _ => StatusCode::SERVICE_UNAVAILABLE,
-        })
     }
 
     fn report_unparsed(&self, bytes: &[u8]) {

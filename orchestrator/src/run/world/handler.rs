@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use backlot_fakes::{Answer, Call, Class, ErrorReply, RequestView};
+use backlot_fakes::{Call, RequestView};
 use backlot_netns::trust::Flaw;
 use backlot_netns::{
     Connection, Conversation, DialFault, Handler, LookupFault, Observation, Peer, Reply, Request,
@@ -12,9 +12,10 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::header::CONTENT_ENCODING;
-use http::{Response, StatusCode, Version};
+use http::{Response, Version};
 
 use super::exchange::{self, Outcome};
+use super::refusal::{Oversized, Undeclared};
 use super::router::{Origin, Router};
 use super::{relay, session};
 use crate::credential::Place;
@@ -101,10 +102,22 @@ impl Handler for Router {
         // A small body can unpack to a large one, so only one is unpacked at a time.
         let is_packed = head.headers.contains_key(CONTENT_ENCODING);
         let _turn = is_packed.then(|| self.unpacking.lock());
-        let request = http::Request::from_parts(head, body);
-        let receive = || match origin.fake() {
-            Some(fake) => fake.receive(request.clone()),
-            None => Box::new(Undeclared(RequestView::from_http(&request))),
+        let body = if request.is_oversized {
+            Bytes::new()
+        } else {
+            body
+        };
+        let message = http::Request::from_parts(head, body);
+        let receive = || -> Box<dyn Call> {
+            let call = match origin.fake() {
+                Some(fake) => fake.receive(message.clone()),
+                None => Box::new(Undeclared(RequestView::from_http(&message))),
+            };
+            if request.is_oversized {
+                Box::new(Oversized(call))
+            } else {
+                call
+            }
         };
         let outcome = exchange::begin(&self, origin.clone(), protocol, reservation, receive);
         let router = Arc::clone(&self);
@@ -200,27 +213,5 @@ impl Router {
         *response.status_mut() = outcome.status;
         *response.headers_mut() = outcome.headers;
         Reply::Http(response)
-    }
-}
-
-/// A request to a host that no fake declares. A quick 404 is what clients take best.
-struct Undeclared(RequestView);
-
-impl Call for Undeclared {
-    fn class(&self) -> Class {
-        Class::Other
-    }
-
-    fn view(&self) -> &RequestView {
-        &self.0
-    }
-
-    fn answer(self: Box<Self>) -> BoxFuture<'static, Answer> {
-        let body = Bytes::from_static(b"backlot: no fake declares this host\n");
-        Answer::whole(StatusCode::NOT_FOUND, "text/plain", body).ready()
-    }
-
-    fn fail(self: Box<Self>, error: &ErrorReply) -> Answer {
-        Answer::error(error)
     }
 }

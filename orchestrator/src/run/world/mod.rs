@@ -10,6 +10,7 @@ mod exchange;
 mod handler;
 mod log;
 mod recorder;
+mod refusal;
 mod relay;
 mod router;
 mod service;

@@ -38,6 +38,10 @@ fn a_body_without_end_is_refused() {
 [[step]]
 run = "curl -s -T - http://api.example.com/upload < /dev/zero"
 exit = "any"
+
+[[step]]
+requests = "api"
+statuses = [413]
 "#;
     let outcome = with_api(&Project::default(), rest);
     outcome.fails_with(&["limit"]).says("over 64 MiB");
