@@ -3,7 +3,8 @@
 # shellcheck source=ci/install/common
 . "$(dirname "$0")/common"
 
-apt_install busybox-static crun docker-registry docker.io iproute2 musl openssl podman skopeo tini
+apt_install busybox-static containernetworking-plugins docker-registry docker.io \
+    iproute2 musl-tools openssl podman skopeo tini
 
 # unpack_packages FOLDER PACKAGE...: unpacks them, and what they need that is not installed,
 # without installing: a kernel would enter the boot menu, and QEMU can clash with a backport.
@@ -39,4 +40,12 @@ if [ ! -x "$TOOLS/kubernetes/bin/kubelet" ] && command -v micromamba >/dev/null;
     echo "installing Kubernetes"
     micromamba create -y -q -p "$TOOLS/kubernetes" -c conda-forge \
         kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 etcd
+fi
+
+# A real Debian root with a shell and curl, since no registry can be reached from every CI.
+if [ ! -d "$TOOLS/debian-root" ] && command -v apt-get >/dev/null; then
+    as_root apt-get -qq -o DPkg::Lock::Timeout=600 update
+    mapfile -t packages < <(apt-cache depends --recurse --important base-files coreutils curl dash |
+        grep -E '^(lib|zlib)[a-z0-9.+-]*$' | sort -u)
+    unpack_packages "$TOOLS/debian-root" base-files coreutils curl dash "${packages[@]}"
 fi

@@ -118,7 +118,9 @@ fn apply(name: &str, layers: Vec<Layer>, folder: &Path) -> io::Result<()> {
     for (number, Layer { blob, diff_id }) in (1..).zip(layers) {
         let bar = progress(format!("{name}: layer {number} of {count}"), blob.size);
         let expanded = decompressed(Box::new(bar.wrap_read((blob.open)()?)))?;
-        unpack::apply(diff_id.verifying(expanded), &root, &budget)?;
+        let named =
+            |error: io::Error| io::Error::new(error.kind(), format!("layer {number}: {error}"));
+        unpack::apply(diff_id.verifying(expanded), &root, &budget).map_err(named)?;
     }
     Ok(())
 }

@@ -1,0 +1,23 @@
+//! `backlot merge`: joins the results of partitions into one run.
+
+use std::path::PathBuf;
+
+use super::{Exit, Failure};
+use crate::report;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The result folders of `backlot run --partition`, one for each partition
+    #[arg(required = true, value_name = "DIR")]
+    runs: Vec<PathBuf>,
+    /// The folder for the joined results [default: .backlot/runs/ID]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Exit with 0 even if some scenarios could not run
+    #[arg(long)]
+    allow_not_run: bool,
+}
+
+pub fn run(args: Args) -> Result<Exit, Failure> {
+    Ok(report::merge(&args.runs, args.out.as_deref())?.exit(args.allow_not_run))
+}
