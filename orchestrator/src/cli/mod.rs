@@ -15,6 +15,7 @@ mod report;
 mod run;
 mod schema;
 mod shell;
+mod sweep;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -42,6 +43,8 @@ enum Command {
     Init(init::Args),
     /// Open a shell in a scenario's world
     Shell(shell::Args),
+    /// Try every fault at every point of a passing scenario
+    Sweep(sweep::Args),
     /// Validate scenario files without running them
     Check(check::Args),
     /// List scenarios
@@ -69,6 +72,7 @@ pub fn main() -> ExitCode {
             Command::Exec(args) => exec::run(args),
             Command::Init(args) => init::run(args),
             Command::Shell(args) => shell::run(args),
+            Command::Sweep(args) => sweep::run(args),
             Command::Check(args) => check::run(args),
             Command::List(args) => list::run(args),
             Command::Schema(args) => schema::run(args),

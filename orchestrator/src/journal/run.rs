@@ -52,6 +52,10 @@ pub enum RunEvent {
         limit: String,
         message: String,
     },
+    /// Nothing was there to copy out.
+    EvidenceMissing {
+        path: String,
+    },
     Usage {
         usage: Usage,
     },

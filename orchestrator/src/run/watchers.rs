@@ -1,6 +1,6 @@
 //! What is looked at between steps: storage, the files' secrets, and the limits.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
@@ -117,6 +117,15 @@ pub(super) async fn export(stage: &Stage, keep_since: Option<SystemTime>) -> Res
                         .map(|content| masker.file(content.into()).into()),
                 }),
         );
+    }
+    for declared in &stage.plan().evidence {
+        let path = masker.text(&declared.to_string_lossy()).into_owned();
+        if !kept
+            .iter()
+            .any(|file: &KeptFile| Path::new(&file.path).starts_with(&path))
+        {
+            stage.journal.record(RunEvent::EvidenceMissing { path });
+        }
     }
     Ok(kept)
 }

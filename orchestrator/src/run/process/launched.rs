@@ -13,8 +13,10 @@ use tokio_util::sync::CancellationToken;
 use super::input::Input;
 use super::output::{Output, Printed};
 use super::relay::{self, RawMode};
-use super::{shown, survivors};
+use super::shown;
+use super::supervisor::Supervisor;
 use crate::run::Stage;
+use crate::run::world::World;
 use crate::sandbox::{self, Error, Spawn, StartProblem, Stdio, TerminalSize};
 use crate::scenario::{Ending, Launch, Step};
 
@@ -35,16 +37,11 @@ pub enum Attachment {
 }
 
 pub struct Launched {
-    stage: Arc<Stage>,
-    pub step: usize,
-    /// Masked.
-    pub command: String,
+    supervisor: Supervisor,
     pid: i32,
     output: Output,
     feed: mpsc::UnboundedSender<Feed>,
     audited: Shared<BoxFuture<'static, sandbox::Result<()>>>,
-    /// backlot is killing the step, so what dies of that has not leaked.
-    abandoned: CancellationToken,
     _tasks: JoinSet<()>,
     _raw_mode: Option<RawMode>,
 }
@@ -55,9 +52,18 @@ struct Feed {
     written: oneshot::Sender<io::Result<()>>,
 }
 
+impl std::ops::Deref for Launched {
+    type Target = Supervisor;
+
+    fn deref(&self) -> &Supervisor {
+        &self.supervisor
+    }
+}
+
 impl Launched {
     pub async fn start(
         stage: &Arc<Stage>,
+        world: &Arc<World>,
         step: &Step,
         launch: &Launch,
         attachment: Attachment,
@@ -116,44 +122,29 @@ impl Launched {
             written: oneshot::channel().0,
         });
 
-        let abandoned = CancellationToken::new();
-        let audited = supervise(
-            stage.clone(),
-            step.index,
-            output.printed.clone(),
-            abandoned.clone(),
-        )
-        .boxed()
-        .shared();
+        let supervisor = Supervisor {
+            stage: stage.clone(),
+            world: world.clone(),
+            step: step.index,
+            command: shown(&launch.argv.join(" "), stage.journal.masker()),
+            abandoned: CancellationToken::new(),
+        };
+        let audited = supervisor
+            .clone()
+            .run(launch.timeout, output.printed.clone())
+            .boxed()
+            .shared();
         // On its own, so that a background step is audited when it ends and not when it is asked for.
         tasks.spawn(audited.clone().map(drop));
-        let command = shown(&launch.argv.join(" "), stage.journal.masker());
         Ok(Self {
-            stage: stage.clone(),
-            step: step.index,
-            command,
+            supervisor,
             pid: spawned.pid,
             output,
             feed,
             audited,
-            abandoned,
             _tasks: tasks,
             _raw_mode: raw_mode,
         })
-    }
-
-    pub fn has_ended(&self) -> bool {
-        self.stage.processes.read(|table| {
-            table
-                .leaders
-                .get(&self.step)
-                .is_some_and(|leader| leader.ending.is_some())
-        })
-    }
-
-    /// Waits for the step's own process, whoever still holds its pipes.
-    pub async fn ended(&self) -> Ending {
-        ended(&self.stage, self.step).await
     }
 
     /// Why the program never started, if it did not.
@@ -202,58 +193,10 @@ impl Launched {
         self.stage.sandbox.signal(self.pid, group, signal).await
     }
 
-    /// Kills the step and all its descendants.
-    pub async fn abandon(&self) -> sandbox::Result<()> {
-        self.abandoned.cancel();
-        kill_descendants(&self.stage, self.step).await
-    }
-
-    /// Keeps what dies from here on out of the audit.
-    pub fn stop_auditing(&self) {
-        self.abandoned.cancel();
-    }
-
     pub async fn record_output(self) {
-        self.output.finish(self.step, &self.stage.journal).await;
-    }
-}
-
-async fn ended(stage: &Stage, step: usize) -> Ending {
-    stage
-        .processes
-        .wait_for(|table| table.leaders.get(&step)?.ending)
-        .await
-}
-
-async fn supervise(
-    stage: Arc<Stage>,
-    step: usize,
-    mut printed: watch::Receiver<Printed>,
-    abandoned: CancellationToken,
-) -> sandbox::Result<()> {
-    let audit = async {
-        ended(&stage, step).await;
-        survivors::audit(&stage, step).await
-    };
-    tokio::select! {
-        biased;
-        () = abandoned.cancelled() => Ok(()),
-        true = printed.wait_for(|printed| printed.overflowed).map(|seen| seen.is_ok()) => kill_descendants(&stage, step).await,
-        audited = audit => audited,
-    }
-}
-
-async fn kill_descendants(stage: &Stage, step: usize) -> sandbox::Result<()> {
-    loop {
-        let mut living = survivors::living(stage).await?;
-        living.retain(|process| process.step == Some(step));
-        if living.is_empty() {
-            return Ok(());
-        }
-        let kills = living
-            .iter()
-            .map(|process| stage.sandbox.signal(process.pid, false, Signal::SIGKILL));
-        futures_util::future::try_join_all(kills).await?;
+        self.output
+            .finish(self.supervisor.step, &self.supervisor.stage.journal)
+            .await;
     }
 }
 

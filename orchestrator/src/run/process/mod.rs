@@ -5,6 +5,7 @@ mod input;
 mod launched;
 mod output;
 mod relay;
+mod supervisor;
 mod survivors;
 mod table;
 

@@ -10,7 +10,8 @@ use super::{shorten, shown};
 use crate::journal::ProcessEvent;
 use crate::journal::process::{Listener, ProcessReport, signal_name};
 use crate::journal::run::Stuck;
-use crate::run::Stage;
+use crate::run::world::World;
+use crate::run::{Stage, standin};
 use crate::sandbox::{self, Process};
 
 /// Only for processes that the trace does not follow, whose end nothing announces.
@@ -58,14 +59,14 @@ pub(super) async fn audit(stage: &Stage, step: usize) -> sandbox::Result<()> {
 }
 
 /// What every process is waiting on.
-pub async fn stuck(stage: &Stage, connections: Vec<String>) -> sandbox::Result<Stuck> {
+pub async fn stuck(stage: &Stage, world: &World) -> sandbox::Result<Stuck> {
     let mut processes = living(stage).await?;
     let process_count = processes.len();
     processes.truncate(MOST_STUCK);
     Ok(Stuck {
         processes,
         process_count,
-        connections,
+        connections: world.open_connections(),
     })
 }
 
@@ -169,6 +170,6 @@ pub fn command_of(process: &Process) -> String {
     if process.argv.is_empty() {
         process.name.clone()
     } else {
-        crate::run::standin::as_invoked(process.argv.join(" "))
+        standin::as_invoked(process.argv.join(" "))
     }
 }

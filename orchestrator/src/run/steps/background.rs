@@ -61,7 +61,9 @@ impl Steps<'_> {
             .await?;
             self.unjudged.push(step.index);
         } else {
-            launched.abandon().await?;
+            if !launched.has_ended() {
+                launched.abandon().await?;
+            }
             self.publish_facts(step.index, launched, expect).await;
             self.world.step_ended(&step.name).await;
         }
@@ -158,12 +160,14 @@ impl Steps<'_> {
         let Some(launched) = self.started(step, target) else {
             return Ok(());
         };
-        let in_time = self.ends_in_time(step, launched, limit).await?;
+        if !launched.ends_in_time(step.index, limit).await? {
+            launched.abandon().await?;
+        }
         let index = launched.step;
         self.conclude(
             index,
             Some((step.index, expect)),
-            in_time.then(ExpectedExit::success),
+            Some(ExpectedExit::success()),
         )
         .await
     }

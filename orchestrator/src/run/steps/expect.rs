@@ -23,6 +23,9 @@ impl Steps<'_> {
         default_exit: Option<ExpectedExit>,
     ) -> Result<()> {
         let ending = launched.settled().await?;
+        if launched.was_abandoned() {
+            return Ok(());
+        }
         self.stage.journal.record(RunEvent::StepExited {
             step,
             exit: ending.into(),
@@ -71,6 +74,9 @@ impl Steps<'_> {
         launched: &Launched,
         patterns: &IndexMap<String, Pattern>,
     ) -> Result<()> {
+        if launched.was_abandoned() {
+            return Ok(());
+        }
         let printed = launched.printed().await;
         for (name, pattern) in patterns {
             let found =

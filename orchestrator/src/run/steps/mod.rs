@@ -25,7 +25,7 @@ const ACTUAL_BYTES: usize = 4096;
 
 pub(super) struct Steps<'a> {
     stage: &'a Arc<Stage>,
-    world: &'a World,
+    world: &'a Arc<World>,
     watchers: &'a Watchers,
     /// By the index of the step that launched it.
     launched: BTreeMap<usize, Launched>,
@@ -51,7 +51,7 @@ impl Unmet {
 }
 
 impl<'a> Steps<'a> {
-    pub fn new(stage: &'a Arc<Stage>, world: &'a World, watchers: &'a Watchers) -> Self {
+    pub fn new(stage: &'a Arc<Stage>, world: &'a Arc<World>, watchers: &'a Watchers) -> Self {
         Self {
             stage,
             world,
@@ -162,11 +162,9 @@ impl<'a> Steps<'a> {
         };
         self.launch(step, launch, attachment).await?;
         let launched = self.launched(step.index)?;
-        if self.ends_in_time(step, launched, launch.timeout).await? {
-            self.judge_end(step.index, launched, expect, Some(ExpectedExit::success()))
-                .await?;
-            self.capture(step.index, launched, &expect.capture).await?;
-        }
+        self.judge_end(step.index, launched, expect, Some(ExpectedExit::success()))
+            .await?;
+        self.capture(step.index, launched, &expect.capture).await?;
         self.publish_facts(step.index, launched, expect).await;
         self.world.step_ended(&step.name).await;
         Ok(())
@@ -176,7 +174,7 @@ impl<'a> Steps<'a> {
         self.world.step_started(&step.name);
         self.launched.insert(
             step.index,
-            Launched::start(self.stage, step, launch, attachment).await?,
+            Launched::start(self.stage, self.world, step, launch, attachment).await?,
         );
         self.stage.send_due_signals().await;
         Ok(())
@@ -186,22 +184,6 @@ impl<'a> Steps<'a> {
         self.launched
             .get(&index)
             .ok_or_else(|| Error::new("a step lost its process; this is a bug in backlot"))
-    }
-
-    /// Past `limit`, records the timeout and kills the process with its descendants.
-    async fn ends_in_time(
-        &self,
-        step: &Step,
-        launched: &Launched,
-        limit: Option<Duration>,
-    ) -> Result<bool> {
-        if within(limit, launched.ended()).await.is_some() {
-            return Ok(true);
-        }
-        self.record_timeout(Some(step.index), launched.command.clone(), limit)
-            .await?;
-        launched.abandon().await?;
-        Ok(false)
     }
 
     /// Records that the scenario's own time ran out.
@@ -224,7 +206,15 @@ impl<'a> Steps<'a> {
             (None, Some(Verb::Check { check, .. })) => checks::subject(check),
             (None, _) => self.stage.scenario.name().to_owned(),
         };
-        self.record_timeout(step, subject, None).await?;
+        let after_ms = self.stage.timeout().as_millis() as u64;
+        let timeout = Timeout {
+            step,
+            whole_scenario: true,
+            subject,
+            after_ms,
+            stuck: self.stuck().await?,
+        };
+        self.stage.journal.record(RunEvent::TimedOut(timeout));
         for (index, launched) in &self.launched {
             if let Some(Verb::Run { expect, .. } | Verb::Start { expect, .. }) =
                 plan.steps.get(*index).map(|step| &step.verb)
@@ -235,28 +225,8 @@ impl<'a> Steps<'a> {
         Ok(())
     }
 
-    async fn record_timeout(
-        &self,
-        step: Option<usize>,
-        subject: String,
-        step_limit: Option<Duration>,
-    ) -> Result<()> {
-        let after_ms = step_limit
-            .unwrap_or_else(|| self.stage.timeout())
-            .as_millis() as u64;
-        let timeout = Timeout {
-            step,
-            whole_scenario: step_limit.is_none(),
-            subject,
-            after_ms,
-            stuck: self.stuck().await?,
-        };
-        self.stage.journal.record(RunEvent::TimedOut(timeout));
-        Ok(())
-    }
-
     async fn stuck(&self) -> Result<Stuck> {
-        process::stuck(self.stage, self.world.open_connections()).await
+        process::stuck(self.stage, self.world).await
     }
 
     fn fail(&self, step: usize, subject: &str, unmet: Unmet, stuck: Option<Stuck>) {
@@ -278,7 +248,9 @@ impl<'a> Steps<'a> {
     }
 
     pub async fn kill_the_rest(&self) -> Result<()> {
-        self.launched.values().for_each(Launched::stop_auditing);
+        self.launched
+            .values()
+            .for_each(|launched| launched.stop_auditing());
         self.stage.sandbox.kill_all().await
     }
 

@@ -159,3 +159,19 @@ fn steps_that_still_run_are_stopped_last_first() {
         )
         .passes();
 }
+
+#[test]
+fn the_timeout_of_a_started_step_runs_while_other_steps_do() {
+    let outcome = Project::default().scenario(
+        r#"
+        step = [
+            { name = "slow", start = ["sleep", "600"], timeout = "200ms" },
+            { processes = "sleep 600", state = "exited", within = "50s" },
+        ]
+    "#,
+    );
+    assert_eq!(
+        outcome.fails_with(&["timeout"]).finding("timeout")["step"],
+        "slow"
+    );
+}
