@@ -22,5 +22,6 @@ use std::process::ExitCode;
 pub fn main() -> ExitCode {
     run::standin::run_if_invoked()
         .or_else(sandbox::run_if_invoked)
+        .or_else(carrier::run_if_invoked)
         .unwrap_or_else(cli::main)
 }

@@ -13,6 +13,11 @@ pub struct Partition {
 }
 
 impl Partition {
+    /// M and N.
+    pub fn numbers(self) -> (usize, usize) {
+        (self.number as usize, self.count as usize)
+    }
+
     /// Depends on the name alone, so a scenario stays in its partition whatever else is selected,
     /// on every machine and in every version.
     pub fn holds(self, scenario_name: &str) -> bool {

@@ -1,13 +1,15 @@
 //! `backlot image`: the cache of unpacked images.
 
+use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use backlot_images::{Cache, CachedImage, ImageSource};
 use indicatif::{HumanBytes, HumanDuration};
 
 use super::{Exit, Failure};
+use crate::carrier::Payload;
 
 /// List, pull and prune cached images
 #[derive(clap::Args)]
@@ -33,6 +35,11 @@ enum Action {
         #[arg(long, value_name = "DAYS", default_value_t = 0)]
         keep_days: u32,
     },
+    /// Write the image that `--backend kubernetes` runs, and print its name
+    Carrier {
+        /// Becomes a tar file for `docker load`, `ctr images import`, `kind load` or `skopeo copy`
+        file: PathBuf,
+    },
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
@@ -40,6 +47,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
         Action::List => list(&cache()?),
         Action::Pull { images } => pull(&cache()?, &images),
         Action::Prune { keep_days } => prune(&cache()?, keep_days),
+        Action::Carrier { file } => write_carrier(&file),
     }?;
     Ok(Exit::Passed)
 }
@@ -90,6 +98,14 @@ fn prune(cache: &Cache, keep_days: u32) -> Result<(), Failure> {
     }
     let freed = pruned.removed.iter().map(|image| image.bytes).sum();
     say(&format!("freed {}", HumanBytes(freed)))
+}
+
+fn write_carrier(file: &Path) -> Result<(), Failure> {
+    let payload = Payload::of_this_build().map_err(Failure::engine)?;
+    let written = File::create(file).and_then(|output| payload.write_image(output));
+    written
+        .map_err(|error| Failure::engine(format!("cannot write {}: {error}", file.display())))?;
+    say(&payload.image_name())
 }
 
 fn names(image: &CachedImage) -> String {

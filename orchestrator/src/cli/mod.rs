@@ -11,6 +11,7 @@ mod image;
 mod init;
 mod interrupt;
 mod list;
+mod merge;
 mod report;
 mod run;
 mod schema;
@@ -55,6 +56,8 @@ enum Command {
     Report(report::Args),
     /// Show what differs between two runs; exits with 1 if anything does
     Diff(diff::Args),
+    /// Join the results of partitions into one run
+    Merge(merge::Args),
     /// Remove the private files of finished runs
     Clean(clean::Args),
     /// Try what this machine can do, and print the fix for what it cannot
@@ -78,6 +81,7 @@ pub fn main() -> ExitCode {
             Command::Schema(args) => schema::run(args),
             Command::Report(args) => report::run(args),
             Command::Diff(args) => diff::run(args),
+            Command::Merge(args) => merge::run(args),
             Command::Clean(args) => clean::run(args),
             Command::Doctor(args) => doctor::run(args),
             Command::Image(args) => image::run(args),

@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 
 use super::{Exit, Failure, Interrupt, block_on, parse_duration, random_seed};
 use crate::audit::Status;
+use crate::carrier::{self, Backend, Partition};
 use crate::report::{self, Mode, Reporter, RunInfo, Totals};
 use crate::run::{self, Options, Progress, Turn};
 use crate::sandbox::limits::Cgroups;
@@ -21,6 +22,9 @@ pub struct Args {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     selection: Selection,
+    /// Run only the M-th of N shares of the selection; `merge` joins their results
+    #[arg(long, value_name = "M/N")]
+    partition: Option<Partition>,
     /// How many scenarios run at once [default: the number of processors]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -46,6 +50,8 @@ pub struct Args {
     live: run::live::Options,
     #[command(flatten)]
     report: report::Options,
+    #[command(flatten)]
+    carrier: carrier::Options,
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
@@ -63,11 +69,33 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
             format!("nothing to run: {why}"),
         ));
     }
+    // A partition that gets none of them still has results, which `merge` asks for.
+    scenarios.retain(|scenario| {
+        args.partition
+            .is_none_or(|share| share.holds(scenario.name()))
+    });
+    args.carrier.allow(&args.live).map_err(Failure::usage)?;
     Cgroups::remove_stale();
-    block_on(run_all(args, scenarios))?
+    block_on(async {
+        let processors = || std::thread::available_parallelism().ok();
+        let at_once = args.jobs.or_else(processors).map_or(1, NonZeroUsize::get);
+        let repetitions = args.repeat.map_or(1, NonZeroU32::get) as usize;
+        let total = scenarios.len().saturating_mul(repetitions);
+        let backend = Backend::connect(&args.carrier, at_once.min(total)).await;
+        let backend = backend.map_err(Failure::engine)?;
+        let outcome = run_all(args, scenarios, backend.clone(), at_once, total).await;
+        backend.shut_down().await;
+        outcome
+    })?
 }
 
-async fn run_all(args: Args, scenarios: Vec<Scenario>) -> Result<Exit, Failure> {
+async fn run_all(
+    args: Args,
+    scenarios: Vec<Scenario>,
+    backend: Backend,
+    at_once: usize,
+    total: usize,
+) -> Result<Exit, Failure> {
     let interrupt = Interrupt::watch()?;
     let options = Options {
         run_id: report::new_run_id(),
@@ -78,13 +106,11 @@ async fn run_all(args: Args, scenarios: Vec<Scenario>) -> Result<Exit, Failure> 
         live: args.live.clone(),
         ..Options::default()
     };
-    let total = scenarios
-        .len()
-        .saturating_mul(args.repeat.map_or(1, NonZeroU32::get) as usize);
     let rerun_flags = args
         .timeout
         .map(|timeout| format!("--timeout={}ms", timeout.as_millis()))
         .into_iter()
+        .chain(args.carrier.rerun_flag())
         .collect();
     let info = RunInfo {
         id: options.run_id.clone(),
@@ -92,14 +118,10 @@ async fn run_all(args: Args, scenarios: Vec<Scenario>) -> Result<Exit, Failure> 
         total,
         mode: Mode::Run,
         rerun_flags,
-        partition: None,
+        partition: args.partition.map(Partition::numbers),
     };
     let reporter = Reporter::begin(&args.report, info)?;
 
-    let at_once = args
-        .jobs
-        .or_else(|| std::thread::available_parallelism().ok())
-        .map_or(1, NonZeroUsize::get);
     let stop = interrupt.token.child_token();
     let (sender, progress) = mpsc::channel(at_once.min(64));
     let (token, stop_on_failure) = (
@@ -107,9 +129,9 @@ async fn run_all(args: Args, scenarios: Vec<Scenario>) -> Result<Exit, Failure> 
         args.fail_fast.then(|| stop.clone()),
     );
     let run_one = move |turn| {
-        let (token, stop) = (token.clone(), stop_on_failure.clone());
+        let (backend, token, stop) = (backend.clone(), token.clone(), stop_on_failure.clone());
         async move {
-            let record = run::run_natively(turn, token).await;
+            let record = backend.run(turn, token).await;
             let has_failed = matches!(
                 record.verdict.status,
                 Status::Failed | Status::Fixed | Status::Error

@@ -7,7 +7,7 @@ use futures_util::StreamExt;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::{Options, Record, execute, prepare};
+use super::{Job, Options, Record, execute, prepare};
 use crate::audit::Status;
 use crate::scenario::Scenario;
 
@@ -24,6 +24,18 @@ pub enum Progress {
 }
 
 impl Turn {
+    /// An image may have to be pulled first, and Ctrl-C does not wait for that.
+    pub async fn prepare(&self, interrupt: &CancellationToken) -> Result<Job, Box<Record>> {
+        let Self { scenario, options } = self.clone();
+        let preparing = tokio::task::spawn_blocking(|| prepare(scenario, options));
+        let (status, reason) = match interrupt.run_until_cancelled(preparing).await {
+            Some(Ok(prepared)) => return prepared,
+            Some(Err(error)) => (Status::Error, format!("this is a bug in backlot: {error}")),
+            None => (Status::NotRun, "backlot was interrupted".to_owned()),
+        };
+        Err(Box::new(self.without_running(status, reason)))
+    }
+
     pub fn without_running(&self, status: Status, reason: impl Into<String>) -> Record {
         Record::without_running(&self.scenario, &self.options, status, reason.into())
     }
@@ -60,17 +72,8 @@ pub async fn schedule<F>(
 }
 
 pub async fn run_natively(turn: Turn, interrupt: CancellationToken) -> Record {
-    let Turn { scenario, options } = turn.clone();
-    // An image may have to be pulled first, and Ctrl-C must not wait for that.
-    match interrupt
-        .run_until_cancelled(tokio::task::spawn_blocking(|| prepare(scenario, options)))
-        .await
-    {
-        Some(Ok(Ok(job))) => execute(job, interrupt).await,
-        Some(Ok(Err(record))) => *record,
-        Some(Err(error)) => {
-            turn.without_running(Status::Error, format!("this is a bug in backlot: {error}"))
-        }
-        None => turn.without_running(Status::NotRun, "backlot was interrupted"),
+    match turn.prepare(&interrupt).await {
+        Ok(job) => execute(job, interrupt).await,
+        Err(record) => *record,
     }
 }
