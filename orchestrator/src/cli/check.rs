@@ -16,6 +16,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
     let scenarios = load_some(&args.paths)?;
+    scenario::check_programs(&scenarios)?;
     let files: HashSet<_> = scenarios.iter().map(Scenario::path).collect();
     let counted = |count, noun| match count {
         1 => format!("1 {noun}"),

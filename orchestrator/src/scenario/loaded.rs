@@ -24,6 +24,8 @@ pub struct Scenario {
     description: Option<String>,
     tags: Vec<String>,
     pub(super) has_steps: bool,
+    /// Those of `[sandbox]`.
+    pub(super) programs: Vec<String>,
     sources: Vec<Arc<Source>>,
     picks: Picks,
     /// The caller's, for `~` in host paths.
@@ -61,6 +63,7 @@ impl Scenario {
             description: None,
             tags: Vec::new(),
             has_steps: false,
+            programs: Vec::new(),
             sources: sources.to_vec(),
             picks,
             home,
@@ -81,6 +84,7 @@ impl Scenario {
             description: plan.description,
             tags: plan.tags,
             has_steps: !plan.steps.is_empty(),
+            programs: plan.sandbox.programs,
             ..scenario
         })
     }

@@ -55,6 +55,12 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     if !args.force && Path::new(&file).exists() {
         return Err(exists(&file));
     }
+    let mut programs = args.command.iter().take(1).chain(&args.program);
+    let is_missing =
+        |name: &&String| !name.contains('/') && backlot_images::find_program(name).is_none();
+    if let Some(name) = programs.find(is_missing) {
+        return Err(Failure::usage(format!("`{name}` is not on your PATH")));
+    }
     let (text, seen, confirmation) = block_on(explore(&args, &file))??;
     write(&file, &text, args.force)?;
 

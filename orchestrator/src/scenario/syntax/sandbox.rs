@@ -38,7 +38,7 @@ pub struct SandboxKeys {
     pids: Option<u64>,
     /// The most processor time, in cores.
     cpus: Option<f64>,
-    /// The room for files, such as "1GiB".
+    /// The room for files, such as "1GiB". Default: 2GiB.
     disk: Option<Size>,
     /// How long a descendant may outlive its step before it is a leak. Default: 1s.
     grace: Option<Time>,

@@ -3,6 +3,7 @@
 mod fakes;
 mod inputs;
 mod references;
+mod trace;
 mod usages;
 
 use super::Plan;
@@ -25,6 +26,7 @@ impl Review<'_> {
         self.implemented()?;
         self.fakes()?;
         self.references()?;
+        self.trace()?;
         self.usages(usages)?;
         self.inputs()
     }

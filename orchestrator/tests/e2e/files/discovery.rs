@@ -105,9 +105,21 @@ fn finding_nothing_is_not_a_pass() {
 }
 
 #[test]
+fn a_required_program_may_be_missing() {
+    let lists =
+        "sandbox.programs = ['nonesuch', './venv/python']\nrequires.programs = ['./venv/python']";
+    let project = Project::default();
+    project
+        .file("a.scenario.toml", format!("{lists}{STEP}"))
+        .backlot(&["check"])
+        .passes();
+    project.run(&[]).exits(4);
+}
+
+#[test]
 fn the_examples_are_valid() {
     Project::default()
         .copy_examples()
-        .backlot(&["check", "scenarios"])
+        .backlot(&["list", "scenarios"])
         .passes();
 }

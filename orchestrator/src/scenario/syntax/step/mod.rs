@@ -160,7 +160,7 @@ pub struct StepKeys {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ReadyKeys {
-    /// Something listens on this TCP port.
+    /// One of the step's processes listens on this TCP port.
     port: Option<u16>,
     /// A GET succeeds: a loopback URL, or a path beside `port`.
     http: Option<String>,
