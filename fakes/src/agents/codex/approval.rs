@@ -118,7 +118,7 @@ impl Turn {
             }),
             _ if is_declined => json!({ "status": "declined" }),
             Some("commandExecution") => json!({
-                "status": "completed", "aggregatedOutput": "", "exitCode": 0, "durationMs": 0,
+                "status": "completed", "processId": "1", "exitCode": 0, "durationMs": 0,
             }),
             _ => json!({ "status": "completed" }),
         };

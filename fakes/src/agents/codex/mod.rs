@@ -1,6 +1,8 @@
 //! `codex app-server`. Its shapes and error texts are those of the release named in `VERSION`.
 
 mod approval;
+mod control;
+mod error;
 mod params;
 mod thread;
 mod turn;
@@ -17,8 +19,8 @@ use super::command_line::{CommandLine, misuse};
 use super::role::{Agent, Role, now_ms};
 use crate::rpc::{Asks, Connection, Dialect, Refusal, Request, Service};
 use crate::{Answer, Class, ErrorKind, ErrorReply, Invocation, Launch, RequestView};
+use control::Running;
 use thread::Thread;
-use turn::Running;
 
 const VERSION: &str = "0.177.3";
 const MODEL: &str = "gpt-5.4";

@@ -90,7 +90,11 @@ impl AppServer {
         let thread = thread.ok_or_else(missing)?;
         thread.apply(params.settings);
         self.loaded.lock().entry(id).or_default();
-        Ok(self.opened(thread, params.exclude_turns != Some(true)))
+        let mut resumed = self.opened(thread, params.exclude_turns != Some(true));
+        let settings = json!({ "model": thread.model });
+        let settings = with_nulls(settings, "reasoning_effort developer_instructions");
+        resumed["collaborationMode"] = json!({ "mode": "default", "settings": settings });
+        Ok(with_nulls(resumed, "initialTurnsPage"))
     }
 
     pub(super) fn read_thread(&self, params: OnThread) -> Result<Value, Refusal> {

@@ -3,99 +3,14 @@
 use std::sync::{Arc, Weak};
 
 use serde_json::{Value, json};
-use tokio::sync::Notify;
 
-use super::params::{Interrupt, OnThread, StartTurn, Steer};
-use super::{AppServer, invalid, notification, read, with_nulls};
+use super::control::Running;
+use super::error::{describe_error, describe_retry};
+use super::{AppServer, notification, with_nulls};
 use crate::agents::beat::{Beat, Cue, Ending, Voice};
 use crate::agents::role::{now_ms, overlay};
-use crate::rpc::{Outbox, Refusal, Request};
-use crate::{Answer, ErrorKind, ErrorReply, Finish, ReplyId};
-
-/// Exists for as long as its turn runs.
-pub(super) struct Running {
-    id: String,
-    interrupt: Notify,
-}
-
-impl AppServer {
-    pub(super) fn start_turn(self: Arc<Self>, request: Request) -> Result<Answer, Refusal> {
-        let StartTurn {
-            thread_id,
-            settings,
-            ..
-        } = read(&request)?;
-        self.with_thread(&thread_id, |thread| thread.apply(settings))?;
-        if let Some(running) = self.running(&thread_id) {
-            // Input that comes during a turn joins it.
-            return Ok(request.answer(json!({ "turn": describe(&running.id) })));
-        }
-        self.codex.role.remember(&request.view)?;
-        let running = self.begin(&thread_id);
-        let cue = self.codex.role.cue(&request.view);
-        Ok(cue.answer(|cue, out| async move {
-            let accepted = json!({ "turn": describe(&running.id) });
-            out.send(request.result(accepted)).await;
-            let mut turn = Turn::start(self, thread_id, running, out).await;
-            turn.echo(&request.params()["input"]).await;
-            turn.play(cue, request.view.body().len()).await;
-        }))
-    }
-
-    pub(super) fn compact(self: Arc<Self>, request: &Request) -> Result<Answer, Refusal> {
-        let OnThread { thread_id, .. } = read(request)?;
-        self.with_thread(&thread_id, |_| ())?;
-        self.codex.role.remember(&request.view)?;
-        let (running, accepted) = (self.begin(&thread_id), request.result(json!({})));
-        Ok(Outbox::answer(|out| async move {
-            out.send(accepted).await;
-            let mut turn = Turn::start(self, thread_id, running, out).await;
-            let item = turn
-                .start_item(json!({ "type": "contextCompaction" }))
-                .await;
-            turn.complete_item(item).await;
-            turn.end(Ok(Finish::Stop)).await;
-        }))
-    }
-
-    pub(super) fn interrupt(&self, params: Interrupt) -> Result<Value, Refusal> {
-        let running = self.expect_turn(&params.thread_id, &params.turn_id, "interrupt")?;
-        running.interrupt.notify_one();
-        Ok(json!({}))
-    }
-
-    pub(super) fn steer(&self, params: Steer) -> Result<Value, Refusal> {
-        let running = self.expect_turn(&params.thread_id, &params.expected_turn_id, "steer")?;
-        Ok(json!({ "turnId": running.id }))
-    }
-
-    /// No finding if it fails, since a turn may end just as the client turns to it.
-    fn expect_turn(&self, thread: &str, turn: &str, verb: &str) -> Result<Arc<Running>, Refusal> {
-        self.with_thread(thread, |_| ())?;
-        match self.running(thread) {
-            Some(running) if running.id == turn => Ok(running),
-            Some(other) => Err(invalid(format!(
-                "expected active turn id {turn} but found {}",
-                other.id
-            ))),
-            None => Err(invalid(format!("no active turn to {verb}"))),
-        }
-    }
-
-    fn running(&self, thread: &str) -> Option<Arc<Running>> {
-        self.loaded.lock().get(thread)?.upgrade()
-    }
-
-    fn begin(&self, thread: &str) -> Arc<Running> {
-        let running = Arc::new(Running {
-            id: self.codex.new_id(),
-            interrupt: Notify::new(),
-        });
-        let slot = Arc::downgrade(&running);
-        self.loaded.lock().insert(thread.into(), slot);
-        running
-    }
-}
+use crate::rpc::Outbox;
+use crate::{Finish, ReplyId};
 
 pub(super) struct Turn {
     pub(super) server: Arc<AppServer>,
@@ -110,7 +25,7 @@ pub(super) struct Turn {
 }
 
 impl Turn {
-    async fn start(
+    pub(super) async fn start(
         server: Arc<AppServer>,
         thread_id: String,
         running: Arc<Running>,
@@ -136,7 +51,7 @@ impl Turn {
         turn
     }
 
-    async fn echo(&mut self, input: &Value) {
+    pub(super) async fn echo(&mut self, input: &Value) {
         let as_stored = |part: &Value| match part["type"] == "text" {
             true => overlay(json!({ "text_elements": [] }), part),
             false => part.clone(),
@@ -152,7 +67,7 @@ impl Turn {
         self.complete_item(item).await;
     }
 
-    async fn play(mut self, cue: Cue, prompt_length: usize) {
+    pub(super) async fn play(mut self, cue: Cue, prompt_length: usize) {
         let usage = cue.usage(prompt_length);
         self.reply = cue.id;
         let mut beats = cue.beats.into_iter();
@@ -179,7 +94,7 @@ impl Turn {
                 Beat::Say(voice, delta) => self.say(voice, delta).await,
                 Beat::Pause(length) => tokio::time::sleep(length).await,
                 Beat::Notify { method, params } => self.tell_scripted(&method, &params).await,
-                Beat::Retry(error) => self.tell_error(&error, true).await,
+                Beat::Retry(error) => self.tell_error(describe_retry(&error), true).await,
                 Beat::Asks(asks) => {
                     self.close_stream().await;
                     if self.ask_all(asks).await.is_break() {
@@ -284,7 +199,7 @@ impl Turn {
         self.tell("thread/tokenUsage/updated", params).await;
     }
 
-    async fn end(&mut self, ending: Ending) {
+    pub(super) async fn end(&mut self, ending: Ending) {
         let (status, thread_status) = match &ending {
             Ok(Finish::Cancelled) => ("interrupted", "idle"),
             Ok(_) => ("completed", "idle"),
@@ -303,7 +218,7 @@ impl Turn {
         let status = json!({ "status": { "type": thread_status } });
         self.tell_thread("thread/status/changed", status).await;
         if let Err(error) = &ending {
-            self.tell_error(error, false).await;
+            self.tell_error(describe_error(error), false).await;
         }
         let mut turn = overlay(self.described(), &outcome);
         if let Some(message) = &self.last_message {
@@ -335,8 +250,8 @@ impl Turn {
         self.tell_thread("thread/status/changed", status).await;
     }
 
-    async fn tell_error(&self, error: &ErrorReply, will_retry: bool) {
-        let params = json!({ "error": describe_error(error), "willRetry": will_retry });
+    async fn tell_error(&self, error: Value, will_retry: bool) {
+        let params = json!({ "error": error, "willRetry": will_retry });
         self.tell("error", params).await;
     }
 
@@ -362,27 +277,9 @@ impl Turn {
     }
 }
 
-fn describe(id: &str) -> Value {
+pub(super) fn describe(id: &str) -> Value {
     let turn = json!({
         "id": id, "rootTurnId": id, "status": "inProgress", "items": [], "itemsView": "notLoaded",
     });
     with_nulls(turn, "clientTurnId error startedAt completedAt durationMs")
-}
-
-fn describe_error(error: &ErrorReply) -> Value {
-    let info = match error.kind() {
-        ErrorKind::RateLimit => "rateLimitExceeded",
-        ErrorKind::Quota => "usageLimitExceeded",
-        ErrorKind::Overloaded => "serverOverloaded",
-        ErrorKind::Server => "internalServerError",
-        ErrorKind::InvalidRequest | ErrorKind::TooLarge => "badRequest",
-        ErrorKind::ContextLength => "contextWindowExceeded",
-        ErrorKind::Unauthenticated | ErrorKind::InvalidGrant => "unauthorized",
-        ErrorKind::NotFound => "modelNotFound",
-        ErrorKind::Timeout | ErrorKind::PermissionDenied => "other",
-    };
-    let message = error.message_or(error.kind().usual_message());
-    let usual = json!({ "message": message, "codexErrorInfo": info });
-    let usual = with_nulls(usual, "additionalDetails misalignment");
-    error.json.clone().unwrap_or(usual)
 }

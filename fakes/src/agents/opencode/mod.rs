@@ -3,6 +3,7 @@
 //! Requests are answered at once. A turn runs on its own, and is told on the event stream.
 
 mod asks;
+mod lane;
 mod payload;
 mod routes;
 mod turn;
@@ -72,7 +73,7 @@ struct Process {
     /// The `authorization` header that it demands.
     authorization: Option<String>,
     events: broadcast::Sender<Arc<Value>>,
-    lanes: Mutex<BTreeMap<String, Arc<turn::Lane>>>,
+    lanes: Mutex<BTreeMap<String, Arc<lane::Lane>>>,
     asks: Asks,
     /// The permissions and questions that wait for an answer, by their id.
     asked: Mutex<BTreeMap<String, asks::Waiting>>,
@@ -139,10 +140,16 @@ impl Agent for Server {
         let (true, Ok(address), Ok(port)) = (line.has("serve"), address, port) else {
             return misuse(HELP);
         };
+        let server = Self::new(Arc::clone(&self.process.store), invocation);
+        // So a host that takes the first line for the address fails here too.
+        let warning = match server.process.authorization {
+            Some(_) => "",
+            None => "Warning: OPENCODE_SERVER_PASSWORD is not set; server is unsecured.\n",
+        };
         Launch::Serve {
             address: SocketAddr::new(address, port),
-            banner: format!("opencode server listening on http://{host}:{{port}}\n"),
-            server: Arc::new(Self::new(Arc::clone(&self.process.store), invocation)),
+            banner: format!("{warning}opencode server listening on http://{host}:{{port}}\n"),
+            server: Arc::new(server),
         }
     }
 

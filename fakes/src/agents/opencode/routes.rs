@@ -218,7 +218,9 @@ impl Process {
     }
 
     pub(super) fn read<T: DeserializeOwned>(&self, view: &RequestView) -> Result<T, Rejection> {
-        serde_json::from_slice(view.body()).map_err(|why| self.bad_payload(view, &why.to_string()))
+        let object = view.json().filter(|body| body.is_object());
+        let object = object.ok_or_else(|| self.bad_payload(view, "expected a JSON object"))?;
+        T::deserialize(object).map_err(|why| self.bad_payload(view, &why.to_string()))
     }
 
     pub(super) fn bad_payload(&self, view: &RequestView, why: &str) -> Rejection {
