@@ -19,6 +19,8 @@ pub struct CredentialRow {
     pub hosts: Vec<Reached>,
     /// Command lines.
     pub programs: Vec<Reached>,
+    /// False with `trace = false`, when an empty `programs` says nothing.
+    pub programs_traced: bool,
     pub files: Vec<Reached>,
     /// The steps that printed it.
     pub output: Vec<Reached>,
@@ -42,11 +44,13 @@ pub fn table(journal: &[Entry]) -> Vec<CredentialRow> {
             CredentialEvent::CredentialMinted {
                 credential,
                 variables,
+                programs_traced,
             } => rows.push(CredentialRow {
                 name: credential.clone(),
                 variables: variables.clone(),
                 hosts: Vec::new(),
                 programs: Vec::new(),
+                programs_traced: *programs_traced,
                 files: Vec::new(),
                 output: Vec::new(),
             }),

@@ -26,5 +26,5 @@ pub use form::Encoding;
 pub use mask::{MaskedStream, Masker};
 pub use mint::Credentials;
 pub use scanner::{Found, Scan, Scanner};
-pub use secret::{MIN_SECRET_LEN, Secret, SecretKind, Secrets};
+pub use secret::{Secret, Secrets};
 pub use tracer::{Exec, Place, Tracer, Watch};

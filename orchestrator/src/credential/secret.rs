@@ -9,19 +9,19 @@ use serde::{Deserialize, Serialize};
 use super::search::Search;
 
 /// Shorter values (`1`, `true`, `debug`) occur everywhere by chance, and are not looked for.
-pub const MIN_SECRET_LEN: usize = 6;
+pub(super) const MIN_SECRET_LEN: usize = 6;
 
 /// One value that must not be shown. Several may share a name, as an AWS key pair does.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Secret {
     pub name: String,
-    pub kind: SecretKind,
+    kind: SecretKind,
     value: Vec<u8>,
 }
 
 /// Where a secret comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum SecretKind {
+enum SecretKind {
     /// Minted or issued for the scenario.
     Credential,
     /// A variable of the caller's.

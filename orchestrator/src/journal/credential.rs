@@ -11,6 +11,8 @@ pub enum CredentialEvent {
     CredentialMinted {
         credential: String,
         variables: Vec<String>,
+        /// False with `trace = false`.
+        programs_traced: bool,
     },
     /// The first time, in a step, that a credential reached a subject.
     CredentialSeen(Sighting),

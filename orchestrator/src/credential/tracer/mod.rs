@@ -51,6 +51,7 @@ impl Tracer {
             journal.record(CredentialEvent::CredentialMinted {
                 credential: name.clone(),
                 variables,
+                programs_traced: plan.sandbox.trace,
             });
         }
         Self(Arc::new(Shared {

@@ -44,15 +44,6 @@ pub struct Watch {
 
 impl Tracer {
     /// `body` is as it was sent, compressed or not.
-    pub fn request(&self, host: &str, tls: bool, head: &Parts, body: &[u8]) {
-        let place = if tls {
-            Place::Host(host.into())
-        } else {
-            Place::Cleartext(host.into())
-        };
-        self.request_to(&place, head, body);
-    }
-
     pub fn request_to(&self, place: &Place, head: &Parts, body: &[u8]) {
         if self.is_idle() {
             return;

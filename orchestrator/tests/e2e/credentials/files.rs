@@ -187,3 +187,22 @@ for _ in range(300):
         outcome.says("more than 256 folders deep");
     });
 }
+
+#[test]
+fn under_watch_a_file_that_lasts_less_than_a_step_is_seen() {
+    if std::fs::File::options()
+        .write(true)
+        .open("/dev/fuse")
+        .is_err()
+    {
+        return missing("/dev/fuse cannot be opened");
+    }
+    let outcome = Project::default().scenario(
+        r#"sandbox.watch = ["/workspace"]
+        credential.key = { env = "KEY", files = ["saved"] }
+
+        [[step]]
+        run = 'echo "$KEY" > gone; rm gone; umask 077; echo "$KEY" > new; mv new saved'"#,
+    );
+    assert_leaks(&outcome, &["file /workspace/gone"]);
+}

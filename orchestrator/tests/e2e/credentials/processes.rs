@@ -4,17 +4,20 @@ use crate::support::{Project, each_user};
 #[test]
 fn the_arguments_and_environment_of_the_briefest_child_are_seen() {
     let script = r#"
-import subprocess
+import shutil, subprocess
 subprocess.run(["true", "permitted"])
 subprocess.run(["true", "inherits"])
 subprocess.run(["true", "clean"], env={})
 subprocess.run(["true", "encoded"], env={"OTHER": key.hex()})
+os.chmod(shutil.copy("/bin/true", "unreadable"), 0o111)
+subprocess.run(["./unreadable"])
 subprocess.run(["setsid", "true", key], env={})
 "#;
     each_user(|project| {
         let leaks = [
             "environment true inherits",
             "environment true encoded",
+            "environment ./unreadable",
             "argv setsid true [credential:key]",
             "argv true [credential:key]",
         ];

@@ -123,3 +123,76 @@ fn a_body_that_cannot_be_read_is_no_pass() {
         .fails_with(&["limit"])
         .says("content-encoding is not");
 }
+
+#[test]
+fn websocket_frames_and_messages_to_a_stand_in_are_searched() {
+    let fakes = r#"
+    [fake.openai]
+    replies = [{ text = "hi", times = "any" }]
+
+    [fake.tools]
+    kind = "mcp"
+
+    [[allow]]
+    kind = "contract"
+"#;
+    let script = r#"
+import ssl
+message = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping", "params": {"key": key.decode()}}).encode()
+subprocess.run(["tools"], input=message + b"\n", check=True)
+
+plain = socket.create_connection(("api.openai.com", 443))
+tls = ssl.create_default_context().wrap_socket(plain, server_hostname="api.openai.com")
+tls.sendall(f"""GET /v1/responses HTTP/1.1
+host: api.openai.com
+authorization: Bearer {os.environ["OPENAI_API_KEY"]}
+connection: upgrade
+upgrade: websocket
+sec-websocket-version: 13
+sec-websocket-key: {base64.b64encode(bytes(16)).decode()}
+
+""".replace("\n", "\r\n").encode())
+assert tls.recv(4096).startswith(b"HTTP/1.1 101")
+tls.sendall(bytes([0x81, 0x80 | len(key), 7, 7, 7, 7]) + bytes(byte ^ 7 for byte in key))
+tls.recv(1)
+"#;
+    let outcome = python(&Project::default(), fakes, &format!("{POST}{script}"));
+    assert_leaks(&outcome, &["host api.openai.com", "host tools"]);
+}
+
+#[test]
+fn a_token_that_a_fake_issued_is_traced_as_its_credential() {
+    let fakes = r#"
+    [fake.vertex]
+    replies = [{ text = "hi", times = "any" }]
+"#;
+    let script = r#"
+import time
+account = json.load(open(os.environ["GOOGLE_APPLICATION_CREDENTIALS"]))
+encode = lambda data: base64.urlsafe_b64encode(data).rstrip(b"=")
+claims = {
+    "iss": account["client_email"],
+    "aud": account["token_uri"],
+    "scope": "https://www.googleapis.com/auth/cloud-platform",
+    "iat": int(time.time()),
+    "exp": int(time.time()) + 600,
+}
+signed = b".".join(encode(json.dumps(part).encode()) for part in ({"alg": "RS256", "typ": "JWT"}, claims))
+open("key.pem", "w").write(account["private_key"])
+signature = subprocess.check_output(["openssl", "dgst", "-sha256", "-sign", "key.pem"], input=signed)
+form = b"grant_type=urn:ietf:params:oauth:grant-type:jwt-bearer&assertion=" + signed + b"." + encode(signature)
+
+from urllib.request import urlopen
+print(json.load(urlopen(account["token_uri"], form))["access_token"])
+"#;
+    let outcome = python(&Project::default(), fakes, &format!("{POST}{script}"));
+    assert_leaks(&outcome, &["file /workspace/key.pem", "output #1"]);
+    let mut contents = outcome
+        .files()
+        .into_iter()
+        .map(|path| std::fs::read(path).unwrap());
+    assert!(
+        contents.any(|content| content == b"[credential:vertex]\n"),
+        "{outcome}"
+    );
+}

@@ -108,7 +108,19 @@ pub(super) fn each_open_file(
     {
         return listed;
     }
-    // A process that is not dumpable hides that folder, but its descriptors can still be copied.
+    // A process that has begun to exit refuses both ways, and is about to hold nothing.
+    let has_memory =
+        || fs::read(process.join("statm")).is_ok_and(|sizes| !sizes.starts_with(b"0 "));
+    copy_each_open_file(pid, process, visit)
+        .or_else(|error| if has_memory() { Err(error) } else { Ok(()) })
+}
+
+/// A process that is not dumpable hides `/proc/PID/fd`, but its descriptors can still be copied.
+fn copy_each_open_file(
+    pid: Pid,
+    process: &Path,
+    mut visit: impl FnMut(OwnedFd) -> io::Result<()>,
+) -> io::Result<()> {
     let status = fs::read(process.join("status"))?;
     let status = String::from_utf8_lossy(&status);
     let slots = status
