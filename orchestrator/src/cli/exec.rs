@@ -4,13 +4,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use backlot_fakes::Kind;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use toml::{Table, Value, toml};
 
 use super::{Exit, Failure, Interrupt, block_on, parse_duration, random_seed};
 use crate::audit::{Disposition, Status, Verdict};
 use crate::report::{self, Mode, Reporter, RunInfo};
 use crate::run::{self, Options};
-use crate::scenario::{PRESETS, Scenario, WORKSPACE, literal};
+use crate::scenario::{PRESETS, Scenario, WORKSPACE, check_programs, literal};
 
 /// A command that somebody is watching has no deadline unless they ask for one.
 const NO_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
@@ -19,8 +21,8 @@ const STANDING_REPLY: &str = "This is backlot's fake. No model was asked.";
 #[derive(clap::Args)]
 pub struct Args {
     /// Fake this vendor, such as openai: mint its key, and answer every call
-    #[arg(long, value_name = "KIND")]
-    fake: Vec<String>,
+    #[arg(long, value_name = "KIND", value_parser = kinds_that_need_no_settings())]
+    fake: Vec<Kind>,
     /// Take settings from a TOML file or a preset, as `use` does
     #[arg(long = "use", value_name = "FILE|PRESET")]
     uses: Vec<String>,
@@ -97,16 +99,7 @@ fn describe(args: &Args, folder: &Path) -> Table {
             None => forwarded.push(setting.clone()),
         }
     }
-    let fakes: Table = args
-        .fake
-        .iter()
-        .map(|kind| {
-            (
-                kind.clone(),
-                toml! { replies = [{ text = STANDING_REPLY, times = "any" }] }.into(),
-            )
-        })
-        .collect();
+    let fakes: Table = args.fake.iter().map(|&kind| (kind.name().to_owned(), always_answering(kind).into())).collect();
     let credentials: Table = args
         .credential
         .iter()
@@ -127,6 +120,19 @@ fn describe(args: &Args, folder: &Path) -> Table {
         name = "command"
         run = command
         exit = "any"
+    }
+}
+
+/// `http` and `forward` have no hosts of their own, so they come from a file, through `--use`.
+fn kinds_that_need_no_settings() -> impl TypedValueParser<Value = Kind> {
+    let kinds = Kind::ALL.into_iter().filter(|kind| kind.is_vendor() || kind.is_stand_in());
+    PossibleValuesParser::new(kinds.map(Kind::name)).try_map(|name| Kind::named(&name).ok_or("no such kind"))
+}
+
+fn always_answering(kind: Kind) -> Table {
+    match kind {
+        Kind::Mcp => Table::new(),
+        _ => toml! { replies = [{ text = STANDING_REPLY, times = "any" }] },
     }
 }
 
@@ -153,6 +159,7 @@ fn is_outside(program: &str, folder: &Path) -> bool {
 impl Attached {
     /// Runs a scenario with its last step on the caller's stdio. Also returns the signal that interrupted it.
     pub fn run(&self, scenario: Scenario) -> Result<(Verdict, Option<i32>), Failure> {
+        check_programs(std::slice::from_ref(&scenario))?;
         let options = Options {
             run_id: report::new_run_id(),
             seed: self.seed.unwrap_or_else(random_seed),

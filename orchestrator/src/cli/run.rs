@@ -74,6 +74,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
         args.partition
             .is_none_or(|share| share.holds(scenario.name()))
     });
+    scenario::check_programs(&scenarios)?;
     args.carrier.allow(&args.live).map_err(Failure::usage)?;
     Cgroups::remove_stale();
     block_on(async {

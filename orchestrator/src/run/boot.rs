@@ -145,7 +145,7 @@ pub(super) async fn boot(
         watchers: Watchers {
             storage,
             stand_ins,
-            disk_was_full: false.into(),
+            last_look: Mutex::default(),
             cgroups: Mutex::new(cgroups),
         },
     })

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
@@ -23,7 +22,14 @@ pub(super) struct Watchers {
     pub storage: Arc<Storage>,
     pub stand_ins: StandIns,
     pub cgroups: Mutex<Cgroups>,
-    pub disk_was_full: AtomicBool,
+    pub last_look: Mutex<LastLook>,
+}
+
+#[derive(Default)]
+pub(super) struct LastLook {
+    disk_was_full: bool,
+    /// See [`super::process::Processes::idle_since`].
+    idle_since: Option<u64>,
 }
 
 impl Watchers {
@@ -36,8 +42,19 @@ impl Watchers {
             .map_err(|error| Error::new(format!("a storage fault went wrong: {error}")))
     }
 
-    /// Only a process can have put a secret into a file or run into a limit.
+    /// Only a process can put a secret into a file or run into a limit, so this does nothing if
+    /// the trace shows that none has run since the last time.
     pub async fn after_processes(&self, stage: &Stage) -> Result<()> {
+        let idle_since = stage.processes.idle_since().filter(|_| stage.plan().sandbox.trace);
+        if idle_since.is_none() || idle_since != self.last_look.lock().idle_since {
+            self.check_limits(stage).await?;
+            scan_files(stage).await?;
+            self.last_look.lock().idle_since = idle_since;
+        }
+        Ok(())
+    }
+
+    async fn check_limits(&self, stage: &Stage) -> Result<()> {
         for hit in self.cgroups.lock().new_hits() {
             stage.journal.record(RunEvent::LimitHit {
                 limit: hit.subject.into(),
@@ -45,30 +62,27 @@ impl Watchers {
             });
         }
         let is_full = stage.sandbox.is_disk_full().await?;
-        if !self.disk_was_full.swap(is_full, Ordering::Relaxed) && is_full {
+        if !std::mem::replace(&mut self.last_look.lock().disk_was_full, is_full) && is_full {
             let message = "the sandbox's disk is full; `disk` under [sandbox] sets its size".into();
             stage.journal.record(RunEvent::LimitHit {
                 limit: "disk".into(),
                 message,
             });
         }
-        if stage.tracer.is_idle() {
-            return Ok(());
-        }
-        match stage
-            .sandbox
-            .errand::<FileReport>(Errand::Scan(scan::Request {
-                secrets: stage.tracer.secrets(),
-            }))
-            .await?
-        {
-            Ok(reports) => reports
-                .iter()
-                .for_each(|report| stage.tracer.file_report(report)),
-            Err(problem) => stage.tracer.unscanned("/", &problem),
-        }
         Ok(())
     }
+}
+
+async fn scan_files(stage: &Stage) -> Result<()> {
+    if stage.tracer.is_idle() {
+        return Ok(());
+    }
+    let errand = Errand::Scan(scan::Request { secrets: stage.tracer.secrets() });
+    match stage.sandbox.errand::<FileReport>(errand).await? {
+        Ok(reports) => reports.iter().for_each(|report| stage.tracer.file_report(report)),
+        Err(problem) => stage.tracer.unscanned("/", &problem),
+    }
+    Ok(())
 }
 
 /// A time that is after every change so far, and not after any change to come.

@@ -39,6 +39,7 @@ pub struct Table {
     pub history: Option<History>,
     journal_bytes: usize,
     omitted: u64,
+    changes: u64,
 }
 
 #[derive(Clone, Default)]
@@ -223,6 +224,11 @@ impl Processes {
         })
     }
 
+    /// While no process is alive, a number that stays the same until one has run.
+    pub fn idle_since(&self) -> Option<u64> {
+        self.read(|table| table.alive.is_empty().then_some(table.changes))
+    }
+
     /// Says in the journal what was left out of it.
     pub fn finish(&self) {
         let count = self.read(|table| table.omitted);
@@ -242,6 +248,7 @@ impl Processes {
             } else {
                 table.omitted += 1;
             }
+            table.changes += 1;
             change(table);
         });
     }

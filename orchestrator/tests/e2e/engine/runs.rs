@@ -86,3 +86,21 @@ fn a_kernel_that_refuses_is_exit_3_with_the_step_and_the_remedy() {
         .says("cannot mount /proc")
         .says("systempaths=unconfined");
 }
+
+#[test]
+fn a_long_run_gives_back_every_descriptor() {
+    let project = Project::default();
+    project.file("a.scenario.toml", r#"
+        fake.api = { kind = "http", hosts = ["api.example"], routes = [{ path = "/", times = "any" }] }
+        fake.acp = {}
+        credential.key.env = "KEY"
+        fault.stop = { step = "server", action = "signal", signal = "TERM" }
+        step = [
+            { name = "server", start = ["sleep", "600"], exit = "SIGTERM" },
+            { wait = "server" },
+        ]
+    "#);
+    // One descriptor kept for each scenario would be one too many.
+    let limited = project.program("sh").args(["-c", r#"ulimit -n 80; exec "$0" run -j1 --repeat 80"#]).arg(project.binary()).output();
+    Outcome::new(limited.unwrap(), None).passes().says("80 passed");
+}

@@ -1,0 +1,34 @@
+"""Runs the benchmarks named on the command line, or all. `ci/bench` sets this up."""
+
+import contextlib
+import sys
+import tempfile
+
+import files
+import network
+import sandbox
+
+BENCHMARKS = {
+    "boot": sandbox.boot,
+    "first-request": network.first_request,
+    "many": sandbox.many,
+    "execs": sandbox.execs,
+    "requests": network.requests,
+    "storage": files.storage,
+    "scan": files.scan,
+}
+
+
+def main(names: list[str]) -> None:
+    if unknown := [name for name in names if name not in BENCHMARKS]:
+        sys.exit(f"no benchmark is called {unknown[0]}; there are {', '.join(BENCHMARKS)}")
+    print("| Work | backlot | Peer | The peer's | Cost, as a multiple | Goal |")
+    print("|---|--:|---|--:|--:|---|")
+    for name in names or BENCHMARKS:
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            for row in BENCHMARKS[name]():
+                print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

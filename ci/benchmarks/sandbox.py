@@ -1,0 +1,44 @@
+"""What a sandbox costs: one, a thousand, ten thousand, and the trace within one."""
+
+import os
+import shlex
+from collections.abc import Iterator
+
+from measure import BACKLOT, BWRAP, Row, median_ms, once, scenario
+
+EXEC = [BACKLOT, "exec", "--"]
+
+
+def boot() -> Iterator[Row]:
+    ours, theirs = median_ms(500, [*EXEC, "true"], [*BWRAP, "true"])
+    yield Row("`backlot exec -- true`", ours, "bubblewrap", theirs, "ms", 1.5)
+
+
+def execs() -> Iterator[Row]:
+    loop = ["sh", "-c", "for i in $(seq 1000); do /bin/true; done"]
+    ours, theirs = median_ms(10, [*EXEC, *loop], [*BWRAP, *loop])
+    yield Row("a loop of 1,000 execs", ours, "bubblewrap", theirs, "ms", 1.4)
+
+
+def suite(count: int, command: str = "true") -> str:
+    """A folder of small scenarios, each a file of its own."""
+    folder = f"suite-{count}"
+    os.makedirs(folder, exist_ok=True)
+    for number in range(count):
+        scenario(f"{folder}/{number}", f"[[step]]\nrun = {command.split()}\n")
+    return folder
+
+
+def many() -> Iterator[Row]:
+    jobs = len(os.sched_getaffinity(0))
+    thousand, _ = once(BACKLOT, "run", f"-j{jobs}", suite(1000))
+    peer, _ = once("sh", "-c", f"seq 1000 | xargs -P{jobs} -n1 {shlex.join(BWRAP)} true")
+    yield Row("1,000 small scenarios", thousand, "1,000 bubblewraps", peer, "ms", 2)
+
+    ten_thousand, memory = once(BACKLOT, "run", f"-j{jobs}", suite(10_000))
+    yield Row("10,000 small scenarios", ten_thousand, "1,000 of them", thousand, "ms", 11)
+    yield Row("peak memory of those", memory, "the bound", 200, "MB", 1)
+
+    few_descriptors = ["sh", "-c", 'ulimit -Sn 1024 && exec "$@"', "sh"]
+    at_once, _ = once(*few_descriptors, BACKLOT, "run", "-j256", suite(256, "sleep 10"))
+    yield Row("256 × `sleep 10` at once, `ulimit -Sn 1024`", at_once, "one", 10_000, "ms", 2)
