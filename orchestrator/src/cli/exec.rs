@@ -99,7 +99,11 @@ fn describe(args: &Args, folder: &Path) -> Table {
             None => forwarded.push(setting.clone()),
         }
     }
-    let fakes: Table = args.fake.iter().map(|&kind| (kind.name().to_owned(), always_answering(kind).into())).collect();
+    let fakes: Table = args
+        .fake
+        .iter()
+        .map(|&kind| (kind.name().to_owned(), always_answering(kind).into()))
+        .collect();
     let credentials: Table = args
         .credential
         .iter()
@@ -125,8 +129,11 @@ fn describe(args: &Args, folder: &Path) -> Table {
 
 /// `http` and `forward` have no hosts of their own, so they come from a file, through `--use`.
 fn kinds_that_need_no_settings() -> impl TypedValueParser<Value = Kind> {
-    let kinds = Kind::ALL.into_iter().filter(|kind| kind.is_vendor() || kind.is_stand_in());
-    PossibleValuesParser::new(kinds.map(Kind::name)).try_map(|name| Kind::named(&name).ok_or("no such kind"))
+    let kinds = Kind::ALL
+        .into_iter()
+        .filter(|kind| kind.is_vendor() || kind.is_stand_in());
+    PossibleValuesParser::new(kinds.map(Kind::name))
+        .try_map(|name| Kind::named(&name).ok_or("no such kind"))
 }
 
 fn always_answering(kind: Kind) -> Table {

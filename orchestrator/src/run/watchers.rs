@@ -45,7 +45,10 @@ impl Watchers {
     /// Only a process can put a secret into a file or run into a limit, so this does nothing if
     /// the trace shows that none has run since the last time.
     pub async fn after_processes(&self, stage: &Stage) -> Result<()> {
-        let idle_since = stage.processes.idle_since().filter(|_| stage.plan().sandbox.trace);
+        let idle_since = stage
+            .processes
+            .idle_since()
+            .filter(|_| stage.plan().sandbox.trace);
         if idle_since.is_none() || idle_since != self.last_look.lock().idle_since {
             self.check_limits(stage).await?;
             scan_files(stage).await?;
@@ -77,9 +80,13 @@ async fn scan_files(stage: &Stage) -> Result<()> {
     if stage.tracer.is_idle() {
         return Ok(());
     }
-    let errand = Errand::Scan(scan::Request { secrets: stage.tracer.secrets() });
+    let errand = Errand::Scan(scan::Request {
+        secrets: stage.tracer.secrets(),
+    });
     match stage.sandbox.errand::<FileReport>(errand).await? {
-        Ok(reports) => reports.iter().for_each(|report| stage.tracer.file_report(report)),
+        Ok(reports) => reports
+            .iter()
+            .for_each(|report| stage.tracer.file_report(report)),
         Err(problem) => stage.tracer.unscanned("/", &problem),
     }
     Ok(())

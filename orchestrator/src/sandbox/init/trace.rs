@@ -140,11 +140,11 @@ impl Tracer {
         if let Some(former) = other_task(pid).filter(|&former| former != pid) {
             self.tasks.remove(&former);
         }
-        let read = |name| procfs::read(pid, name).unwrap_or_default().into();
+        let env = procfs::read(pid, "environ").or_else(|| hidden_environment(pid));
         Notice::Executed {
             pid: pid.as_raw(),
-            argv: read("cmdline"),
-            env: read("environ"),
+            argv: procfs::read(pid, "cmdline").unwrap_or_default().into(),
+            env: env.unwrap_or_default().into(),
         }
     }
 
@@ -161,6 +161,21 @@ impl Tracer {
             sender: sys::signal_sender(id).map(Pid::as_raw),
         })
     }
+}
+
+/// A program that may be executed but not read hides `/proc/PID/environ`, even from its tracer.
+fn hidden_environment(pid: Pid) -> Option<Vec<u8>> {
+    const ENV_START_AFTER_NAME: usize = 47;
+    let stat = procfs::read_text(pid, "stat")?;
+    let fields = stat.rsplit_once(')')?.1.split_whitespace();
+    let mut addresses = fields.skip(ENV_START_AFTER_NAME).map(str::parse::<usize>);
+    let (start, end) = (addresses.next()?.ok()?, addresses.next()?.ok()?);
+    let mut bytes = Vec::new();
+    for address in (start..end).step_by(size_of::<libc::c_long>()) {
+        bytes.extend(ptrace::read(pid, address as _).ok()?.to_ne_bytes());
+    }
+    bytes.truncate(end.checked_sub(start)?);
+    Some(bytes)
 }
 
 /// The new child at a fork event, or the former thread id at an exec event.

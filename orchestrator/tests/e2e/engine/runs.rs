@@ -101,6 +101,12 @@ fn a_long_run_gives_back_every_descriptor() {
         ]
     "#);
     // One descriptor kept for each scenario would be one too many.
-    let limited = project.program("sh").args(["-c", r#"ulimit -n 80; exec "$0" run -j1 --repeat 80"#]).arg(project.binary()).output();
-    Outcome::new(limited.unwrap(), None).passes().says("80 passed");
+    let limited = project
+        .program("sh")
+        .args(["-c", r#"ulimit -n 80; exec "$0" run -j1 --repeat 80"#])
+        .arg(project.binary())
+        .output();
+    Outcome::new(limited.unwrap(), None)
+        .passes()
+        .says("80 passed");
 }
