@@ -14,7 +14,7 @@ use crate::scenario::{FileContent, Plan};
 /// The first words of the facts that [`describe`] sets.
 pub(super) const KINDS: [&str; 3] = ["image", "input", "program"];
 
-pub(super) fn describe(what_ran: &mut WhatRan, plan: &Plan, root: Option<&RootPlan>) {
+pub(super) fn describe(what_ran: &mut WhatRan, plan: &Plan, root: &RootPlan) {
     what_ran.set("image", Fact::configured(plan.sandbox.image.to_string()));
     for file in &plan.files {
         if let FileContent::From(source) = &file.content {
@@ -24,12 +24,6 @@ pub(super) fn describe(what_ran: &mut WhatRan, plan: &Plan, root: Option<&RootPl
             );
         }
     }
-    let Some(root) = root else {
-        return what_ran.set(
-            "image.digest",
-            Fact::missing(Gap::Unknown, "the root was never planned"),
-        );
-    };
     let no_digest = || Fact::missing(Gap::NotApplicable, "the root is made of host folders");
     what_ran.set(
         "image.digest",

@@ -34,39 +34,6 @@ pub struct WhatRan {
     pub omitted: BTreeMap<String, usize>,
 }
 
-/// What [`collect`] learns from.
-pub struct Facts<'a> {
-    pub scenario: &'a Scenario,
-    /// The draft, which holds no secret and is the same in every run.
-    pub plan: &'a Plan,
-    /// `None` if the scenario ended before it had a root.
-    pub root: Option<&'a RootPlan>,
-    pub journal: &'a [Entry],
-    pub seed: u64,
-}
-
-/// Blocks while it hashes files, which it does once for each in a process.
-pub fn collect(facts: &Facts) -> WhatRan {
-    let mut what_ran = WhatRan::default();
-    let system = rustix::system::uname();
-    what_ran.set("backlot", Fact::observed(env!("CARGO_PKG_VERSION")));
-    what_ran.set("backend", Fact::configured("native"));
-    what_ran.set("kernel", Fact::observed(system.release().to_string_lossy()));
-    what_ran.set(
-        "architecture",
-        Fact::observed(system.machine().to_string_lossy()),
-    );
-    what_ran.set("seed", Fact::configured(facts.seed.to_string()));
-    for source in facts.scenario.sources() {
-        let digest = digest::of_bytes(source.text.as_bytes());
-        what_ran.set(format!("scenario.{}", source.name), Fact::observed(digest));
-    }
-    what_ran.describe_fakes(facts.plan);
-    host::describe(&mut what_ran, facts.plan, facts.root);
-    observed::describe(&mut what_ran, facts.plan, facts.journal);
-    what_ran
-}
-
 impl Default for WhatRan {
     fn default() -> Self {
         Self {
@@ -78,6 +45,40 @@ impl Default for WhatRan {
 }
 
 impl WhatRan {
+    /// What is known before the sandbox boots. `plan` is the draft, which holds no secret and is the
+    /// same in every run. Blocks while it hashes files, which it does once for each in a process.
+    pub fn before(
+        scenario: &Scenario,
+        plan: &Plan,
+        root: &RootPlan,
+        seed: u64,
+        live: bool,
+    ) -> Self {
+        let mut what_ran = Self::default();
+        let system = rustix::system::uname();
+        what_ran.set("backlot", Fact::observed(env!("CARGO_PKG_VERSION")));
+        what_ran.set("backend", Fact::configured("native"));
+        what_ran.set("kernel", Fact::observed(system.release().to_string_lossy()));
+        what_ran.set(
+            "architecture",
+            Fact::observed(system.machine().to_string_lossy()),
+        );
+        what_ran.set("seed", Fact::configured(seed.to_string()));
+        for source in scenario.sources() {
+            let digest = digest::of_bytes(source.text.as_bytes());
+            what_ran.set(format!("scenario.{}", source.name), Fact::observed(digest));
+        }
+        what_ran.describe_fakes(plan, live);
+        host::describe(&mut what_ran, plan, root);
+        what_ran
+    }
+
+    /// Adds what the run showed.
+    pub fn after(mut self, plan: &Plan, journal: &[Entry]) -> Self {
+        observed::describe(&mut self, plan, journal);
+        self
+    }
+
     /// Corrects, outside a carrier, what the engine inside it could not know.
     pub fn carried_by(&mut self, backend: &str, plan: &Plan, root: &RootPlan) {
         self.facts
@@ -85,10 +86,10 @@ impl WhatRan {
         self.omitted
             .retain(|kind, _| !host::KINDS.contains(&kind.as_str()));
         self.set("backend", Fact::configured(backend));
-        host::describe(self, plan, Some(root));
+        host::describe(self, plan, root);
     }
 
-    fn describe_fakes(&mut self, plan: &Plan) {
+    fn describe_fakes(&mut self, plan: &Plan, live: bool) {
         for (name, fake) in &plan.fakes {
             let Some(kind) = fake.kind_of(name) else {
                 continue;
@@ -100,6 +101,9 @@ impl WhatRan {
                 }
             };
             set("kind", kind.name().into());
+            if live && fake.live == Some(true) {
+                set("live", "relayed to the real vendor".into());
+            }
             set("hosts", fake.hosts_of(name).join(", "));
             set("program", fake.program_of(name).unwrap_or_default().into());
             set(
