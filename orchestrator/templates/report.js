@@ -6,10 +6,12 @@ const buttons = [...document.querySelectorAll("nav button")];
 const isPressed = (button) => button.getAttribute("aria-pressed") === "true";
 let texts;
 
-// backlot escaped the details when it wrote them; they wait as text until they are needed.
+// backlot escaped the details when it wrote them; they wait in a comment until they are needed.
 function inflate(row) {
-  const waiting = row.querySelector(":scope > script");
-  if (waiting) waiting.outerHTML = waiting.textContent;
+  const waiting = row.lastChild;
+  if (waiting.nodeType !== Node.COMMENT_NODE) return;
+  waiting.remove();
+  row.insertAdjacentHTML("beforeend", waiting.data);
 }
 
 function filter() {

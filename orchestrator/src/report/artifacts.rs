@@ -1,9 +1,9 @@
 //! One scenario's files, split into `evidence/`, which is fit to share, and `private/`.
 
-use std::io;
+use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
-use super::error::{During, Error, Result};
+use super::error::{Error, Result};
 use super::folder::{EVIDENCE, PRIVATE, RunFolder, slug};
 use super::summary::LeftOut;
 use super::{har, text};
@@ -68,12 +68,11 @@ pub(super) fn write(
     let (bodies, shared): (Vec<_>, Vec<_>) = record.journal.iter().partition(is_private);
     for (name, entries) in [(JOURNAL, shared), (BODIES, bodies)] {
         if !entries.is_empty() {
-            let path = folder.join(name);
-            run.write(&path, &json_lines(&entries).during("write", &path)?)?;
+            run.write_with(&folder.join(name), |out| write_lines(&entries, out))?;
         }
     }
-    if let Some(archive) = har::archive(&record.journal) {
-        run.write(&folder.join(HAR), archive.to_string().as_bytes())?;
+    if har::has_traffic(&record.journal) {
+        run.write_with(&folder.join(HAR), |out| har::write(&record.journal, out))?;
     }
     for printed in output {
         let path = output_path(&record.verdict.steps, printed.step, printed.stream);
@@ -98,13 +97,12 @@ pub(super) fn write(
     Ok(left_out)
 }
 
-fn json_lines(journal: &[&Entry]) -> io::Result<Vec<u8>> {
-    let mut lines = Vec::new();
+fn write_lines(journal: &[&Entry], out: &mut impl Write) -> io::Result<()> {
     for entry in journal {
-        serde_json::to_writer(&mut lines, entry)?;
-        lines.push(b'\n');
+        serde_json::to_writer(&mut *out, entry)?;
+        writeln!(out)?;
     }
-    Ok(lines)
+    Ok(())
 }
 
 /// Returns why the file was left out. The sandbox chose its name, so a bad one must not end the run.

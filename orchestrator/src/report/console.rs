@@ -38,6 +38,8 @@ pub(super) struct Console {
     totals: Totals,
     /// Under `--repeat`, the same findings are explained once.
     explained: HashSet<(String, Status, Vec<FindingKind>)>,
+    /// The last thing printed was a failure's explanation.
+    needs_gap: bool,
 }
 
 impl Console {
@@ -48,6 +50,7 @@ impl Console {
             running: Vec::new(),
             totals: Totals::default(),
             explained: HashSet::new(),
+            needs_gap: false,
         }
     }
 
@@ -148,11 +151,10 @@ impl Console {
         }
         let is_explained_failure = is_new && is_failure(verdict.status);
         below.extend(explain::rerun(result).filter(|_| is_explained_failure));
-        let gap = is_explained_failure.then(String::new);
-        [explain::heading(result)]
-            .into_iter()
+        let gap = std::mem::replace(&mut self.needs_gap, is_explained_failure).then(String::new);
+        gap.into_iter()
+            .chain([explain::heading(result)])
             .chain(explain::indented(below))
-            .chain(gap)
             .collect()
     }
 
@@ -222,14 +224,14 @@ pub(super) fn findings_only(result: &ScenarioResult, display: Display) -> Vec<St
 
 /// The end of the log, which is what a reader of a red job sees first.
 pub(super) fn closing(summary: &Summary, folder: Option<&Path>) -> Vec<String> {
-    let mut lines = Vec::new();
+    let mut lines = vec![String::new()];
     if summary.scenarios.len() > 1 {
         let mut names = HashSet::new();
         let failures: Vec<_> = summary
             .failures()
             .filter(|result| names.insert(&result.name))
             .collect();
-        lines.push(String::new());
+
         for result in failures.iter().take(MOST_RECAPPED) {
             lines.push(format!(
                 "{}: {}",

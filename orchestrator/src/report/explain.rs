@@ -53,6 +53,9 @@ pub(super) fn heading(result: &ScenarioResult) -> String {
 
 /// Such as `1 failed, 11 passed`.
 pub(super) fn totals(totals: Totals) -> String {
+    if totals.all() == 0 {
+        return "nothing to run".into();
+    }
     let part =
         |(status, count)| paint(label(status).1, format!("{count} {}", status_words(status)));
     totals.by_status().map(part).collect::<Vec<_>>().join(", ")

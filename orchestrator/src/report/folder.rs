@@ -7,7 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use super::error::{During, Error, Result};
-use super::manifest::Manifest;
+use super::manifest::{MANIFEST, Manifest};
 use super::summary::Summary;
 use super::{html, junit};
 
@@ -48,6 +48,9 @@ impl RunFolder {
             path.join(name).symlink_metadata().is_ok() && !earlier.contains(&name.into())
         };
         if let Some(name) = reports.iter().find(is_foreign) {
+            if earlier.is_empty() {
+                let _ = fs::remove_file(path.join(MANIFEST));
+            }
             return Err(Error::InTheWay(path.join(name)));
         }
         manifest.remove(&earlier)?;
@@ -90,8 +93,16 @@ impl RunFolder {
         }
     }
 
-    /// Writes a new file. Below a scenario's `private/`, only the owner may read it.
     pub fn write(&mut self, relative: &Path, content: &[u8]) -> Result<()> {
+        self.write_with(relative, |out| out.write_all(content))
+    }
+
+    /// Writes a new file. Below a scenario's `private/`, only the owner may read it.
+    pub fn write_with(
+        &mut self,
+        relative: &Path,
+        fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+    ) -> Result<()> {
         let path = self.path.join(relative);
         if path.symlink_metadata().is_ok() {
             return Err(Error::InTheWay(path));
@@ -110,7 +121,9 @@ impl RunFolder {
             .create_new(true)
             .mode(0o666 & mask)
             .open(&path);
-        file.and_then(|mut file| file.write_all(content))
+        let mut out = BufWriter::new(file.during("write", &path)?);
+        fill(&mut out)
+            .and_then(|()| out.flush())
             .during("write", &path)
     }
 

@@ -1,7 +1,10 @@
 //! A scenario's HTTP traffic as HAR 1.2, which browsers' network panels open.
 
+use std::io::{self, Write};
+
 use jiff::{SignedDuration, Timestamp};
 use percent_encoding::percent_decode_str;
+use serde::Serializer;
 use serde_json::{Value, json};
 
 use super::exchange::{Exchange, exchanges};
@@ -10,20 +13,25 @@ use crate::journal::{Entry, Event, RunEvent};
 
 const SHORTENED: &str = "only the start of the body was kept";
 
-/// `None` if there was no HTTP traffic.
-pub(super) fn archive(journal: &[Entry]) -> Option<Value> {
+pub(super) fn has_traffic(journal: &[Entry]) -> bool {
+    exchanges(journal).iter().any(Exchange::is_http)
+}
+
+/// One entry at a time: as a tree, thousands of them take hundreds of megabytes.
+pub(super) fn write(journal: &[Entry], out: &mut impl Write) -> io::Result<()> {
     let began = journal.iter().find_map(|entry| match entry.event {
         Event::Run(RunEvent::Began { time }) => Some(time),
         _ => None,
     });
-    let exchanges = exchanges(journal);
-    let over_http = exchanges.iter().filter(|exchange| exchange.is_http());
-    let entries: Vec<Value> = over_http
-        .map(|exchange| entry(exchange, began.unwrap_or_default()))
-        .collect();
     let creator = json!({ "name": "backlot", "version": env!("CARGO_PKG_VERSION") });
-    (!entries.is_empty())
-        .then(|| json!({ "log": { "version": "1.2", "creator": creator, "entries": entries } }))
+    write!(
+        out,
+        r#"{{"log":{{"version":"1.2","creator":{creator},"entries":"#
+    )?;
+    let over_http = exchanges(journal).into_iter().filter(Exchange::is_http);
+    let entries = over_http.map(|exchange| entry(&exchange, began.unwrap_or_default()));
+    serde_json::Serializer::new(&mut *out).collect_seq(entries)?;
+    writeln!(out, "}}}}")
 }
 
 fn entry(exchange: &Exchange, began: Timestamp) -> Value {

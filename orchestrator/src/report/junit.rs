@@ -25,6 +25,10 @@ pub(super) fn write(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
     suite.add_property(("seed", summary.seed.to_string().as_str()));
     suite.add_test_cases(summary.scenarios.iter().map(case));
     suite.add_test_cases(unfinished(summary));
+    // The library writes this count only as `disabled`, which few readers know.
+    suite
+        .extra
+        .insert("skipped".into(), suite.disabled.to_string().into());
 
     let mut report = Report::new("backlot");
     report.set_time(took).add_test_suite(suite);

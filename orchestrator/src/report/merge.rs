@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::io::Read;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::error::{During, Error, Result};
@@ -117,11 +117,10 @@ fn copy_scenario(source: &Path, old: &Path, target: &mut RunFolder, new: &Path) 
                 pending.push(relative.join(entry.during("list", &path)?.file_name()));
             }
         } else if found.is_file() {
-            let mut content = Vec::new();
-            let file = open_beneath(source, &old.join(&relative));
-            file.and_then(|mut file| file.read_to_end(&mut content))
-                .during("read", &path)?;
-            target.write(&new.join(&relative), &content)?;
+            let mut file = open_beneath(source, &old.join(&relative)).during("read", &path)?;
+            target.write_with(&new.join(&relative), |out| {
+                io::copy(&mut file, out).map(drop)
+            })?;
         }
     }
     Ok(())

@@ -6,7 +6,12 @@ pub fn line(text: &str) -> String {
     for character in text.chars() {
         match character {
             // GitHub reads `::name::` at the start of a line.
-            ':' if inert.trim_start() == ":" => inert.push_str("\\:"),
+            ':' if inert
+                .strip_suffix(':')
+                .is_some_and(|before| before.trim_end().is_empty()) =>
+            {
+                inert.push_str("\\:")
+            }
             '[' if opens_a_command(&inert) => inert.push_str("\\["),
             '\t' => inert.push_str("    "),
             _ if is_active(character) => inert.extend(character.escape_default()),

@@ -1,7 +1,8 @@
 //! `report.html`: one file that works offline and holds nothing private.
 //!
-//! Below the first few, a scenario's details are inert text until it is opened, so that the browser
-//! lays out thousands of rows and not millions of cells.
+//! Below the first few, a scenario's details wait in a comment until it is opened, so that the
+//! browser builds thousands of rows and not millions of cells. Text cannot end that comment, as
+//! its `>` is escaped.
 
 mod processes;
 mod timeline;
@@ -15,7 +16,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::digest::{SHA256, digest};
 
 use super::summary::{ScenarioResult, Summary, is_failure};
-use super::{artifacts, explain, stored, text};
+use super::{artifacts, explain, har, stored, text};
 use crate::audit::{Disposition, Finding};
 use crate::journal::{Entry, Event, RunEvent};
 use processes::Tree;
@@ -150,11 +151,9 @@ fn private_files(result: &ScenarioResult, journal: &[Entry]) -> Vec<String> {
         ),
         _ => None,
     });
-    let has_traffic = super::exchange::exchanges(journal)
-        .iter()
-        .any(super::exchange::Exchange::is_http);
+
     output
-        .chain(has_traffic.then(|| artifacts::HAR.to_owned()))
+        .chain(har::has_traffic(journal).then(|| artifacts::HAR.to_owned()))
         .collect()
 }
 

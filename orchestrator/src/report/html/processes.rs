@@ -53,10 +53,17 @@ impl Tree {
 
 impl Process {
     pub fn label(&self) -> String {
-        format!(
-            "{}{}",
-            self.command,
-            if self.has_executed { "" } else { " (fork)" }
+        if self.has_executed {
+            return self.command.clone();
+        }
+        let program = self
+            .command
+            .split(' ')
+            .next()
+            .filter(|program| !program.is_empty());
+        program.map_or_else(
+            || "(no program seen)".into(),
+            |program| format!("(a fork of {program})"),
         )
     }
 }

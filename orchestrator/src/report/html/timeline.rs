@@ -127,7 +127,7 @@ fn process(process: &Process) -> Span {
     };
     Span {
         lane: "process",
-        label: process.label(),
+        label: text::brief(&process.label(), 120),
         outcome,
         is_bad,
         began_us: process.began_us,
