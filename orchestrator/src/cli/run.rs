@@ -112,6 +112,7 @@ async fn run_all(
         .map(|timeout| format!("--timeout={}ms", timeout.as_millis()))
         .into_iter()
         .chain(args.carrier.rerun_flag())
+        .chain(args.live.live.then(|| "--live".into()))
         .collect();
     let info = RunInfo {
         id: options.run_id.clone(),

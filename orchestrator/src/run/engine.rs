@@ -12,7 +12,7 @@ use super::{Job, KeptFile, Record};
 use crate::audit::{self, Status};
 use crate::credential::Masker;
 use crate::journal::{Journal, RunEvent};
-use crate::provenance::{self, Facts};
+use crate::provenance::WhatRan;
 use crate::sandbox::{self, Error};
 use crate::scenario::Plan;
 
@@ -33,6 +33,13 @@ pub async fn execute(mut job: Job, interrupt: CancellationToken) -> Record {
             );
         }
     };
+    // Before the boot, which takes the root's entries. The programs may be hundreds of megabytes.
+    let (seed, live) = (job.options.seed, job.options.live.live);
+    let describe = || WhatRan::before(&job.scenario, &draft, &job.root, seed, live);
+    let what_ran = job
+        .options
+        .describe
+        .then(|| tokio::task::block_in_place(describe));
     let journal = Journal::new(Masker::default());
     journal.record(RunEvent::Began {
         time: jiff::Timestamp::now(),
@@ -55,23 +62,14 @@ pub async fn execute(mut job: Job, interrupt: CancellationToken) -> Record {
                 format!("the verdict could not be masked: {error}"),
             )
         });
-    let mut record = Record {
+    Record {
+        what_ran: what_ran
+            .map(|known| known.after(&draft, &entries))
+            .unwrap_or_default(),
         journal: entries,
         files,
         ..Record::new(&job.scenario, &job.options, verdict)
-    };
-    if job.options.describe {
-        let facts = Facts {
-            scenario: &job.scenario,
-            plan: &draft,
-            root: Some(&job.root),
-            journal: &record.journal,
-            seed: record.seed,
-        };
-        // It hashes the programs, which may be hundreds of megabytes.
-        record.what_ran = tokio::task::block_in_place(|| provenance::collect(&facts));
     }
-    record
 }
 
 /// Every stage is tried, whatever went wrong before it, and each error is recorded.
