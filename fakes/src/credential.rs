@@ -142,6 +142,9 @@ fn service_account(spec: &FakeSpec) -> Result<Minted, MintError> {
         ("GOOGLE_APPLICATION_CREDENTIALS", SERVICE_ACCOUNT_PATH),
         ("GOOGLE_CLOUD_PROJECT", project),
         ("GOOGLE_CLOUD_LOCATION", location),
+        // Anthropic's client for Vertex has names of its own.
+        ("ANTHROPIC_VERTEX_PROJECT_ID", project),
+        ("CLOUD_ML_REGION", location),
     ];
     Ok(Minted {
         value: content.clone(),
