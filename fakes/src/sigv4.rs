@@ -111,7 +111,8 @@ impl std::fmt::Display for Authorization {
         } = self;
         write!(
             f,
-            "{ALGORITHM} Credential={key_id}/{scope}, SignedHeaders={headers}, Signature={signature}"
+            "{ALGORITHM} Credential={key_id}/{scope}, SignedHeaders={headers}, \
+             Signature={signature}"
         )
     }
 }

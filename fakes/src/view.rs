@@ -24,7 +24,7 @@ const VALUE_LIMIT: usize = 2_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BodyError {
-    #[error("the request body is larger than {} MiB, or has more than {VALUE_LIMIT} values", BODY_LIMIT >> 20)]
+    #[error("the request body has over {} MiB or {VALUE_LIMIT} JSON values", BODY_LIMIT >> 20)]
     TooLarge,
     #[error("the request body is not valid `{0}`")]
     Undecodable(String),

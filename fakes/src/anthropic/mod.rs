@@ -89,7 +89,8 @@ impl Vendor for Anthropic {
             Endpoint::Models => {
                 let ids = core.models(&MODELS);
                 let data: Value = ids.iter().copied().map(model).collect();
-                json!({ "data": data, "has_more": false, "first_id": ids.first(), "last_id": ids.last() })
+                let (first, last) = (ids.first(), ids.last());
+json!({ "data": data, "has_more": false, "first_id": first, "last_id": last })
             }
             Endpoint::Model(id) if core.has_model(id) => model(id),
             Endpoint::Model(id) => return Err(errors::unknown_model(id)),
@@ -108,11 +109,20 @@ pub(crate) fn serve(core: &Core, view: &RequestView, host: Host<'_>) -> Result<A
     let completion = complete(core, view, &conversation)?;
     let answer = if conversation.stream {
         let error = |refusal: &Refusal| ("error", errors::describe(refusal).1);
-        stream(&completion, error).server_sent(named_event)
+        stream(&completion, error).server_sent(with_ping)
     } else {
         completion.whole(&whole(&completion)?)
     };
     Ok(answer.with_reply(completion.reply))
+}
+
+/// Anthropic's streams have pings anywhere, so every client must skip them.
+fn with_ping(name: &str, data: Value) -> Vec<u8> {
+    let mut bytes = named_event(name, data);
+    if name == "message_start" {
+        bytes.extend(named_event("ping", json!({ "type": "ping" })));
+    }
+    bytes
 }
 
 /// Reads a Messages request and holds it to the rules.

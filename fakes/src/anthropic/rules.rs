@@ -115,7 +115,8 @@ fn check_pairing(contract: Contract<'_>, conversation: &Conversation) -> Result<
         let (place, id) = orphan(&groups)?;
         Some(format!(
             "{place}: unexpected `tool_use_id` found in `tool_result` blocks: {id}. Each \
-             `tool_result` block must have a corresponding `tool_use` block in the previous message."
+             `tool_result` block must have a corresponding `tool_use` block in the previous \
+             message."
         ))
     })?;
     contract.check(Rule::ToolResultMissing, || {

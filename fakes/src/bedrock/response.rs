@@ -53,9 +53,8 @@ pub(super) fn stream(completion: &Completion) -> Playlist {
 fn whole_block(block: &Block) -> Value {
     match &block.content {
         Content::Text => json!({ "text": block.text() }),
-        Content::Reasoning { signature } => json!({
-            "reasoningContent": { "reasoningText": { "text": block.text(), "signature": signature } },
-        }),
+        Content::Reasoning { signature } => { let signed = json!({ "text": block.text(), "signature": signature });
+json!({ "reasoningContent": { "reasoningText": signed } }) }
         Content::Call(call) => {
             json!({ "toolUse": { "toolUseId": call.id, "name": call.name, "input": call.input() } })
         }

@@ -53,7 +53,8 @@ fn check_tools(contract: Contract<'_>, request: &Request) -> Result<(), Refusal>
     })?;
     contract.check(Rule::ToolConfig, || {
         (!request.has_tool_config && ids().next().is_some()).then_some(
-            "The toolConfig field must be defined when using toolUse and toolResult content blocks.",
+            "The toolConfig field must be defined when using toolUse and toolResult content \
+             blocks.",
         )
     })
 }

@@ -66,7 +66,8 @@ fn check_pairing(contract: Contract<'_>, conversation: &Conversation) -> Result<
     contract.check(Rule::ToolResultOrphan, || {
         refuse(
             pairs().find(|(before, group)| calls(before) == 0 && results(group) > 0)?.1,
-            "Please ensure that function response turn comes immediately after a function call turn.",
+            "Please ensure that function response turn comes immediately after a function call \
+             turn.",
         )
     })?;
     contract.check(Rule::ToolResultId, || {
@@ -105,7 +106,8 @@ fn check_signatures(contract: Contract<'_>, conversation: &Conversation) -> Resu
         Some(format!(
             "Function call is missing a thought_signature in functionCall parts. This is required \
              for tools to work correctly, and missing thought_signature may lead to degraded model \
-             performance. Additional data, function call `default_api:{name}` , position {position}."
+             performance. Additional data, function call `default_api:{name}` , position \
+             {position}."
         ))
     })
 }

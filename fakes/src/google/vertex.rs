@@ -104,8 +104,8 @@ impl Vertex {
         contract.check(Rule::Location, || {
             let why = self.misplacement(&view.host, location)?;
             let message = format!(
-                "Publisher Model in `projects/{project}/locations/{location}` was not found or your \
-                 project does not have access to it."
+                "Publisher Model in `projects/{project}/locations/{location}` was not found or \
+                 your project does not have access to it."
             );
             Some(Refusal::new(ErrorKind::NotFound, message).noting(why))
         })?;

@@ -11,6 +11,8 @@ const CONDITIONS: [&str; 9] = [
     "equals", "contains", "count", "lacks", "matches", "in_order", "json", "exists", "length",
 ];
 
+const MOST_GROUPS: usize = 16;
+
 /// A JSONPath that is known to parse.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
@@ -24,15 +26,34 @@ impl Query {
 
     /// Whether it can find several values, so that what it finds is a list.
     fn is_plural(&self) -> bool {
-        let mut unquoted = self.0.split(['\'', '"']).step_by(2);
-        unquoted.any(|part| part.contains(['*', '?', ':', ',']) || part.contains(".."))
+        let syntax = unquoted(&self.0);
+        syntax.contains(['*', '?', ':', ',']) || syntax.contains("..")
     }
+}
+
+/// A JSONPath without its strings.
+fn unquoted(path: &str) -> String {
+    let (mut syntax, mut quote, mut letters) = (String::new(), None, path.chars());
+    while let Some(letter) = letters.next() {
+        match (quote, letter) {
+            (Some(_), '\\') => drop(letters.next()),
+            (Some(open), _) if open == letter => quote = None,
+            (Some(_), _) => {}
+            (None, '\'' | '"') => quote = Some(letter),
+            (None, _) => syntax.push(letter),
+        }
+    }
+    syntax
 }
 
 impl TryFrom<String> for Query {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
+        // The parser recurses into each of these, and its time doubles with each nested filter.
+        if unquoted(&text).matches(['(', '?']).count() > MOST_GROUPS {
+            return Err(format!("a JSONPath may have {MOST_GROUPS} filters and parentheses"));
+        }
         match JsonPath::parse(&text) {
             Ok(_) => Ok(Self(text)),
             Err(error) => Err(format!(

@@ -16,6 +16,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::RequestView;
+use crate::spec::shorthand::schema;
 use json::{Expectation, Query};
 pub use pattern::{Glob, Pattern};
 pub use selector::Selector;
@@ -133,7 +134,8 @@ impl Conditions {
             Some("`count` needs `contains` or `matches`")
         } else if self.is_empty() {
             Some(
-                "this checks nothing: give `equals`, `contains`, `lacks`, `matches`, `in_order` or `json`",
+                "this checks nothing: give `equals`, `contains`, `lacks`, `matches`, \
+                 `in_order` or `json`",
             )
         } else if texts.any(|Texts(texts)| texts.is_empty() || texts.iter().any(String::is_empty)) {
             Some("every text contains the empty text; to expect none, write `{ equals = \"\" }`")
@@ -277,7 +279,7 @@ impl JsonSchema for Matcher {
 #[derive(Clone, Debug, Serialize)]
 struct Texts(Vec<String>);
 
-crate::spec::shorthand::schema!(Texts, { "type": ["string", "array"], "items": { "type": "string" } });
+schema!(Texts, { "type": ["string", "array"], "items": { "type": "string" } });
 
 impl Texts {
     fn of(texts: &Option<Self>) -> &[String] {

@@ -5,10 +5,14 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Conversation, Core, Refusal, Tool, shell::shell_call};
+use crate::matcher::excerpt;
+use super::{Conversation, Core, MOST_TOOLS, Refusal, Tool, shell::shell_call};
 use crate::{
     ErrorReply, Event, Finish, Observation, Reply, ReplyId, RequestView, Served, ToolCall, deltas,
 };
+
+/// How much of a name from a request is kept in an observation.
+const NAME_LIMIT: usize = 512;
 
 /// What the model says, in no vendor's format.
 pub(crate) struct Completion {
@@ -138,8 +142,8 @@ impl Core {
         let (blocks, last_pause) = (composer.blocks, composer.pause);
         let model = reply.model.as_ref().unwrap_or(&conversation.model).clone();
         self.observe(Observation::Model {
-            requested: conversation.model.clone(),
-            served: model.clone(),
+            requested: excerpt(&conversation.model, NAME_LIMIT),
+            served: excerpt(&model, NAME_LIMIT),
         });
         let usage = reply.usage.unwrap_or_default();
         let said = blocks.iter().map(|block| block.text().len()).sum();
@@ -275,7 +279,7 @@ impl Composer<'_> {
             self.core.observe(Observation::UndeclaredTool {
                 reply: self.id.clone(),
                 tool: name.into(),
-                declared: self.tools.iter().map(|tool| tool.name.clone()).collect(),
+                declared: self.tools.iter().take(MOST_TOOLS).map(|tool| excerpt(&tool.name, NAME_LIMIT)).collect(),
             });
             Tool {
                 name: name.into(),

@@ -13,7 +13,7 @@ use ring::hmac;
 use crate::{MintError, random_text};
 
 /// How many entries a [`Recent`] keeps.
-const REMEMBERED: usize = 100_000;
+const REMEMBERED: usize = 10_000;
 
 /// A map that forgets its oldest entries, so that a client in a loop cannot fill the memory.
 pub(crate) struct Recent<V>(Mutex<(HashMap<String, V>, VecDeque<String>)>);

@@ -30,6 +30,9 @@ use crate::{
     Observation, Observer, ReplyId, RequestView, Rule, Script, Setup, Unused,
 };
 
+/// How many of a request's tools are kept beyond that request.
+pub(crate) const MOST_TOOLS: usize = 1024;
+
 /// One vendor's HTTPS API.
 pub(crate) trait Vendor: Send + Sync + 'static {
     fn core(&self) -> &Core;

@@ -22,6 +22,19 @@ const SHELL_TOOLS: [&str; 12] = [
 
 const COMMAND_KEYS: [&str; 3] = ["command", "cmd", "commands"];
 
+impl Tool {
+    /// As much of the tool as a reply needs: only a shell tool's schema is ever read.
+    pub fn outline(&self) -> Self {
+        let is_shell = SHELL_TOOLS.iter().any(|name| self.name.eq_ignore_ascii_case(name));
+        Self {
+            name: self.name.clone(),
+            namespace: self.namespace.clone(),
+            schema: if is_shell { self.schema.clone() } else { Value::Null },
+            ..*self
+        }
+    }
+}
+
 /// The shell tool among `tools`, and the arguments that make it run `command`.
 pub(super) fn shell_call<'a>(tools: &'a [Tool], command: &str) -> Option<(&'a Tool, Value)> {
     let named = |name| {

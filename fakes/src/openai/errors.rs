@@ -37,7 +37,8 @@ pub(super) fn describe(refusal: &Refusal) -> (StatusCode, Value) {
         ErrorKind::ContextLength => (
             INVALID,
             Some("context_length_exceeded"),
-            "Your input exceeds the context window of this model. Please adjust your input and try again.",
+            "Your input exceeds the context window of this model. Please adjust your input and \
+             try again.",
         ),
         ErrorKind::Unauthenticated => (
             INVALID,

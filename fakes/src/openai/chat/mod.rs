@@ -40,7 +40,8 @@ fn check_pairing(contract: Contract<'_>, conversation: &Conversation) -> Result<
         let (_, ids) = unanswered(&groups)?;
         let message = format!(
             "An assistant message with 'tool_calls' must be followed by tool messages responding \
-             to each 'tool_call_id'. The following tool_call_ids did not have response messages: {}",
+             to each 'tool_call_id'. The following tool_call_ids did not have response \
+             messages: {}",
             ids.join(", ")
         );
         Some(Refusal::from(message).param("messages"))

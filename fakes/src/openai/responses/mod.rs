@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub(super) use socket::accept;
 
 use super::{OpenAi, errors, tools};
-use crate::model::{Completion, Content, Contract, Recent, Refusal, Tool, named_event};
+use crate::model::{Completion, Content, Contract, MOST_TOOLS, Recent, Refusal, Tool, named_event};
 use crate::{Answer, Api, RequestView, Rule};
 use request::Request;
 use response::Writer;
@@ -137,9 +137,9 @@ impl OpenAi {
 
         let mut history_tools = previous.tools;
         if !request.item_tools.is_empty() {
-            let is_new = |tool: &&Tool| request.item_tools.iter().all(|new| new.name != tool.name);
-            let kept = history_tools.iter().filter(is_new);
-            history_tools = Arc::new(kept.chain(&request.item_tools).cloned().collect());
+            // The newest come first, so that they win over older ones of the same name.
+            let all = request.item_tools.iter().rev().chain(history_tools.iter());
+            history_tools = Arc::new(all.take(MOST_TOOLS).map(Tool::outline).collect());
         }
         request
             .conversation

@@ -109,7 +109,8 @@ impl<'a> Writer<'a> {
         events.plain("created", json!({ "response": self.opening }));
         events.plain("in_progress", json!({ "response": self.opening }));
         for (index, block) in self.completion.blocks.iter().enumerate() {
-            let item = |is_done| json!({ "output_index": index, "item": self.item(index, block, is_done) });
+            let item = |is_done| { let item = self.item(index, block, is_done);
+json!({ "output_index": index, "item": item }) };
             events.plain("output_item.added", item(false));
             self.stream_content(&mut events, index, block);
             events.plain("output_item.done", item(true));
@@ -186,7 +187,8 @@ impl<'a> Writer<'a> {
         let status = if is_done { "completed" } else { "in_progress" };
         match &block.content {
             Content::Text => json!({
-                "id": id, "type": "message", "status": status, "role": "assistant", "content": parts,
+                "id": id, "type": "message", "status": status,
+                "role": "assistant", "content": parts,
             }),
             Content::Reasoning { signature } => {
                 let mut item = json!({ "id": id, "type": "reasoning", "summary": parts });
@@ -201,7 +203,8 @@ impl<'a> Writer<'a> {
                     false => ("function_call", "arguments"),
                 };
                 let mut item = json!({
-                    "id": id, "type": kind, "status": status, "call_id": call.id, "name": call.name, input: text,
+                    "id": id, "type": kind, "status": status,
+                    "call_id": call.id, "name": call.name, input: text,
                 });
                 if let Some(namespace) = &call.namespace {
                     item["namespace"] = namespace.as_str().into();

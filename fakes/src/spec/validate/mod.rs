@@ -1,11 +1,11 @@
 //! Mistakes in a `[fake.NAME]` table that its types cannot rule out.
 
-use http::{HeaderName, HeaderValue, Method};
+mod script;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Event, FakeSpec, Finish, Kind, Protocol, Reply, Route, Times, ToolCall};
 use crate::openapi::OpenApi;
-use crate::{ErrorKind, ErrorReply, Glob, Rule};
+use crate::{FakeSpec, Glob, Kind, Protocol, Rule};
 
 /// One step of the path to a value in a table.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -217,146 +217,5 @@ impl Review {
                 format!("`{kind}` has no rule `{id}`; did you mean `{nearest}`? It has {all}");
             self.refuse(id, true, &message);
         }
-    }
-
-    fn replies(&mut self, key: &str, replies: &[Reply]) {
-        let mut is_endless = false;
-        self.each(key, replies, |review, reply| {
-            if reply.when.is_none() {
-                let message = "this reply is never reached: one before it has `times = \"any\"`";
-                review.require(!is_endless, message);
-                is_endless |= reply.times == Some(Times::Any);
-            }
-            review.reply(reply);
-        });
-    }
-
-    fn reply(&mut self, reply: &Reply) {
-        let has_text = reply.text.is_some() || reply.json.is_some();
-        let has_content = has_text || reply.reasoning.is_some() || !reply.calls().is_empty();
-        let both = reply.text.is_some() && reply.json.is_some();
-        self.refuse("json", both, "give `text` or `json`, not both");
-        let both = reply.tool.is_some() && reply.shell.is_some();
-        self.refuse(
-            "shell",
-            both,
-            "for several calls use `tools = [{ tool }, { shell }]`",
-        );
-        let stray = reply.args.is_some() && reply.tool.is_none();
-        self.refuse("args", stray, "`args` needs `tool`");
-        let mixed = !reply.events.is_empty() && (has_content || reply.error.is_some());
-        let message = "`events` is the whole reply: move its text, calls and error into the list";
-        self.refuse("events", mixed, message);
-        if let Some(error) = &reply.error {
-            let message = "an error has no content; for one in mid-stream use \
-                           `events = [{ text = \"…\" }, { error = \"…\" }]`";
-            self.refuse("error", has_content || reply.finish.is_some(), message);
-            self.error(error);
-        }
-        self.finish(reply.finish);
-        self.each("tools", &reply.tools, Self::call);
-        let mut has_ended = false;
-        self.each("events", &reply.events, |review, event| {
-            let is_late = has_ended && review.kind.is_vendor();
-            review.require(!is_late, "nothing follows `finish` or `error`");
-            has_ended |= event.finish.is_some() || event.error.is_some();
-            review.event(event);
-        });
-    }
-
-    fn error(&mut self, error: &ErrorReply) {
-        if let Some(message) = error.problem() {
-            self.refuse("error", true, &message);
-        }
-        let message = "replies answer model calls; to refuse a token exchange, use a fault with \
-                       `action = \"error\"` and `when = { path = \"/token\" }`";
-        self.refuse("error", error.kind() == ErrorKind::InvalidGrant, message);
-    }
-
-    fn finish(&mut self, finish: Option<Finish>) {
-        let is_for_agents = matches!(finish, Some(Finish::Cancelled | Finish::MaxTurnRequests));
-        let is_wrong = is_for_agents && self.kind.is_vendor();
-        self.refuse("finish", is_wrong, "only a stand-in can finish so");
-    }
-
-    fn call(&mut self, call: &ToolCall) {
-        let is_one = call.tool.is_some() != call.shell.is_some();
-        self.require(is_one, "a call has either `tool` or `shell`");
-        let stray = call.args.is_some() && call.tool.is_none();
-        self.refuse("args", stray, "`args` needs `tool`");
-    }
-
-    fn event(&mut self, event: &Event) {
-        let is_message = event.notify.is_some() || event.request.is_some();
-        let verbs = [
-            event.text.is_some(),
-            event.reasoning.is_some(),
-            event.tool.is_some(),
-            event.shell.is_some(),
-            event.pause.is_some(),
-            event.error.is_some(),
-            event.finish.is_some(),
-            event.notify.is_some(),
-            event.request.is_some(),
-        ];
-        self.require(
-            verbs.into_iter().filter(|is_set| *is_set).count() == 1,
-            "an event has exactly one of `text`, `reasoning`, `tool`, `shell`, `pause`, `error`, \
-             `finish`, `notify` and `request`",
-        );
-        let is_misplaced = is_message && self.kind.is_vendor();
-        self.require(
-            !is_misplaced,
-            "only a stand-in sends `notify` and `request`",
-        );
-        let stray = event.args.is_some() && event.tool.is_none();
-        self.refuse("args", stray, "`args` needs `tool`");
-        let stray = event.params.is_some() && !is_message;
-        self.refuse("params", stray, "`params` needs `notify` or `request`");
-        let stray = event.result.is_some() || event.within.is_some() || event.wait.is_some();
-        let stray = stray && event.request.is_none();
-        self.require(!stray, "`result`, `within` and `wait` need `request`");
-        if let Some(error) = &event.error {
-            self.error(error);
-        }
-        self.finish(event.finish);
-    }
-
-    fn route(&mut self, route: &Route) {
-        let bodies = [
-            route.body.is_some(),
-            route.json.is_some(),
-            !route.events.is_empty(),
-        ];
-        let bodies = bodies.into_iter().filter(|is_set| *is_set).count();
-        self.require(bodies <= 1, "give only one of `body`, `json` and `events`");
-        let is_wrong = route
-            .status
-            .is_some_and(|status| !(200..600).contains(&status));
-        self.refuse("status", is_wrong, "a status is from 200 to 599");
-        let is_wrong = |method: &String| Method::try_from(method.as_str()).is_err();
-        let is_wrong = route.method.as_ref().is_some_and(is_wrong);
-        self.refuse("method", is_wrong, "write one HTTP method, such as \"GET\"");
-        let is_relative = |path: &Glob| !path.as_str().starts_with(['/', '*', '{']);
-        let is_relative = route.path.as_ref().is_some_and(is_relative);
-        self.refuse("path", is_relative, "a path starts with `/`");
-        self.at("headers", |review| {
-            for (name, value) in &route.headers {
-                let fits =
-                    HeaderName::try_from(name).is_ok() && HeaderValue::try_from(value).is_ok();
-                review.refuse(name, !fits, "HTTP cannot carry this header");
-            }
-        });
-        self.each("events", &route.events, |review, event| {
-            let fields = [&event.event, &event.id];
-            let is_framed = event.data.is_some() || fields.iter().any(|field| field.is_some());
-            let message = "`text` is sent with no framing, so it stands alone";
-            review.refuse("text", event.text.is_some() && is_framed, message);
-            let breaks = fields
-                .into_iter()
-                .flatten()
-                .any(|f| f.contains(['\r', '\n']));
-            review.require(!breaks, "`event` and `id` are one line each");
-        });
     }
 }
