@@ -7,4 +7,15 @@ macro_rules! presets {
 }
 
 /// Each name, and its text.
-pub const PRESETS: &[(&str, &str)] = presets![];
+pub const PRESETS: &[(&str, &str)] = presets![
+    "claude",
+    "codex",
+    "gemini",
+    "hermes",
+    "hermes-anthropic",
+    "hermes-base",
+    "hermes-bedrock",
+    "hermes-gemini",
+    "hermes-vertex",
+    "opencode"
+];
