@@ -11,9 +11,11 @@ client = openai.OpenAI()
 messages = [{"role": "user", "content": "What is 40 + 2?"}]
 while True:
     try:
-        with client.chat.completions.stream(model="gpt-4.1", messages=messages, tools=TOOLS) as stream:
+        with client.chat.completions.stream(
+            model="gpt-4.1", messages=messages, tools=TOOLS
+        ) as stream:
             message = stream.get_final_completion().choices[0].message
-    except Exception as error:
+    except openai.APIConnectionError as error:
         sys.exit(f"the stream broke: {type(error).__name__}")
     if not message.tool_calls:
         print(message.content)

@@ -8,7 +8,7 @@ from clients import connect
 def raised(stream=False):
     try:
         return f"nothing:{client.generate(stream)}"
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - its type is the result
         return client.describe(error)
 
 

@@ -6,7 +6,7 @@ from clients import connect
 
 client = connect(sys.argv[1])
 if client.models:
-    print("models:", *client.models())
+    assert client.models(), "no model is listed"
 for stream in (False, True):
     client.say("Hello")
     said = client.generate(stream)

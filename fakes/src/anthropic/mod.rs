@@ -90,7 +90,7 @@ impl Vendor for Anthropic {
                 let ids = core.models(&MODELS);
                 let data: Value = ids.iter().copied().map(model).collect();
                 let (first, last) = (ids.first(), ids.last());
-json!({ "data": data, "has_more": false, "first_id": first, "last_id": last })
+                json!({ "data": data, "has_more": false, "first_id": first, "last_id": last })
             }
             Endpoint::Model(id) if core.has_model(id) => model(id),
             Endpoint::Model(id) => return Err(errors::unknown_model(id)),

@@ -53,8 +53,10 @@ pub(super) fn stream(completion: &Completion) -> Playlist {
 fn whole_block(block: &Block) -> Value {
     match &block.content {
         Content::Text => json!({ "text": block.text() }),
-        Content::Reasoning { signature } => { let signed = json!({ "text": block.text(), "signature": signature });
-json!({ "reasoningContent": { "reasoningText": signed } }) }
+        Content::Reasoning { signature } => {
+            let signed = json!({ "text": block.text(), "signature": signature });
+            json!({ "reasoningContent": { "reasoningText": signed } })
+        }
         Content::Call(call) => {
             json!({ "toolUse": { "toolUseId": call.id, "name": call.name, "input": call.input() } })
         }

@@ -65,7 +65,9 @@ fn check_pairing(contract: Contract<'_>, conversation: &Conversation) -> Result<
     })?;
     contract.check(Rule::ToolResultOrphan, || {
         refuse(
-            pairs().find(|(before, group)| calls(before) == 0 && results(group) > 0)?.1,
+            pairs()
+                .find(|(before, group)| calls(before) == 0 && results(group) > 0)?
+                .1,
             "Please ensure that function response turn comes immediately after a function call \
              turn.",
         )
@@ -95,10 +97,21 @@ fn check_signatures(contract: Contract<'_>, conversation: &Conversation) -> Resu
             is_user && Turn::result_ids(group).next().is_none()
         };
         let groups = conversation.groups(|role| role != Role::User);
-        let mut current_turn = groups.iter().copied().rev().take_while(|group| !is_prompt(group));
+        let mut current_turn = groups
+            .iter()
+            .copied()
+            .rev()
+            .take_while(|group| !is_prompt(group));
         let unsigned = current_turn.find_map(|step| {
             match Turn::parts_of(step).find(|(_, part)| part.call_id().is_some())? {
-                (place, Part::Call { name, signature: None, .. }) => Some((name, place.turn + 1)),
+                (
+                    place,
+                    Part::Call {
+                        name,
+                        signature: None,
+                        ..
+                    },
+                ) => Some((name, place.turn + 1)),
                 _ => None,
             }
         });

@@ -52,7 +52,9 @@ impl TryFrom<String> for Query {
     fn try_from(text: String) -> Result<Self, String> {
         // The parser recurses into each of these, and its time doubles with each nested filter.
         if unquoted(&text).matches(['(', '?']).count() > MOST_GROUPS {
-            return Err(format!("a JSONPath may have {MOST_GROUPS} filters and parentheses"));
+            return Err(format!(
+                "a JSONPath may have {MOST_GROUPS} filters and parentheses"
+            ));
         }
         match JsonPath::parse(&text) {
             Ok(_) => Ok(Self(text)),

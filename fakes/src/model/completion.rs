@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::matcher::excerpt;
 use super::{Conversation, Core, MOST_TOOLS, Refusal, Tool, shell::shell_call};
+use crate::matcher::excerpt;
 use crate::{
     ErrorReply, Event, Finish, Observation, Reply, ReplyId, RequestView, Served, ToolCall, deltas,
 };
@@ -279,7 +279,12 @@ impl Composer<'_> {
             self.core.observe(Observation::UndeclaredTool {
                 reply: self.id.clone(),
                 tool: name.into(),
-                declared: self.tools.iter().take(MOST_TOOLS).map(|tool| excerpt(&tool.name, NAME_LIMIT)).collect(),
+                declared: self
+                    .tools
+                    .iter()
+                    .take(MOST_TOOLS)
+                    .map(|tool| excerpt(&tool.name, NAME_LIMIT))
+                    .collect(),
             });
             Tool {
                 name: name.into(),

@@ -25,11 +25,17 @@ const COMMAND_KEYS: [&str; 3] = ["command", "cmd", "commands"];
 impl Tool {
     /// As much of the tool as a reply needs: only a shell tool's schema is ever read.
     pub fn outline(&self) -> Self {
-        let is_shell = SHELL_TOOLS.iter().any(|name| self.name.eq_ignore_ascii_case(name));
+        let is_shell = SHELL_TOOLS
+            .iter()
+            .any(|name| self.name.eq_ignore_ascii_case(name));
         Self {
             name: self.name.clone(),
             namespace: self.namespace.clone(),
-            schema: if is_shell { self.schema.clone() } else { Value::Null },
+            schema: if is_shell {
+                self.schema.clone()
+            } else {
+                Value::Null
+            },
             ..*self
         }
     }

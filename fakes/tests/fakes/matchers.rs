@@ -76,7 +76,10 @@ fn a_matcher_that_cannot_fail_or_cannot_be_read_is_refused() {
         ("{ contain = 'x' }", "unknown field `contain`"),
         ("{ matches = '(' }", "invalid regex: unclosed group"),
         ("{ json = { model = 1 } }", "is not a JSONPath"),
-        (&format!("{{ json = {{ '$[?{}' = 1 }} }}", "(".repeat(3000)), "16 filters"),
+        (
+            &format!("{{ json = {{ '$[?{}' = 1 }} }}", "(".repeat(3000)),
+            "16 filters",
+        ),
         ("7", "expected text, a list"),
     ] {
         let error = parse::<Matcher>(written).unwrap_err();

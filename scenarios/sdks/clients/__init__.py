@@ -7,7 +7,10 @@ one for Vertex's OpenAI-compatible endpoint, which is how Google documents it.
 import importlib
 from dataclasses import dataclass, field
 
-SCHEMA = {"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type": "integer"}}}
+SCHEMA = {
+    "type": "object",
+    "properties": {"a": {"type": "integer"}, "b": {"type": "integer"}},
+}
 
 
 @dataclass

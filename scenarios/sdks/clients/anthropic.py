@@ -23,7 +23,12 @@ class Messages:
         self.history.append({"role": "user", "content": text})
 
     def answer(self, results):
-        self.say([{"type": "tool_result", "tool_use_id": call, "content": text} for call, text in results])
+        self.say(
+            [
+                {"type": "tool_result", "tool_use_id": call, "content": text}
+                for call, text in results
+            ]
+        )
 
     def generate(self, stream):
         request = {

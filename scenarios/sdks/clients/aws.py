@@ -21,21 +21,33 @@ class Converse:
         self.history.append({"role": "user", "content": [{"text": text}]})
 
     def answer(self, results):
-        content = [{"toolResult": {"toolUseId": call, "content": [{"text": text}]}} for call, text in results]
+        content = [
+            {"toolResult": {"toolUseId": call, "content": [{"text": text}]}}
+            for call, text in results
+        ]
         self.history.append({"role": "user", "content": content})
 
     def generate(self, stream):
         request = {
             "modelId": "amazon.nova-pro-v1:0",
             "messages": self.history,
-            "toolConfig": {"tools": [{"toolSpec": {"name": "add", "inputSchema": {"json": SCHEMA}}}]},
+            "toolConfig": {
+                "tools": [{"toolSpec": {"name": "add", "inputSchema": {"json": SCHEMA}}}]
+            },
         }
-        response = self.gather(self.sdk.converse_stream(**request)) if stream else self.sdk.converse(**request)
+        response = (
+            self.gather(self.sdk.converse_stream(**request))
+            if stream
+            else self.sdk.converse(**request)
+        )
         response.pop("ResponseMetadata", None)
         validate_parameters(response, self.shape("ConverseResponse"))
         message, usage = response["output"]["message"], response["usage"]
         self.history.append(message)
-        each = lambda key: [block[key] for block in message["content"] if key in block]  # noqa: E731
+
+        def each(key):
+            return [block[key] for block in message["content"] if key in block]
+
         return Said(
             "".join(each("text")),
             response["stopReason"],
@@ -51,7 +63,10 @@ class Converse:
             validate_parameters(event, self.shape("ConverseStreamOutput"))
             [(name, data)] = event.items()
             if name in ("contentBlockStart", "contentBlockDelta"):
-                extend(blocks.setdefault(data["contentBlockIndex"], {}), data.get("start") or data["delta"])
+                extend(
+                    blocks.setdefault(data["contentBlockIndex"], {}),
+                    data.get("start") or data["delta"],
+                )
             elif name in ("messageStop", "metadata"):
                 response |= data
         for block in blocks.values():
@@ -59,7 +74,9 @@ class Converse:
                 block["toolUse"]["input"] = json.loads(block["toolUse"]["input"])
             if "reasoningContent" in block:
                 block["reasoningContent"] = {"reasoningText": block["reasoningContent"]}
-        return response | {"output": {"message": {"role": "assistant", "content": list(blocks.values())}}}
+        return response | {
+            "output": {"message": {"role": "assistant", "content": list(blocks.values())}}
+        }
 
     def describe(self, error):
         return error.response["Error"]["Code"]

@@ -23,7 +23,10 @@ class Gemini:
 
     def __init__(self):
         options = {"client_args": {"event_hooks": {"response": [validate]}}}
-        self.sdk, self.history = genai.Client(vertexai=self.is_vertex, http_options=options), []
+        self.sdk, self.history = (
+            genai.Client(vertexai=self.is_vertex, http_options=options),
+            [],
+        )
 
     def models(self):
         return [model.name.rpartition("/")[2] for model in self.sdk.models.list()]
@@ -32,12 +35,18 @@ class Gemini:
         self.history.append(types.UserContent(text))
 
     def answer(self, results):
-        responses = [{"id": call, "name": "add", "response": {"output": text}} for call, text in results]
+        responses = [
+            {"id": call, "name": "add", "response": {"output": text}} for call, text in results
+        ]
         self.say([types.Part(function_response=response) for response in responses])
 
     def generate(self, stream):
         config = {"tools": [{"function_declarations": [{"name": "add", "parameters": SCHEMA}]}]}
-        request = {"model": "gemini-3-flash-preview", "contents": self.history, "config": config}
+        request = {
+            "model": "gemini-3-flash-preview",
+            "contents": self.history,
+            "config": config,
+        }
         if stream:
             chunks = list(self.sdk.models.generate_content_stream(**request))
         else:
@@ -51,7 +60,11 @@ class Gemini:
             chunks[-1].candidates[0].finish_reason.name,
             (usage.prompt_token_count, usage.candidates_token_count),
             "".join(part.text for part in parts if part.thought),
-            [(part.function_call.id, part.function_call.args) for part in parts if part.function_call],
+            [
+                (part.function_call.id, part.function_call.args)
+                for part in parts
+                if part.function_call
+            ],
         )
 
     def describe(self, error):

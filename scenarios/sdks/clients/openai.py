@@ -22,13 +22,17 @@ class Chat:
         self.history.append({"role": "user", "content": text})
 
     def answer(self, results):
-        self.history += [{"role": "tool", "tool_call_id": call, "content": text} for call, text in results]
+        self.history += [
+            {"role": "tool", "tool_call_id": call, "content": text} for call, text in results
+        ]
 
     def generate(self, stream):
         tools = [{"type": "function", "function": {"name": "add", "parameters": SCHEMA}}]
         request = {"model": self.model, "messages": self.history, "tools": tools}
         if stream:
-            with self.sdk.chat.completions.stream(**request, stream_options={"include_usage": True}) as events:
+            with self.sdk.chat.completions.stream(
+                **request, stream_options={"include_usage": True}
+            ) as events:
                 completion = events.get_final_completion()
         else:
             completion = self.sdk.chat.completions.create(**request)
@@ -64,12 +68,21 @@ class Responses(Chat):
     """Sends the whole history each time, with its reasoning encrypted."""
 
     def answer(self, results):
-        self.history += [{"type": "function_call_output", "call_id": call, "output": text} for call, text in results]
+        self.history += [
+            {"type": "function_call_output", "call_id": call, "output": text}
+            for call, text in results
+        ]
 
     def generate(self, stream):
         tools = [{"type": "function", "name": "add", "parameters": SCHEMA, "strict": False}]
-        response = self.create(stream, {"model": "gpt-5", "input": self.history, "tools": tools, "store": False})
-        of_type = lambda name: [item for item in response.output if item.type == name]  # noqa: E731
+        response = self.create(
+            stream,
+            {"model": "gpt-5", "input": self.history, "tools": tools, "store": False},
+        )
+
+        def of_type(name):
+            return [item for item in response.output if item.type == name]
+
         return Said(
             response.output_text,
             response.status,
@@ -108,7 +121,13 @@ class ResponsesSocket(Responses):
         self.socket, self.previous = self.sdk.responses.connect().enter(), None
 
     def create(self, stream, request):
-        self.socket.send({"type": "response.create", "previous_response_id": self.previous, **request})
+        self.socket.send(
+            {
+                "type": "response.create",
+                "previous_response_id": self.previous,
+                **request,
+            }
+        )
         response = self.last(self.socket)
         openai.types.responses.Response.model_validate(response.to_dict())
         self.history, self.previous = [], response.id

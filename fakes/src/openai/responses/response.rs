@@ -109,8 +109,10 @@ impl<'a> Writer<'a> {
         events.plain("created", json!({ "response": self.opening }));
         events.plain("in_progress", json!({ "response": self.opening }));
         for (index, block) in self.completion.blocks.iter().enumerate() {
-            let item = |is_done| { let item = self.item(index, block, is_done);
-json!({ "output_index": index, "item": item }) };
+            let item = |is_done| {
+                let item = self.item(index, block, is_done);
+                json!({ "output_index": index, "item": item })
+            };
             events.plain("output_item.added", item(false));
             self.stream_content(&mut events, index, block);
             events.plain("output_item.done", item(true));
