@@ -9,8 +9,9 @@ use std::sync::Arc;
 use super::check::print;
 use super::{Exit, Failure, Interrupt, block_on};
 use crate::audit::{Status, Verdict};
+use crate::carrier::{self, Backend};
 use crate::report::{new_run_id, text};
-use crate::run::{Options, Turn, run_natively};
+use crate::run::{Options, Turn};
 use crate::scenario::Scenario;
 use trials::{Need, TRIALS, Trial};
 
@@ -19,16 +20,26 @@ pub struct Args {
     /// Only print the AppArmor profile that lets this executable create user namespaces
     #[arg(long)]
     apparmor_profile: bool,
+    #[command(flatten)]
+    carrier: carrier::Options,
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
-    match args.apparmor_profile {
-        true => print(namespaces::apparmor_profile()?),
-        false => block_on(examine())?,
+    if args.apparmor_profile {
+        return print(namespaces::apparmor_profile()?);
     }
+    block_on(async {
+        let backend = Backend::connect(&args.carrier, 1)
+            .await
+            .map_err(Failure::engine)?;
+        let is_native = args.carrier.rerun_flag().is_none();
+        let exit = examine(&backend, is_native).await;
+        backend.shut_down().await;
+        exit
+    })?
 }
 
-async fn examine() -> Result<Exit, Failure> {
+async fn examine(backend: &Backend, is_native: bool) -> Result<Exit, Failure> {
     let interrupt = Interrupt::watch()?;
     print(format!(
         "backlot {} on Linux {}, as uid {}\n\n",
@@ -48,11 +59,11 @@ async fn examine() -> Result<Exit, Failure> {
             ))?;
             continue;
         }
-        let verdict = attempt(trial, &interrupt).await?;
+        let verdict = attempt(trial, backend, &interrupt).await?;
         if let Some(signal) = interrupt.signal() {
             return Ok(Exit::Signal(signal));
         }
-        print(describe(trial, &verdict))?;
+        print(describe(trial, &verdict, is_native))?;
         if verdict.status != Status::Passed {
             worst = worst.max(Some(trial.need));
         }
@@ -75,7 +86,11 @@ async fn examine() -> Result<Exit, Failure> {
     Ok(exit)
 }
 
-async fn attempt(trial: &Trial, interrupt: &Interrupt) -> Result<Verdict, Failure> {
+async fn attempt(
+    trial: &Trial,
+    backend: &Backend,
+    interrupt: &Interrupt,
+) -> Result<Verdict, Failure> {
     let turn = Turn {
         scenario: Arc::new(Scenario::from_text(
             "doctor",
@@ -87,10 +102,14 @@ async fn attempt(trial: &Trial, interrupt: &Interrupt) -> Result<Verdict, Failur
             ..Options::default()
         },
     };
-    Ok(run_natively(turn, interrupt.token.clone()).await.verdict)
+    Ok(backend
+        .clone()
+        .run(turn, interrupt.token.clone())
+        .await
+        .verdict)
 }
 
-fn describe(trial: &Trial, verdict: &Verdict) -> String {
+fn describe(trial: &Trial, verdict: &Verdict, is_native: bool) -> String {
     if verdict.status == Status::Passed {
         return format!("  ok    {}\n", trial.what);
     }
@@ -108,7 +127,12 @@ fn describe(trial: &Trial, verdict: &Verdict) -> String {
         .flat_map(|cause| cause.lines())
         .map(str::to_owned)
         .collect();
-    let fixes = (trial.fixes)();
+    // This machine's settings say nothing about a carrier's.
+    let fixes = if is_native {
+        (trial.fixes)()
+    } else {
+        Vec::new()
+    };
     if !fixes.is_empty() {
         // The engine's own remedy lists every cause, where these are the ones found here.
         lines.retain(|line| !line.starts_with("remedy:"));

@@ -231,7 +231,7 @@ fn uses(tree: &Node, matrix: &Table) -> Result<Vec<(String, Node)>, Flaw> {
 pub(super) fn merge(sources: &[Arc<Source>]) -> Result<Node, Flaw> {
     let mut merged = tree::parse("", 0)?;
     for (index, source) in sources.iter().enumerate() {
-        merged.merge(tree::parse(&source.text, index)?);
+        merged.merge(tree::parse(&source.text, index)?, &[]);
     }
     Ok(merged)
 }

@@ -126,10 +126,20 @@ impl<'a> Filler<'a> {
                 }
                 this.fill(&mut entry, inner)
             })?;
-            if table.contains_key(&key) {
-                return Err(Flaw::new(format!("the key `{key}` is given twice")).at(span));
+            match table.get_mut(&key) {
+                None => _ = table.insert(key, entry),
+                Some(earlier) if earlier.key.source == span.source => {
+                    return Err(Flaw::new(format!("the key `{key}` is given twice")).at(span));
+                }
+                // Only now is it seen that a used file has the same key.
+                Some(earlier) => {
+                    let path: Vec<_> = self.path.iter().chain([&key]).map(String::as_str).collect();
+                    if earlier.key.source > span.source {
+                        std::mem::swap(earlier, &mut entry);
+                    }
+                    earlier.merge(entry, &path);
+                }
             }
-            table.insert(key, entry);
         }
         Ok(())
     }

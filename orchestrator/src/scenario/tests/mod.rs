@@ -230,6 +230,16 @@ fn used_files_merge_below_the_scenario() {
 }
 
 #[test]
+fn a_key_from_the_matrix_merges_with_a_used_one() {
+    let own = "use = 'used.toml'\nmatrix.v = ['openai']\nfake.'${{ matrix.v }}'.replies = ['own']\nstep = [{ run = ':' }]";
+    let used = "fake.openai = { replies = ['used'], models = ['used'] }";
+    let (_folder, scenarios) = load_files(&[("a.scenario.toml", own), ("used.toml", used)]);
+    let fake = &scenarios[0].draft().unwrap().fakes["openai"];
+    assert_eq!(fake.replies[0].text.as_deref(), Some("own"));
+    assert_eq!(fake.models, Some(vec!["used".to_owned()]));
+}
+
+#[test]
 fn every_preset_is_built_in_and_valid() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("presets");
     assert_eq!(

@@ -3,37 +3,33 @@
 use super::{Node, Value};
 
 impl Node {
-    /// Lays `own` over this tree.
-    pub fn merge(&mut self, own: Self) {
-        merge(self, own, &[]);
-    }
-}
-
-fn merge(base: &mut Node, own: Node, path: &[&str]) {
-    match (&mut base.value, own.value, path) {
-        // A file is one value: `from` laid over `text` must not give both.
-        (Value::Table(base), Value::Table(own), _) if !matches!(path, ["files", _]) => {
-            for (key, node) in own {
-                match base.get_mut(&key) {
-                    Some(earlier) => merge(earlier, node, &[path, &[&key]].concat()),
-                    None => _ = base.insert(key, node),
+    /// Lays `own` over this value, which is at `path`.
+    pub fn merge(&mut self, own: Self, path: &[&str]) {
+        match (&mut self.value, own.value, path) {
+            // A file is one value: `from` laid over `text` must not give both.
+            (Value::Table(base), Value::Table(own), _) if !matches!(path, ["files", _]) => {
+                for (key, node) in own {
+                    match base.get_mut(&key) {
+                        Some(earlier) => earlier.merge(node, &[path, &[&key]].concat()),
+                        None => _ = base.insert(key, node),
+                    }
                 }
             }
-        }
-        // The first match answers, so the scenario's own come first.
-        (Value::List(base), Value::List(own), ["fake", _, "side"]) => _ = base.splice(..0, own),
-        (Value::List(base), Value::List(own), _) if adds_up(path, &own) => {
-            for item in own {
-                let word = item.word();
-                if word.is_none() || base.iter().all(|earlier| earlier.word() != word) {
-                    base.push(item);
+            // The first match answers, so the scenario's own come first.
+            (Value::List(base), Value::List(own), ["fake", _, "side"]) => _ = base.splice(..0, own),
+            (Value::List(base), Value::List(own), _) if adds_up(path, &own) => {
+                for item in own {
+                    let word = item.word();
+                    if word.is_none() || base.iter().all(|earlier| earlier.word() != word) {
+                        base.push(item);
+                    }
                 }
             }
+            (_, value, _) => self.value = value,
         }
-        (_, value, _) => base.value = value,
+        self.span = own.span;
+        self.key = own.key;
     }
-    base.span = own.span;
-    base.key = own.key;
 }
 
 fn adds_up(path: &[&str], own: &[Node]) -> bool {

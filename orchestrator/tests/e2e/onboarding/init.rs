@@ -81,6 +81,19 @@ fn a_key_that_is_needed_but_never_used_is_kept() {
 }
 
 #[test]
+fn a_program_that_has_a_preset_gets_it() {
+    let project = Project::default();
+    let bin = project
+        .executable("bin/codex", "#!/bin/sh\ntest -n \"$CODEX_API_KEY\"")
+        .path("bin");
+    let project = project.on_path(bin);
+    project.backlot(&["init", "--", "codex"]).passes();
+    let scenario = written(&project, "codex");
+    assert_eq!(scenario["use"][0].as_str(), Some("preset:codex"));
+    assert_eq!(scenario["step"][0].get("exit"), None);
+}
+
+#[test]
 fn nothing_is_overwritten_or_written_in_vain() {
     let project = Project::default();
     project.file("true.scenario.toml", "mine = 1");
