@@ -14,6 +14,7 @@ use elf::endian::AnyEndian;
 use elf::file::{Class, FileHeader, parse_ident};
 use elf::segment::{ProgramHeader, SegmentTable};
 
+use crate::Caller;
 use crate::error::{During, Error, Result};
 
 /// No table or string that is read here is longer in a real file.
@@ -40,23 +41,27 @@ pub struct Library {
 /// What backlot itself needs to start in any root file system.
 pub fn own_runtime() -> Result<Runtime> {
     let executable = env::current_exe().during("find", "/proc/self/exe")?;
-    let search = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let search: Vec<_> = env::split_paths(&search)
-        .filter(|folder| folder.is_absolute())
-        .collect();
-    Runtime::of(&executable, &search)
+    let (runtime, missing) = Runtime::of(&executable, &Caller::current().library_path);
+    match missing.into_iter().next() {
+        Some(name) => Err(Error::NoLibrary {
+            program: executable,
+            name,
+        }),
+        None => Ok(runtime),
+    }
 }
 
 impl Runtime {
-    /// A file that is not a dynamic executable needs nothing.
-    pub(crate) fn of(executable: &Path, search: &[PathBuf]) -> Result<Self> {
+    /// Also returns the names that were not found. Only a dynamic executable needs anything.
+    pub(crate) fn of(executable: &Path, search: &[PathBuf]) -> (Self, Vec<String>) {
+        let mut missing = Vec::new();
         let mut runtime = Self {
             executable: executable.to_owned(),
             loader: None,
             libraries: Vec::new(),
         };
         let Some(main) = Object::read(executable) else {
-            return Ok(runtime);
+            return (runtime, missing);
         };
         runtime.loader.clone_from(&main.loader);
         let inherited = [search, &main.search].concat();
@@ -66,16 +71,17 @@ impl Runtime {
                 if runtime.has(name) {
                     continue;
                 }
-                let (path, library) = object.find(name, &inherited).ok_or(Error::NoLibrary {
-                    program: executable.to_owned(),
-                    name: name.clone(),
-                })?;
                 let name = name.clone();
-                runtime.libraries.push(Library { name, path });
-                pending.push(library);
+                match object.find(&name, &inherited) {
+                    Some((path, library)) => {
+                        runtime.libraries.push(Library { name, path });
+                        pending.push(library);
+                    }
+                    None => missing.push(name),
+                }
             }
         }
-        Ok(runtime)
+        (runtime, missing)
     }
 
     fn has(&self, name: &str) -> bool {

@@ -11,8 +11,9 @@ use crate::{RootPlan, RootSpec, mounts};
 
 /// The surroundings in which programs are looked for.
 #[derive(Clone, Debug)]
-pub struct Caller {
+pub(crate) struct Caller {
     pub path: Vec<PathBuf>,
+    pub library_path: Vec<PathBuf>,
     pub folder: PathBuf,
     /// Canonical.
     pub home: Option<PathBuf>,
@@ -21,7 +22,11 @@ pub struct Caller {
 impl Caller {
     pub fn current() -> Self {
         let path = env::var_os("PATH").unwrap_or_else(|| SYSTEM_PATH.into());
+        let libraries = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
         Self {
+            library_path: env::split_paths(&libraries)
+                .filter(|folder| folder.is_absolute())
+                .collect(),
             path: env::split_paths(&path).collect(),
             folder: env::current_dir().unwrap_or_else(|_| "/".into()),
             home: env::home_dir().and_then(|home| home.canonicalize().ok()),
@@ -31,10 +36,7 @@ impl Caller {
 
 /// Plans a root file system. Blocks, for as long as a download takes if the image is not cached.
 pub fn plan_root(spec: &RootSpec) -> Result<RootPlan> {
-    plan_root_for(spec, &Caller::current())
-}
-
-pub fn plan_root_for(spec: &RootSpec, caller: &Caller) -> Result<RootPlan> {
+    let caller = &Caller::current();
     let table = MountTable::read()?;
     let mut view = View::default();
     let mut plan = RootPlan {

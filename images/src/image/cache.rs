@@ -96,8 +96,11 @@ impl Cache {
         let path = self
             .part("built")?
             .join(Digest::of(inputs.as_bytes()).hex());
-        if !path.exists() {
+        if hold(&path).is_none() {
             self.write_whole(&path, build)?;
+            hold(&path)
+                .ok_or(io::ErrorKind::NotFound)
+                .during("read", &path)?;
         }
         Ok(path)
     }
@@ -164,7 +167,8 @@ impl Cache {
             .filter(is_stale);
         let built = children(&self.folder.join("built"))
             .into_iter()
-            .filter(is_old);
+            .filter(is_old)
+            .filter(|path| File::open(path).is_ok_and(|file| file.try_lock().is_ok()));
         for path in names.chain(built) {
             fs::remove_file(&path).during("remove", &path)?;
         }
@@ -221,20 +225,7 @@ impl Cache {
     /// Marks an image as in use, if it is here.
     fn take(&self, id: &Digest) -> Option<Description> {
         let path = self.root(id).join(DESCRIPTION);
-        let file = File::open(&path).ok()?;
-        file.lock_shared().ok()?;
-        // `prune` may have moved it away while this waited for the lock.
-        if path.metadata().ok()?.ino() != file.metadata().ok()?.ino() {
-            return None;
-        }
-        // A cache that is shared read-only is still a cache.
-        let _ = file.set_modified(SystemTime::now());
-        let description = read_json(&path)?;
-        IN_USE
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(path, file);
-        Some(description)
+        hold(&path).and_then(|()| read_json(&path))
     }
 
     /// Waits for the turn to work on `key`. It ends with the file, or with the process.
@@ -274,7 +265,8 @@ impl Cache {
     ) -> Result<()> {
         let mut file =
             tempfile::NamedTempFile::new_in(self.part("built")?).during("write", path)?;
-        write(file.as_file_mut())
+        (file.as_file().lock_shared())
+            .and_then(|()| write(file.as_file_mut()))
             .and_then(|()| file.as_file().sync_all())
             .during("write", path)?;
         file.persist(path).map(drop).during("write", path)
@@ -289,6 +281,21 @@ impl Cache {
             .join("names")
             .join(Digest::of(source.as_bytes()).hex())
     }
+}
+
+/// Keeps `prune` away from a file for as long as this process lives, and notes the use.
+fn hold(path: &Path) -> Option<()> {
+    let file = File::open(path).ok()?;
+    file.lock_shared().ok()?;
+    // `prune` may have moved it away while this waited for the lock.
+    if path.metadata().ok()?.ino() != file.metadata().ok()?.ino() {
+        return None;
+    }
+    // A cache that is shared read-only is still a cache.
+    let _ = file.set_modified(SystemTime::now());
+    let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
+    in_use.insert(path.to_owned(), file);
+    Some(())
 }
 
 fn fill(

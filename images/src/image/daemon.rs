@@ -1,9 +1,11 @@
 //! `docker-daemon:`, an image that a Docker or Podman engine holds.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::error::Error as _;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use bollard::Docker;
@@ -62,17 +64,23 @@ pub fn explain_docker_error(error: &Error) -> String {
     }
 }
 
-/// What the name means to the engine now.
+/// What the name meant to the engine when this process first asked.
 pub(super) fn id(name: &str) -> io::Result<String> {
-    with_engine(async |docker| inspect(&docker, name).await)
+    static IDS: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
+    let mut ids = IDS.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(id) = ids.get(name) {
+        return Ok(id.clone());
+    }
+    let id = with_engine(async |docker| inspect(&docker, name).await)?;
+    Ok(ids.entry(name.to_owned()).or_insert(id).clone())
 }
 
 pub(super) fn open(name: &str, scratch: &Path) -> io::Result<Contents> {
     let mut saved = tempfile::tempfile_in(scratch)?;
-    let budget = Budget::for_an_image()?;
+    let (id, budget) = (id(name)?, Budget::for_an_image()?);
     with_engine(async |docker| {
         // By id, because a name without a tag would export every tag.
-        let mut chunks = docker.export_image(&inspect(&docker, name).await?);
+        let mut chunks = docker.export_image(&id);
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk.map_err(|error| io::Error::other(explain_docker_error(&error)))?;
             budget.spend(chunk.len() as u64)?;

@@ -51,10 +51,19 @@ fn behind_shim(path: PathBuf, caller: &Caller) -> Option<PathBuf> {
     type Question = (PathBuf, PathBuf);
     static ANSWERS: Mutex<BTreeMap<Question, Option<PathBuf>>> = Mutex::new(BTreeMap::new());
 
+    // This runs a program on the host, which a path in a scenario must not be able to choose.
+    if !caller
+        .path
+        .iter()
+        .any(|folder| path.parent() == Some(folder))
+    {
+        return Some(path);
+    }
     let Some(mut manager) = script_manager(&path).or_else(|| proxy_manager(&path)) else {
         return Some(path);
     };
     manager
+        .env("RUSTUP_AUTO_INSTALL", "0")
         .arg("which")
         .arg(path.file_name()?)
         .current_dir(&caller.folder);

@@ -156,7 +156,17 @@ impl<'a> Importer<'a> {
     }
 
     fn bring_libraries(&mut self, executable: &Path) -> Result<()> {
-        let runtime = Runtime::of(executable, &[])?;
+        // What is still missing then is left to the loader, which names it when the program starts.
+        let (mut runtime, missing) = Runtime::of(executable, &[]);
+        let search = &self.caller.library_path;
+        if !missing.is_empty() && !search.is_empty() {
+            runtime = Runtime::of(executable, search).0;
+            let value = std::env::join_paths(search).unwrap_or_default();
+            self.plan.env.push((
+                "LD_LIBRARY_PATH".into(),
+                value.to_string_lossy().into_owned(),
+            ));
+        }
         let libraries = runtime.libraries.into_iter().map(|library| library.path);
         for path in runtime.loader.into_iter().chain(libraries) {
             if !self.image_has(&path) {
