@@ -32,7 +32,7 @@ pub struct Channel {
     pub remove: BoxFuture<'static, ()>,
 }
 
-/// The end of what a carrier or its engine complained of.
+/// The first complaints of a carrier or its engine.
 #[derive(Clone, Default)]
 pub struct Log(Arc<Mutex<Vec<u8>>>);
 
@@ -49,16 +49,19 @@ impl Log {
     }
 
     pub fn push(&self, bytes: &[u8]) {
-        let mut tail = self.0.lock();
-        tail.extend(bytes);
-        let excess = tail.len().saturating_sub(LOG_BYTES);
-        tail.drain(..excess);
+        let mut kept = self.0.lock();
+        let room = LOG_BYTES.saturating_sub(kept.len());
+        kept.extend(bytes.iter().take(room));
     }
 
     fn after(&self, reason: &str) -> String {
-        let tail = String::from_utf8_lossy(&self.0.lock()).into_owned();
-        let tail = tail.replace(|c: char| c.is_control() && c != '\n', "");
-        format!("{reason}\n{tail}").trim_end().to_owned()
+        let text = String::from_utf8_lossy(&self.0.lock()).into_owned();
+        let text = text.replace(|c: char| c.is_control() && c != '\n', "");
+        // A guest's kernel answers the exit of its first process with a dump that explains nothing.
+        let lines = text
+            .lines()
+            .take_while(|line| !line.contains("Attempted to kill init"));
+        lines.fold(reason.to_owned(), |text, line| text + "\n" + line)
     }
 }
 

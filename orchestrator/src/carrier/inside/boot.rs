@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::mount::{MountFlags, mount};
 use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::system::finit_module;
 
 use super::confine::NOBODY;
 use crate::carrier::vm::MODULES_FOLDER;
@@ -34,19 +35,29 @@ pub fn boot() -> io::Result<File> {
     open_port()
 }
 
+/// Which module needs which differs between kernels, so those that fail get another round.
 fn load_modules() -> io::Result<()> {
     let listing = fs::read_dir(MODULES_FOLDER)?.map(|entry| Ok(entry?.path()));
-    let mut modules = listing.collect::<io::Result<Vec<_>>>()?;
-    modules.sort();
-    for module in modules {
-        rustix::system::finit_module(File::open(&module)?, c"", 0).map_err(|error| {
-            let module = module.display();
-            io::Error::other(format!(
-                "cannot load {module}: {error}; do the modules belong to this kernel?"
-            ))
-        })?;
+    let mut pending = listing.collect::<io::Result<Vec<_>>>()?;
+    pending.sort();
+    loop {
+        let attempted = pending.len();
+        let failures = pending.into_iter().filter_map(|module| {
+            let loaded = File::open(&module).and_then(|file| Ok(finit_module(file, c"", 0)?));
+            Some((module, loaded.err()?))
+        });
+        let errors: Vec<io::Error>;
+        (pending, errors) = failures.unzip();
+        let Some((module, error)) = pending.first().zip(errors.first()) else {
+            return Ok(());
+        };
+        if pending.len() == attempted {
+            return Err(io::Error::other(format!(
+                "cannot load {}: {error}; check that the modules belong to this kernel",
+                module.display()
+            )));
+        }
     }
-    Ok(())
 }
 
 /// Gives the engine a subtree to make groups in. Processes may live only in its leaves.

@@ -9,6 +9,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::carrier::protocol;
 use crate::carrier::work::Work;
+use crate::provenance::{self, Facts};
+use crate::run::{self, Job, Record};
 
 pub fn work() -> io::Result<()> {
     let mut carrier = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
@@ -18,9 +20,28 @@ pub fn work() -> io::Result<()> {
     let (mut input, on_its_end) = (carrier.try_clone()?, interrupt.clone().drop_guard());
     std::thread::spawn(move || (io::copy(&mut input, &mut io::sink()), drop(on_its_end)));
 
-    let record = crate::cli::block_on(crate::run::execute(job, interrupt));
+    let record = crate::cli::block_on(execute(job, interrupt));
     let record = record.map_err(|failure| io::Error::other(format!("{failure:?}")))?;
     carrier.write_all(&protocol::encode(&Bytes::from(serde_json::to_vec(
         &record,
     )?))?)
+}
+
+/// Leaves the root out of `what_ran`. Hashing it here would fetch all of it; the caller does that.
+async fn execute(mut job: Job, interrupt: CancellationToken) -> Record {
+    let (scenario, describe) = (
+        job.scenario.clone(),
+        std::mem::take(&mut job.options.describe),
+    );
+    let mut record = run::execute(job, interrupt).await;
+    if describe && let Ok(plan) = scenario.draft() {
+        record.what_ran = provenance::collect(&Facts {
+            scenario: &scenario,
+            plan: &plan,
+            root: None,
+            journal: &record.journal,
+            seed: record.seed,
+        });
+    }
+    record
 }

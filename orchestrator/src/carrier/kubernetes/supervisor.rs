@@ -39,7 +39,8 @@ pub struct Supervisor {
     greeted: HashSet<String>,
     /// One task for each pod, for as long as its link lives.
     links: JoinSet<Result<(), String>>,
-    refusals: usize,
+    /// Why pods gave no link, since the last one that did.
+    refusals: Vec<String>,
     last_trouble: String,
 }
 
@@ -59,7 +60,7 @@ impl Supervisor {
             submitted: 0,
             greeted: HashSet::new(),
             links: JoinSet::new(),
-            refusals: 0,
+            refusals: Vec::new(),
             last_trouble: "no pod was scheduled".into(),
         }
     }
@@ -112,8 +113,9 @@ impl Supervisor {
 
     fn greet(&mut self, pods: &[Pod]) {
         while let Some(ended) = self.links.try_join_next() {
-            if let Ok(Err(reason)) = ended {
-                (self.refusals, self.last_trouble) = (self.refusals + 1, reason);
+            match ended {
+                Ok(Err(reason)) => self.refusals.push(reason),
+                _ => self.refusals.clear(),
             }
         }
         let is_running = |pod: &&Pod| {
@@ -138,11 +140,8 @@ impl Supervisor {
 
     /// No pod is at work. Fails if none is going to be.
     async fn find_out_why(&mut self, pods: &[Pod]) -> Result<(), String> {
-        if self.refusals > 0
-            && self.refusals == self.greeted.len()
-            && self.refusals >= pods.len().min(SETBACKS)
-        {
-            return Err(self.last_trouble.clone());
+        if let Some(reason) = self.refusals.get(SETBACKS - 1) {
+            return Err(reason.clone());
         }
         let containers = pods
             .iter()

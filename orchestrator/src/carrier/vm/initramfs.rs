@@ -12,7 +12,7 @@ use backlot_images::{Cache, decompressed};
 use super::kernel::Kernel;
 use crate::carrier::payload::Payload;
 
-/// The guest loads the files in here in the order of their names.
+/// The guest loads every file in here.
 pub const MODULES_FOLDER: &str = "/modules";
 
 pub fn cached(payload: &Payload, kernel: &Kernel) -> Result<PathBuf, backlot_images::Error> {

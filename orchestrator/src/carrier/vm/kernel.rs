@@ -3,11 +3,10 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-/// Each comes after those that it depends on. One that is not found is taken to be built in; the
-/// guest says so if it is not.
+/// One that is not found is taken to be built in; the guest says so if it is not.
 const MODULES: [&str; 13] = [
-    "drivers/virtio/virtio",
     "drivers/virtio/virtio_ring",
+    "drivers/virtio/virtio",
     "drivers/virtio/virtio_pci_modern_dev",
     "drivers/virtio/virtio_pci_legacy_dev",
     "drivers/virtio/virtio_pci",

@@ -1,4 +1,6 @@
 use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 use rustix::process::Signal;
@@ -12,7 +14,7 @@ const KUBERNETES: [&str; 2] = ["--backend", "kubernetes"];
 
 struct Cluster {
     engine: Engine,
-    kubectl: std::path::PathBuf,
+    kubectl: PathBuf,
 }
 
 impl Cluster {
@@ -82,66 +84,62 @@ fn refusals_are_exit_3_with_the_remedy(project: &Project) {
         .says("pods/exec");
 }
 
+const MANY: &str = r#"
+timeout = "10m"
+[sandbox]
+mounts = [{ from = "inputs", to = "/inputs" }]
+[[step]]
+run = "[ ${{ matrix.n }} != 20 ] || . /inputs/script"
+[matrix]
+"#;
+
 fn a_deleted_pod_costs_a_retry(cluster: &Cluster, project: &Project) {
-    // The first try of `n=20` waits for ever. The test then changes what the next try will find.
-    project.file("inputs/wait", "sleep 600").file(
+    // The first try of one scenario waits for ever. The next try will find another script.
+    suite::make_large(project, "inputs");
+    project.file("inputs/script", "sleep 601");
+    project.file(
         "many.scenario.toml",
-        format!(
-            "timeout = '10m'\n[matrix]\nn = {:?}\n[sandbox]\nmounts = [{{ from = 'inputs', to = '/inputs' }}]\n\
-             [[step]]\nrun = '[ ${{{{ matrix.n }}}} != 20 ] || {{ w=$(cat /inputs/wait); cat /inputs/reached; $w; }}'",
-            (1..=200).collect::<Vec<_>>()
-        ),
+        format!("{MANY}n = {:?}", Vec::from_iter(1..=200)),
     );
-    let run = Midway::of(
+    let mut run = Midway::start(
         project,
         &["many.scenario.toml", "--backend=kubernetes", "-j4"],
     );
-    project.file("inputs/wait", "true");
-    assert_eq!(
-        cluster.kubectl("get jobs --output jsonpath={..completionMode},{..parallelism}"),
-        "Indexed,4"
-    );
-    cluster.kubectl(&format!(
-        "delete pod --wait=false {}",
-        pod_that_waits(cluster)
-    ));
+    let pod = loop {
+        match pod_that_waits(cluster) {
+            Some(pod) => break pod,
+            None if run.backlot.try_wait().unwrap().is_some() => panic!("{}", run.outcome()),
+            None => std::thread::sleep(std::time::Duration::from_millis(100)),
+        }
+    };
+    let shape = cluster.kubectl("get jobs --output jsonpath={..completionMode},{..parallelism}");
+    assert_eq!(shape, "Indexed,4");
+    project.file("inputs/script", "true");
+    cluster.kubectl(&format!("delete pod --wait=false {pod}"));
 
     let outcome = run.outcome();
-    let names: BTreeSet<_> = outcome
-        .passes()
-        .scenarios()
+    let scenarios = outcome.passes().scenarios();
+    let names: BTreeSet<_> = scenarios
         .iter()
         .map(|scenario| scenario["name"].as_str())
         .collect();
-    assert_eq!((names.len(), outcome.scenarios().len()), (200, 200));
+    assert_eq!((names.len(), scenarios.len()), (200, 200));
 }
 
 /// The pod in whose cgroup the waiting step is.
-fn pod_that_waits(cluster: &Cluster) -> String {
-    let pods = cluster
-        .kubectl("get pods --no-headers --output custom-columns=:.metadata.uid,:.metadata.name");
-    let mut found = None;
-    soon_none(|| {
-        let processes = std::fs::read_dir("/proc")
-            .unwrap()
-            .map(|entry| entry.unwrap().path());
-        let read = |path: std::path::PathBuf| std::fs::read_to_string(path).unwrap_or_default();
-        let sleepers =
-            processes.filter(|process| read(process.join("cmdline")) == "sleep\x00600\0");
-        let cgroups: String = sleepers
-            .map(|process| read(process.join("cgroup")))
-            .collect();
-        let mut pods = pods.lines().filter_map(|line| line.split_once(' '));
-        found = pods
-            .find(|(uid, _)| cgroups.contains(uid))
-            .map(|(_, name)| name.trim().to_owned());
-        if found.is_some() {
-            String::new()
-        } else {
-            "no step waits".into()
-        }
-    });
-    found.unwrap()
+fn pod_that_waits(cluster: &Cluster) -> Option<String> {
+    let read = |path: PathBuf| fs::read_to_string(path).unwrap_or_default();
+    let mut processes = fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .map(|entry| entry.path());
+    let sleeper = processes.find(|process| read(process.join("cmdline")) == "sleep\x00601\0")?;
+    let cgroups = read(sleeper.join("cgroup"));
+    let pods =
+        cluster.kubectl("get pods --output custom-columns=UID:.metadata.uid,NAME:.metadata.name");
+    let mut pods = pods.lines().filter_map(|line| line.split_once(' '));
+    pods.find(|(uid, _)| cgroups.contains(uid))
+        .map(|(_, name)| name.trim().to_owned())
 }
 
 fn a_killed_backlot_leaves_no_pod(cluster: &Cluster, project: &Project) {

@@ -33,13 +33,8 @@ pub struct Midway {
 }
 
 impl Midway {
-    /// Starts `backlot run ARGS`, and returns once a scenario has read `inputs/reached`.
-    pub fn of(project: &Project, args: &[&str]) -> Self {
-        make_large(project, "inputs");
-        project.file("inputs/reached", "reached");
-        let reads = inotify::init(CreateFlags::CLOEXEC).unwrap();
-        inotify::add_watch(&reads, project.path("inputs/reached"), WatchFlags::ACCESS).unwrap();
-
+    /// Starts `backlot run ARGS`. The caller knows best what to wait for.
+    pub fn start(project: &Project, args: &[&str]) -> Self {
         let out = project.path("midway-results");
         let _ = std::fs::remove_dir_all(&out);
         let mut command = project.command();
@@ -54,22 +49,26 @@ impl Midway {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let exit = exit_of(backlot.id());
-        let mut events = [
-            PollFd::new(&reads, PollFlags::IN),
-            PollFd::new(&exit, PollFlags::IN),
-        ];
+        Self { backlot, out }
+    }
+
+    /// Returns once [`ENDLESS`] has read `inputs/reached`.
+    pub fn endless(project: &Project, args: &[&str]) -> Self {
+        make_large(project, "inputs");
+        project
+            .file("inputs/reached", "reached")
+            .file("endless.scenario.toml", ENDLESS);
+        let reads = inotify::init(CreateFlags::CLOEXEC).unwrap();
+        inotify::add_watch(&reads, project.path("inputs/reached"), WatchFlags::ACCESS).unwrap();
+
+        let midway = Self::start(project, &[&["endless.scenario.toml"], args].concat());
+        let exit = exit_of(midway.backlot.id());
+        let mut events = [&reads, &exit].map(|source| PollFd::new(source, PollFlags::IN));
         poll(&mut events, None).unwrap();
-        let midway = Self { backlot, out };
         if events[0].revents().is_empty() {
             panic!("it ended early: {}", midway.outcome());
         }
         midway
-    }
-
-    pub fn endless(project: &Project, args: &[&str]) -> Self {
-        project.file("endless.scenario.toml", ENDLESS);
-        Self::of(project, &[&["endless.scenario.toml"], args].concat())
     }
 
     pub fn signal(self, signal: Signal) -> Outcome {

@@ -152,6 +152,11 @@ fn a_script_brings_its_interpreter_and_a_binary_its_libraries() {
             &script,
             "linked\nbin/interpreter bin/script libs/libword.so\n",
         );
+
+        sh(&project, "mv ~/libs ~/moved");
+        let moved = project.home().join("moved");
+        let project = project.env("LD_LIBRARY_PATH", moved);
+        prints(&project, "programs = ['script']", "script", "linked\n");
     });
 }
 
@@ -171,4 +176,17 @@ fn what_is_missing_is_named() {
             "{outcome}"
         );
     }
+}
+
+#[test]
+fn a_shim_that_is_not_on_the_callers_path_is_not_asked() {
+    let project = Project::default();
+    project.executable("manager", "#!/bin/sh\ntouch asked");
+    let shim = format!(
+        "#!/bin/sh\nexec {} exec tool",
+        project.path("manager").display()
+    );
+    project.executable("shims/tool", shim);
+    prints(&project, "programs = ['./shims/tool']", "echo ran", "ran\n");
+    assert!(!project.path("asked").exists());
 }
