@@ -2,7 +2,7 @@
 //!
 //! The original is renamed, so programs that have it open keep it, and `heal` brings it back.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -21,8 +21,9 @@ pub fn strike(tree: &mut Tree, glob: &PathGlob) -> io::Result<Vec<PathBuf>> {
         let (folder, name, aside) = place(tree, path)?;
         let was_file = match tree.lookup(folder, &name) {
             Ok(original) => {
-                tree.rename((folder, &name), (folder, &aside), RenameFlags::NOREPLACE)?;
-                tree.kind(original)? != FileType::Directory
+                let was_file = tree.kind(original)? != FileType::Directory;
+                move_aside(tree, (folder, &name), (folder, &aside))?;
+                was_file
             }
             Err(_) => false,
         };
@@ -34,6 +35,21 @@ pub fn strike(tree: &mut Tree, glob: &PathGlob) -> io::Result<Vec<PathBuf>> {
         tree.create(folder, &name, &opposite)?;
     }
     Ok(paths)
+}
+
+/// A large mount is an overlay, which can rename its files but not its folders.
+fn move_aside(tree: &mut Tree, from: (Id, &OsStr), to: (Id, &OsStr)) -> io::Result<()> {
+    match tree.rename(from, to, RenameFlags::NOREPLACE) {
+        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {}
+        result => return result,
+    }
+    let old = tree.lookup(from.0, from.1)?;
+    let mode = tree.stat(old)?.st_mode;
+    let new = tree.create(to.0, to.1, &New::Folder(mode))?;
+    for (name, _) in tree.children(old)? {
+        move_aside(tree, (old, &name), (new, &name))?;
+    }
+    tree.remove(from.0, from.1)
 }
 
 /// Removes whatever is at the path now, and puts the original back if there was one.

@@ -182,3 +182,31 @@ fn sqlite_loses_committed_rows_with_synchronous_off() {
         );
     });
 }
+
+#[test]
+fn a_mount_too_large_to_copy_is_rolled_back_and_can_be_replaced() {
+    let steps = r#"
+        [sandbox]
+        mounts = [{ from = "large", to = "project" }]
+        [fault.swap]
+        file = "project/state"
+        action = "replace"
+        [[step]]
+        run = "grep -q '/workspace/project overlay' /proc/mounts && cd project && echo new >state/a && rm -r state/deep"
+        [[step]]
+        inject = "outage"
+        [[step]]
+        inject = "swap"
+        [[step]]
+        run = "test -f project/state"
+        [[step]]
+        heal = "swap"
+        [[step]]
+        run = "cat project/state/a project/state/deep/b"
+        stdout = { equals = "old\nold\n" }"#;
+    with_fuse(|project| {
+        project.file("large/ballast", vec![1; 9 << 20]);
+        project.file("large/state/a", "old\n").file("large/state/deep/b", "old\n");
+        project.scenario(&format!("{OUTAGE}{steps}")).passes();
+    });
+}
