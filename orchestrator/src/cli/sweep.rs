@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{Exit, Failure, Interrupt, block_on, parse_duration, random_seed};
-use crate::carrier::Partition;
+use crate::carrier::{self, Backend, Partition};
 use crate::report::{self, Mode, Reporter, RunInfo};
 use crate::run::Options;
+use crate::sandbox::limits::Cgroups;
 use crate::scenario::{self, Scenario, Selection};
 use crate::sweep::{self, Choice, Engine, Settings, Sweep};
 
@@ -45,6 +46,8 @@ pub struct Args {
     /// Write results to DIR, replacing an earlier run there [default: .backlot/runs/ID]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    carrier: carrier::Options,
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
@@ -56,16 +59,30 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
             "nothing to sweep: no scenario is selected",
         ));
     }
-    block_on(sweep_all(args, scenarios))?
+    Cgroups::remove_stale();
+    let jobs = args
+        .jobs
+        .or_else(|| std::thread::available_parallelism().ok())
+        .map_or(1, NonZeroUsize::get);
+    block_on(async {
+        let backend = Backend::connect(&args.carrier, jobs)
+            .await
+            .map_err(Failure::engine)?;
+        let outcome = sweep_all(args, scenarios, backend.clone(), jobs).await;
+        backend.shut_down().await;
+        outcome
+    })?
 }
 
-async fn sweep_all(args: Args, scenarios: Vec<Scenario>) -> Result<Exit, Failure> {
+async fn sweep_all(
+    args: Args,
+    scenarios: Vec<Scenario>,
+    backend: Backend,
+    jobs: usize,
+) -> Result<Exit, Failure> {
     let interrupt = Interrupt::watch()?;
     let settings = Settings {
-        jobs: args
-            .jobs
-            .or_else(|| std::thread::available_parallelism().ok())
-            .map_or(1, NonZeroUsize::get),
+        jobs,
         seed: args.seed.unwrap_or_else(random_seed),
         faults: args.faults,
         partition: args.partition,
@@ -82,6 +99,7 @@ async fn sweep_all(args: Args, scenarios: Vec<Scenario>) -> Result<Exit, Failure
         id: options.run_id.clone(),
         seed: options.seed,
         mode: Mode::Sweep,
+        rerun_flags: args.carrier.rerun_flag().into_iter().collect(),
         ..RunInfo::default()
     };
     let mut reporter = Reporter::begin(
@@ -92,6 +110,7 @@ async fn sweep_all(args: Args, scenarios: Vec<Scenario>) -> Result<Exit, Failure
         info,
     )?;
     let engine = Engine {
+        backend,
         options,
         interrupt: interrupt.token.clone(),
     };

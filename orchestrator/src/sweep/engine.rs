@@ -5,11 +5,13 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use crate::audit::Status;
-use crate::run::{self, Options, Record, Turn};
+use crate::carrier::Backend;
+use crate::run::{Options, Record, Turn};
 use crate::scenario::Scenario;
 
 #[derive(Clone)]
 pub struct Engine {
+    pub backend: Backend,
     pub options: Options,
     pub interrupt: CancellationToken,
 }
@@ -20,7 +22,9 @@ impl Engine {
             scenario: Arc::new(scenario.clone()),
             options: self.options.clone(),
         };
-        let finished = tokio::spawn(run::run_natively(turn.clone(), self.interrupt.clone())).await;
+        let (backend, own, interrupt) =
+            (self.backend.clone(), turn.clone(), self.interrupt.clone());
+        let finished = tokio::spawn(async move { backend.run(own, interrupt).await }).await;
         finished.unwrap_or_else(|error| {
             turn.without_running(Status::Error, format!("this is a bug in backlot: {error}"))
         })

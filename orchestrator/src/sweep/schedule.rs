@@ -70,7 +70,7 @@ async fn attempt(
         let script = trial.script();
         let mut run = std::pin::pin!(trial.run(&script, engine));
         let prompt =
-            tokio::time::timeout(trial.subject.clean_time * 2 + SLOW_AFTER, &mut run).await;
+            tokio::time::timeout(trial.subject.turnaround * 2 + SLOW_AFTER, &mut run).await;
         drop(slot);
         match prompt {
             Ok((outcome, _)) => outcome,

@@ -1,6 +1,6 @@
 //! A scenario that has passed without faults, and the trials that it gives.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use toml::toml;
 
@@ -22,7 +22,8 @@ const PATIENCE_PER_CLEAN_RUN: u32 = 5;
 pub struct Subject {
     pub scenario: Scenario,
     pub points: Vec<Point>,
-    pub clean_time: Duration,
+    /// How long the clean runs took, with the start of a carrier.
+    pub turnaround: Duration,
     /// A run that takes longer hangs.
     pub patience: Duration,
     /// Why some of its points are not known.
@@ -54,6 +55,7 @@ impl Subject {
         }
         let twice =
             async |scenario: &Scenario| tokio::join!(engine.run(scenario), engine.run(scenario));
+        let began = Instant::now();
         let (mut clean, mut again) = twice(&watched.load(scenario.name())?).await;
         let mut gap = None;
         if wants_files && clean.verdict.status == Status::NotRun {
@@ -88,7 +90,7 @@ impl Subject {
         let subject = Self {
             scenario: scenario.clone(),
             points: points::find(&plan, &clean.journal, &again.journal),
-            clean_time,
+            turnaround: began.elapsed(),
             patience: settings.patience.unwrap_or(judged.min(plan.timeout)),
             gap: gap.or(omitted),
             fault_name: script.unused_fault_name("sweep"),

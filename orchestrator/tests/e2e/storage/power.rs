@@ -23,9 +23,13 @@ fn files_keep_synced_data_and_folders_keep_synced_names() {
             echo new >overwritten; rm -r tree; mv moved elsewhere; echo new >~/unsynced
             echo new >name-lost; sync name-lost
             cd synced; echo new >data-lost; echo new >kept; sync kept .; echo later >>kept
-            rm -f read-only; cat ../overwritten kept"""
+            rm -f read-only; stat kept ../name-lost ../elsewhere"""
         [[step]]
         inject = "outage"
+        [[step]]
+        name = "the kernel has forgotten too"
+        run = "test ! -e name-lost -a ! -e elsewhere && stat -c %s synced/kept"
+        stdout = { equals = "4\n" }
         [[step]]
         run = "find . ~ -type f | sort | xargs grep -c ''; cat overwritten synced/kept; stat -c %a synced/read-only"
         stdout.equals = """
@@ -206,7 +210,9 @@ fn a_mount_too_large_to_copy_is_rolled_back_and_can_be_replaced() {
         stdout = { equals = "old\nold\n" }"#;
     with_fuse(|project| {
         project.file("large/ballast", vec![1; 9 << 20]);
-        project.file("large/state/a", "old\n").file("large/state/deep/b", "old\n");
+        project
+            .file("large/state/a", "old\n")
+            .file("large/state/deep/b", "old\n");
         project.scenario(&format!("{OUTAGE}{steps}")).passes();
     });
 }
