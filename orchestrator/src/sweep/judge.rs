@@ -88,20 +88,24 @@ impl Outcome {
 }
 
 impl Defect {
+    /// Whether a rerun has shown it again. The subject may hold a temporary name, and is left out.
+    pub fn is_repeated_by(&self, rerun: &Outcome) -> bool {
+        rerun.defect().is_some_and(|again| self.symptom() == again.symptom())
+    }
+
     /// The same symptom from the same family of faults is taken to have the same cause.
     pub fn has_cause_of(&self, other: &Self) -> bool {
-        let cause = |defect: &Self| {
-            let Finding {
-                kind,
-                check,
-                subject,
-                ..
-            } = &defect.finding;
-            // Ports, process ids and times differ from run to run.
-            let subject = subject.replace(|c: char| c.is_ascii_digit(), "");
-            (defect.harm, defect.family, *kind, check.clone(), subject)
-        };
-        cause(self) == cause(other)
+        self.symptom() == other.symptom() && self.lasting_words().eq(other.lasting_words())
+    }
+
+    fn symptom(&self) -> (Harm, Family, FindingKind, Option<&str>) {
+        (self.harm, self.family, self.finding.kind, self.finding.check.as_deref())
+    }
+
+    /// Those of the subject, without ports, process ids, times and most random names.
+    fn lasting_words(&self) -> impl Iterator<Item = &str> {
+        let words = self.finding.subject.split(|c: char| !c.is_alphanumeric());
+        words.filter(|word| !word.contains(|c: char| c.is_ascii_digit()))
     }
 }
 

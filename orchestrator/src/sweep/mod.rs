@@ -3,6 +3,7 @@
 //! `points` reads the clean run's journal. Each trial is then an ordinary scenario, made by adding
 //! one `[fault]` table, so the engine knows nothing of sweeps and any defect is a file already.
 
+mod clean;
 mod engine;
 mod fault;
 mod judge;
@@ -28,7 +29,9 @@ use crate::run::Record;
 use crate::scenario::Scenario;
 pub use engine::Engine;
 pub use fault::Choice;
-use fault::Kind;
+use clean::Clean;
+use fault::{Family, Kind};
+use script::Script;
 use judge::Outcome;
 use reproducer::Cause;
 use subject::{Subject, Trial};
@@ -94,15 +97,22 @@ impl Sweep<'_> {
     }
 
     async fn examine(&mut self, scenario: &Scenario) -> Result<Option<Subject>, Failure> {
-        let (clean, subject) =
-            Subject::examine(scenario, self.settings, &self.engine.describing()).await?;
-        if subject.is_none() {
-            let (name, why) = (line(scenario.name()), line(&subject::objection(&clean)));
-            print(&format!(
-                "{name} is not swept, because it does not pass without faults: {why}\n"
-            ));
+        let mut script = Script::new(scenario.to_toml()?);
+        let with_files = Kind::of_family(Family::File).any(|kind| self.settings.wants(kind));
+        let clean = Clean::run(scenario, &mut script, with_files, &self.engine.describing()).await?;
+        let name = line(scenario.name());
+        for leak in &clean.passing_leaks {
+            let leak = line(leak.message.lines().next().unwrap_or_default());
+            print(&format!("{name}: even without a fault, until the file is deleted, {leak}\n"));
         }
-        self.reporter.finished(clean)?;
+        let subject = if clean.has_passed() {
+            Some(Subject::new(scenario, script, &clean, self.settings)?)
+        } else {
+            let why = line(&clean.objection());
+            print(&format!("{name} is not swept, because it does not pass without faults: {why}\n"));
+            None
+        };
+        self.reporter.finished(Record { file: scenario.path().display().to_string(), ..clean.first })?;
         Ok(subject)
     }
 

@@ -85,10 +85,7 @@ impl Cause<'_> {
         let mut trimmed = script.clone();
         self.trim(&mut trimmed);
         let (outcome, record) = self.first.run(&trimmed, engine).await;
-        if outcome
-            .defect()
-            .is_some_and(|defect| defect.has_cause_of(self.defect))
-        {
+        if self.defect.is_repeated_by(&outcome) {
             record
                 .verdict
                 .findings

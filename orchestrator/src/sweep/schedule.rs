@@ -86,7 +86,7 @@ async fn attempt(
         return first;
     };
     match once(true).await {
-        Outcome::Defect(again) if again.has_cause_of(defect) => first,
+        again if defect.is_repeated_by(&again) => first,
         outcome @ (Outcome::NotTried | Outcome::Error(_)) => outcome,
         _ => Outcome::Unconfirmed,
     }

@@ -1,17 +1,17 @@
 //! A scenario that has passed without faults, and the trials that it gives.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use toml::toml;
 
 use super::Settings;
+use super::clean::Clean;
 use super::engine::Engine;
-use super::fault::{Family, Kind};
+use super::fault::Kind;
 use super::judge::{Faulted, Outcome};
 use super::points::{self, Point};
 use super::script::{Script, Step};
-use crate::audit::{Disposition, Status};
-use crate::journal::{Event, StorageEvent};
+use crate::audit::Status;
 use crate::run::Record;
 use crate::scenario::{Problems, Scenario};
 
@@ -22,7 +22,7 @@ const PATIENCE_PER_CLEAN_RUN: u32 = 5;
 pub struct Subject {
     pub scenario: Scenario,
     pub points: Vec<Point>,
-    /// How long the clean runs took, with the start of a carrier.
+    /// Of the clean runs.
     pub turnaround: Duration,
     /// A run that takes longer hangs.
     pub patience: Duration,
@@ -41,62 +41,20 @@ pub struct Trial<'a> {
 }
 
 impl Subject {
-    /// Returns the clean run's record, and a subject unless that did not pass.
-    pub async fn examine(
-        scenario: &Scenario,
-        settings: &Settings,
-        engine: &Engine,
-    ) -> Result<(Record, Option<Self>), Problems> {
-        let script = Script::new(scenario.to_toml()?);
-        let wants_files = Kind::of_family(Family::File).any(|kind| settings.wants(kind));
-        let mut watched = script.clone();
-        if wants_files {
-            watched.watch_every_file();
-        }
-        let twice =
-            async |scenario: &Scenario| tokio::join!(engine.run(scenario), engine.run(scenario));
-        let began = Instant::now();
-        let (mut clean, mut again) = twice(&watched.load(scenario.name())?).await;
-        let mut gap = None;
-        if wants_files && clean.verdict.status == Status::NotRun {
-            gap = clean
-                .verdict
-                .reason
-                .take()
-                .map(|reason| format!("no file faults were tried: {reason}"));
-            (clean, again) = twice(scenario).await;
-        }
-        let passed =
-            |record: &Record| matches!(record.verdict.status, Status::Passed | Status::Known);
-        if passed(&clean) && !passed(&again) {
-            std::mem::swap(&mut clean, &mut again);
-        }
-        clean.file = scenario.path().display().to_string();
-        if !passed(&clean) {
-            return Ok((clean, None));
-        }
-
+    pub fn new(scenario: &Scenario, script: Script, clean: &Clean, settings: &Settings) -> Result<Self, Problems> {
         let plan = scenario.draft()?;
-        let clean_time =
-            Duration::from_millis(clean.verdict.duration_ms.max(again.verdict.duration_ms));
-        let judged =
-            Duration::from_secs((LEAST_PATIENCE + clean_time * PATIENCE_PER_CLEAN_RUN).as_secs());
-        let omitted = clean.journal.iter().find_map(|entry| match entry.event {
-            Event::Storage(StorageEvent::FileChangesOmitted { after }) => {
-                Some(format!("only the first {after} file changes are points"))
-            }
-            _ => None,
-        });
-        let subject = Self {
+        let Clean { first, second, .. } = clean;
+        let clean_time = Duration::from_millis(first.verdict.duration_ms.max(second.verdict.duration_ms));
+        let judged = Duration::from_secs((LEAST_PATIENCE + clean_time * PATIENCE_PER_CLEAN_RUN).as_secs());
+        Ok(Self {
             scenario: scenario.clone(),
-            points: points::find(&plan, &clean.journal, &again.journal),
-            turnaround: began.elapsed(),
+            points: points::find(&plan, &first.journal, &second.journal),
+            turnaround: clean.turnaround,
             patience: settings.patience.unwrap_or(judged.min(plan.timeout)),
-            gap: gap.or(omitted),
+            gap: clean.gap.clone(),
             fault_name: script.unused_fault_name("sweep"),
             script,
-        };
-        Ok((clean, Some(subject)))
+        })
     }
 
     pub fn trials(&self) -> impl Iterator<Item = Trial<'_>> {
@@ -185,18 +143,4 @@ impl Trial<'_> {
         };
         (faulted.outcome(), record)
     }
-}
-
-/// Why a clean run cannot be swept.
-pub fn objection(clean: &Record) -> String {
-    let mut failures = clean
-        .verdict
-        .findings
-        .iter()
-        .filter(|finding| finding.disposition == Disposition::Failed);
-    let failure = failures
-        .next()
-        .and_then(|finding| finding.message.lines().next());
-    let reason = clean.verdict.reason.as_deref().or(failure);
-    reason.unwrap_or("a known bug no longer shows").to_owned()
 }

@@ -13,6 +13,7 @@ use toml::{Table, Value};
 use super::fault::Kind;
 use crate::journal::Entry;
 use crate::scenario::Plan;
+pub use names::Names;
 
 #[derive(Clone, Debug)]
 pub struct Point {

@@ -5,8 +5,6 @@ use std::path::Path;
 
 use crate::scenario::Glob;
 
-const WILDCARD: &str = "*";
-
 /// The names that each of two runs used, by their depth in the path.
 pub struct Names<'a> {
     /// Those of the second run alone. Each is another draw of a name that only the first has.
@@ -36,18 +34,32 @@ impl<'a> Names<'a> {
 
     /// As a scenario would spell it: from `~` or the workspace, where it can be.
     pub fn glob(&self, path: &str) -> String {
-        let names = path
-            .split('/')
-            .enumerate()
-            .map(|(depth, name)| self.name(depth, name));
-        shorten(&names.collect::<Vec<_>>().join("/"))
+        shorten(&self.spell(path, "*", Glob::escape))
     }
 
-    fn name(&self, depth: usize, name: &str) -> String {
+    pub fn regex(&self, path: &str) -> String {
+        format!("^{}$", self.spell(path, "[^/]*", regex::escape))
+    }
+
+    fn spell(&self, path: &str, wildcard: &str, escape: fn(&str) -> String) -> String {
+        let spell = |(depth, name)| {
+            let mut parts = self.parts(depth, name);
+            parts.dedup_by(|a, b| a.is_none() && b.is_none());
+            parts.iter().map(|part| part.map_or_else(|| wildcard.to_owned(), escape)).collect()
+        };
+        path.split('/').enumerate().map(spell).collect::<Vec<String>>().join("/")
+    }
+
+    /// `None` is a part that changes. Numbers count as such even where two runs agree: process ids
+    /// and dates do, until they do not. In a name that changes, so does any word with a digit.
+    fn parts<'n>(&self, depth: usize, name: &'n str) -> Vec<Option<&'n str>> {
         let own = words(name);
-        if self.recurring.contains(&(depth, name)) {
-            return spell(&own);
-        }
+        let recurs = self.recurring.contains(&(depth, name));
+        let fixed = |word: &&'n str| {
+            let digits = word.bytes().filter(u8::is_ascii_digit).count();
+            let changes = digits == word.len() || (digits > 0 && !recurs) || word.contains(char::REPLACEMENT_CHARACTER);
+            (!changes).then_some(*word)
+        };
         let shared = |other: &&str| {
             let other = words(other);
             let front = own.iter().zip(&other).take_while(|(a, b)| a == b).count();
@@ -58,14 +70,13 @@ impl<'a> Names<'a> {
                 .zip(other.iter().skip(front).rev());
             (front, from_the_end.take_while(|(a, b)| a == b).count())
         };
-        let others = self.redrawn.get(&depth).into_iter().flatten();
+        let others = self.redrawn.get(&depth).filter(|_| !recurs).into_iter().flatten();
         match others.map(shared).max_by_key(|(front, back)| front + back) {
             Some((front, back)) => {
                 let (start, end) = (own.iter().take(front), own.iter().skip(own.len() - back));
-                // A number is spelt as a wildcard.
-                spell(&start.chain(&["0"]).chain(end).copied().collect::<Vec<_>>())
+                start.map(fixed).chain([None]).chain(end.map(fixed)).collect()
             }
-            None => spell(&own),
+            None => own.iter().map(fixed).collect(),
         }
     }
 }
@@ -83,25 +94,6 @@ fn words(name: &str) -> Vec<&str> {
         );
     }
     words
-}
-
-/// Numbers are wildcards even where two runs agree: process ids and dates do, until they do not.
-fn spell(words: &[&str]) -> String {
-    let is_loose = |word: &str| {
-        word.bytes().all(|byte| byte.is_ascii_digit()) || word.contains(char::REPLACEMENT_CHARACTER)
-    };
-    let mut parts: Vec<_> = words
-        .iter()
-        .map(|word| {
-            if is_loose(word) {
-                WILDCARD.to_owned()
-            } else {
-                Glob::escape(word)
-            }
-        })
-        .collect();
-    parts.dedup_by(|a, b| a == WILDCARD && b == WILDCARD);
-    parts.concat()
 }
 
 fn shorten(glob: &str) -> String {
@@ -138,6 +130,7 @@ mod tests {
             ("/workspace/lock.17", "/workspace/lock.17", "lock.*"),
             ("/workspace/a.12.xyz", "/workspace/a.12.abc", "a.*.*"),
             ("/workspace/[x]*", "/workspace/[x]*", r"\[x\]\*"),
+            ("/workspace/01ac-1f.sh", "/workspace/01ac-9e.sh", "*-*.sh"),
             ("/workspace/~", "/workspace/~", "/workspace/~"),
         ];
         for (first, second, glob) in cases {
