@@ -27,7 +27,12 @@ pub struct Clean {
 
 impl Clean {
     /// Adds to `script` what its trials need to allow.
-    pub async fn run(scenario: &Scenario, script: &mut Script, with_files: bool, engine: &Engine) -> Result<Self, Problems> {
+    pub async fn run(
+        scenario: &Scenario,
+        script: &mut Script,
+        with_files: bool,
+        engine: &Engine,
+    ) -> Result<Self, Problems> {
         if !with_files {
             return Ok(Self::twice(scenario, engine).await);
         }
@@ -45,15 +50,27 @@ impl Clean {
             rules.into_iter().for_each(|rule| script.allow(rule));
             let excused = Self::watching(scenario, script, engine).await?;
             if excused.has_passed() {
-                return Ok(Self { passing_leaks: failures(&watched.first).cloned().collect(), ..excused });
+                return Ok(Self {
+                    passing_leaks: failures(&watched.first).cloned().collect(),
+                    ..excused
+                });
             }
             obstacle = excused.objection();
         }
-        let gap = format!("no file faults were tried, as it does not pass with the file layer on: {obstacle}");
-        Ok(Self { gap: Some(gap), ..plain })
+        let gap = format!(
+            "no file faults were tried, as it does not pass with the file layer on: {obstacle}"
+        );
+        Ok(Self {
+            gap: Some(gap),
+            ..plain
+        })
     }
 
-    async fn watching(scenario: &Scenario, script: &Script, engine: &Engine) -> Result<Self, Problems> {
+    async fn watching(
+        scenario: &Scenario,
+        script: &Script,
+        engine: &Engine,
+    ) -> Result<Self, Problems> {
         let mut script = script.clone();
         script.watch_every_file();
         Ok(Self::twice(&script.load(scenario.name())?, engine).await)
@@ -66,10 +83,18 @@ impl Clean {
             std::mem::swap(&mut first, &mut second);
         }
         let gap = first.journal.iter().find_map(|entry| match entry.event {
-            Event::Storage(StorageEvent::FileChangesOmitted { after }) => Some(format!("only the first {after} file changes are points")),
+            Event::Storage(StorageEvent::FileChangesOmitted { after }) => {
+                Some(format!("only the first {after} file changes are points"))
+            }
             _ => None,
         });
-        Self { first, second, turnaround: began.elapsed(), gap, passing_leaks: Vec::new() }
+        Self {
+            first,
+            second,
+            turnaround: began.elapsed(),
+            gap,
+            passing_leaks: Vec::new(),
+        }
     }
 
     pub fn has_passed(&self) -> bool {
@@ -78,14 +103,17 @@ impl Clean {
 
     /// Why it has not passed.
     pub fn objection(&self) -> String {
-        let failure = failures(&self.first).next().and_then(|finding| finding.message.lines().next());
+        let failure = failures(&self.first)
+            .next()
+            .and_then(|finding| finding.message.lines().next());
         let reason = self.first.verdict.reason.as_deref().or(failure);
         reason.unwrap_or("a known bug no longer shows").to_owned()
     }
 
     /// No fault causes these leaks, so they must not make a defect of every trial.
     fn rules_for_passing_leaks(&self) -> Option<Vec<Table>> {
-        let [first, second] = [&self.first, &self.second].map(|run| failures(run).map(|finding| finding.subject.as_str()));
+        let [first, second] = [&self.first, &self.second]
+            .map(|run| failures(run).map(|finding| finding.subject.as_str()));
         let names = Names::new(first, second);
         let rule = |finding: &Finding| {
             let path = literal(&names.regex(&finding.subject));
@@ -97,7 +125,10 @@ impl Clean {
                 }
             })
         };
-        failures(&self.first).map(rule).collect::<Option<Vec<_>>>().filter(|rules| !rules.is_empty())
+        failures(&self.first)
+            .map(rule)
+            .collect::<Option<Vec<_>>>()
+            .filter(|rules| !rules.is_empty())
     }
 }
 
@@ -106,5 +137,9 @@ fn has_passed(record: &Record) -> bool {
 }
 
 fn failures(record: &Record) -> impl Iterator<Item = &Finding> {
-    record.verdict.findings.iter().filter(|finding| finding.disposition == Disposition::Failed)
+    record
+        .verdict
+        .findings
+        .iter()
+        .filter(|finding| finding.disposition == Disposition::Failed)
 }

@@ -90,7 +90,9 @@ impl Outcome {
 impl Defect {
     /// Whether a rerun has shown it again. The subject may hold a temporary name, and is left out.
     pub fn is_repeated_by(&self, rerun: &Outcome) -> bool {
-        rerun.defect().is_some_and(|again| self.symptom() == again.symptom())
+        rerun
+            .defect()
+            .is_some_and(|again| self.symptom() == again.symptom())
     }
 
     /// The same symptom from the same family of faults is taken to have the same cause.
@@ -99,7 +101,12 @@ impl Defect {
     }
 
     fn symptom(&self) -> (Harm, Family, FindingKind, Option<&str>) {
-        (self.harm, self.family, self.finding.kind, self.finding.check.as_deref())
+        (
+            self.harm,
+            self.family,
+            self.finding.kind,
+            self.finding.check.as_deref(),
+        )
     }
 
     /// Those of the subject, without ports, process ids, times and most random names.

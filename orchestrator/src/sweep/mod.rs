@@ -27,13 +27,13 @@ use crate::report::Reporter;
 use crate::report::text::line;
 use crate::run::Record;
 use crate::scenario::Scenario;
+use clean::Clean;
 pub use engine::Engine;
 pub use fault::Choice;
-use clean::Clean;
 use fault::{Family, Kind};
-use script::Script;
 use judge::Outcome;
 use reproducer::Cause;
+use script::Script;
 use subject::{Subject, Trial};
 
 pub struct Settings {
@@ -99,20 +99,28 @@ impl Sweep<'_> {
     async fn examine(&mut self, scenario: &Scenario) -> Result<Option<Subject>, Failure> {
         let mut script = Script::new(scenario.to_toml()?);
         let with_files = Kind::of_family(Family::File).any(|kind| self.settings.wants(kind));
-        let clean = Clean::run(scenario, &mut script, with_files, &self.engine.describing()).await?;
+        let clean =
+            Clean::run(scenario, &mut script, with_files, &self.engine.describing()).await?;
         let name = line(scenario.name());
         for leak in &clean.passing_leaks {
             let leak = line(leak.message.lines().next().unwrap_or_default());
-            print(&format!("{name}: even without a fault, until the file is deleted, {leak}\n"));
+            print(&format!(
+                "{name}: even without a fault, until the file is deleted, {leak}\n"
+            ));
         }
         let subject = if clean.has_passed() {
             Some(Subject::new(scenario, script, &clean, self.settings)?)
         } else {
             let why = line(&clean.objection());
-            print(&format!("{name} is not swept, because it does not pass without faults: {why}\n"));
+            print(&format!(
+                "{name} is not swept, because it does not pass without faults: {why}\n"
+            ));
             None
         };
-        self.reporter.finished(Record { file: scenario.path().display().to_string(), ..clean.first })?;
+        self.reporter.finished(Record {
+            file: scenario.path().display().to_string(),
+            ..clean.first
+        })?;
         Ok(subject)
     }
 

@@ -41,11 +41,18 @@ pub struct Trial<'a> {
 }
 
 impl Subject {
-    pub fn new(scenario: &Scenario, script: Script, clean: &Clean, settings: &Settings) -> Result<Self, Problems> {
+    pub fn new(
+        scenario: &Scenario,
+        script: Script,
+        clean: &Clean,
+        settings: &Settings,
+    ) -> Result<Self, Problems> {
         let plan = scenario.draft()?;
         let Clean { first, second, .. } = clean;
-        let clean_time = Duration::from_millis(first.verdict.duration_ms.max(second.verdict.duration_ms));
-        let judged = Duration::from_secs((LEAST_PATIENCE + clean_time * PATIENCE_PER_CLEAN_RUN).as_secs());
+        let clean_time =
+            Duration::from_millis(first.verdict.duration_ms.max(second.verdict.duration_ms));
+        let judged =
+            Duration::from_secs((LEAST_PATIENCE + clean_time * PATIENCE_PER_CLEAN_RUN).as_secs());
         Ok(Self {
             scenario: scenario.clone(),
             points: points::find(&plan, &first.journal, &second.journal),

@@ -45,9 +45,16 @@ impl<'a> Names<'a> {
         let spell = |(depth, name)| {
             let mut parts = self.parts(depth, name);
             parts.dedup_by(|a, b| a.is_none() && b.is_none());
-            parts.iter().map(|part| part.map_or_else(|| wildcard.to_owned(), escape)).collect()
+            parts
+                .iter()
+                .map(|part| part.map_or_else(|| wildcard.to_owned(), escape))
+                .collect()
         };
-        path.split('/').enumerate().map(spell).collect::<Vec<String>>().join("/")
+        path.split('/')
+            .enumerate()
+            .map(spell)
+            .collect::<Vec<String>>()
+            .join("/")
     }
 
     /// `None` is a part that changes. Numbers count as such even where two runs agree: process ids
@@ -57,7 +64,9 @@ impl<'a> Names<'a> {
         let recurs = self.recurring.contains(&(depth, name));
         let fixed = |word: &&'n str| {
             let digits = word.bytes().filter(u8::is_ascii_digit).count();
-            let changes = digits == word.len() || (digits > 0 && !recurs) || word.contains(char::REPLACEMENT_CHARACTER);
+            let changes = digits == word.len()
+                || (digits > 0 && !recurs)
+                || word.contains(char::REPLACEMENT_CHARACTER);
             (!changes).then_some(*word)
         };
         let shared = |other: &&str| {
@@ -70,11 +79,20 @@ impl<'a> Names<'a> {
                 .zip(other.iter().skip(front).rev());
             (front, from_the_end.take_while(|(a, b)| a == b).count())
         };
-        let others = self.redrawn.get(&depth).filter(|_| !recurs).into_iter().flatten();
+        let others = self
+            .redrawn
+            .get(&depth)
+            .filter(|_| !recurs)
+            .into_iter()
+            .flatten();
         match others.map(shared).max_by_key(|(front, back)| front + back) {
             Some((front, back)) => {
                 let (start, end) = (own.iter().take(front), own.iter().skip(own.len() - back));
-                start.map(fixed).chain([None]).chain(end.map(fixed)).collect()
+                start
+                    .map(fixed)
+                    .chain([None])
+                    .chain(end.map(fixed))
+                    .collect()
             }
             None => own.iter().map(fixed).collect(),
         }

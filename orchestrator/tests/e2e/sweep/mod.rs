@@ -269,14 +269,19 @@ fn a_scenario_that_fails_or_has_no_points_is_no_pass() {
 #[test]
 fn a_leak_that_only_the_layer_sees_is_named_and_is_no_defect_of_each_run() {
     let scenario = |tidy| {
-        format!(r#"
+        format!(
+            r#"
         credential.api.env = "API_KEY"
         [[step]]
-        run = 'echo "$API_KEY" >$(mktemp key.XXXXXXXX); echo text >result; {tidy}'"#)
+        run = 'echo "$API_KEY" >$(mktemp key.XXXXXXXX); echo text >result; {tidy}'"#
+        )
     };
     with_fuse_once(|project| {
         let sweep = |tidy| sweep_text(&project, &scenario(tidy), &["--fault", "short-write"]);
-        sweep("rm key.*").passes().says("even without a fault").says("2 recovered");
+        sweep("rm key.*")
+            .passes()
+            .says("even without a fault")
+            .says("2 recovered");
         sweep("true").exits(1).says("does not pass without faults");
     });
 }
