@@ -1,77 +1,24 @@
 //! The name server, over UDP and TCP. Every name exists, with one IPv4 address.
 
-use std::collections::VecDeque;
 use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use hickory_proto::op::{Message, MessageType, Query, ResponseCode};
 use hickory_proto::rr::rdata::{A, PTR};
 use hickory_proto::rr::{Name, RData, Record, RecordType};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
+use super::lookups::Asked;
 use super::wire::Wire;
 use super::{Connection, Shared};
 use crate::{Limit, LookupFault, Observation, Peer};
 
 /// Nothing is cached, so that a fault shows, and heals, at the next look-up.
 const TTL: u32 = 0;
-const REMEMBERED_LOOKUPS: usize = 256;
-/// The queries of one look-up go out together. Only a lost one is sent again, up to this late.
-const LONGEST_LOOKUP: Duration = Duration::from_secs(30);
-
-/// Groups queries into look-ups. A resolver asks for A and AAAA, and may ask again; a fault on
-/// the first look-up must hit all of those, or the client would never see it.
-#[derive(Default)]
-pub(super) struct Lookups(VecDeque<Lookup>);
-
-struct Lookup {
-    name: String,
-    began: Instant,
-    /// The type and identifier of each query.
-    queries: Vec<(RecordType, u16)>,
-    fault: Option<LookupFault>,
-}
-
-impl Lookups {
-    fn fault(
-        &mut self,
-        shared: &Shared,
-        name: &str,
-        kind: RecordType,
-        id: u16,
-    ) -> Option<LookupFault> {
-        let mut same_name = self.0.iter_mut().rev().filter(|lookup| lookup.name == name);
-        if let Some(lookup) = same_name
-            .next()
-            .filter(|l| l.began.elapsed() < LONGEST_LOOKUP)
-        {
-            if lookup.queries.contains(&(kind, id)) {
-                return lookup.fault;
-            }
-            let is_new_type = lookup.queries.iter().all(|(asked, _)| *asked != kind);
-            if is_new_type && lookup.queries.len() < 4 {
-                lookup.queries.push((kind, id));
-                return lookup.fault;
-            }
-        }
-        if self.0.len() == REMEMBERED_LOOKUPS {
-            self.0.pop_front();
-        }
-        let fault = shared.handler.look_up(name);
-        self.0.push_back(Lookup {
-            name: name.to_owned(),
-            began: Instant::now(),
-            queries: vec![(kind, id)],
-            fault,
-        });
-        fault
-    }
-}
 
 /// The reply to one message, if it gets one.
-pub(super) fn answer(shared: &Shared, server: &Peer, bytes: &[u8]) -> Option<Vec<u8>> {
+pub(super) fn answer(shared: &Shared, server: &Peer, from: u16, bytes: &[u8]) -> Option<Vec<u8>> {
     let request = Message::from_vec(bytes).ok();
     let queries = request.as_ref().map_or(&[][..], Message::queries);
     let names: Vec<_> = queries.iter().map(|query| text(query.name())).collect();
@@ -92,7 +39,12 @@ pub(super) fn answer(shared: &Shared, server: &Peer, bytes: &[u8]) -> Option<Vec
         return reply.set_response_code(ResponseCode::FormErr).to_vec().ok();
     };
     reply.add_query(query.clone());
-    match resolve(shared, server, query, request.id()) {
+    let asked = Asked {
+        kind: query.query_type(),
+        id: request.id(),
+        from,
+    };
+    match resolve(shared, server, query, asked) {
         Ok(data) => {
             let record = |data| Record::from_rdata(query.name().clone(), TTL, data);
             reply.add_answers(data.map(record))
@@ -108,16 +60,20 @@ fn resolve(
     shared: &Shared,
     server: &Peer,
     query: &Query,
-    id: u16,
+    asked: Asked,
 ) -> Result<Option<RData>, LookupFault> {
-    let kind = query.query_type();
+    let kind = asked.kind;
     if let (RecordType::PTR, Ok(network)) = (kind, query.name().parse_arpa_name()) {
         return reverse(shared, network.addr())
             .map(Some)
             .ok_or(LookupFault::NoSuchName);
     }
     let name = text(query.name()).to_ascii_lowercase();
-    if let Some(fault) = shared.lookups.lock().fault(shared, &name, kind, id) {
+    if let Some(fault) = shared
+        .lookups
+        .lock()
+        .fault(&name, asked, || shared.handler.look_up(&name))
+    {
         return Err(fault);
     }
     // Other types get an empty answer: after NXDOMAIN for AAAA, musl drops the A record too.
@@ -150,10 +106,11 @@ fn text(name: &Name) -> String {
 
 pub(super) async fn serve(shared: &Shared, connection: &Arc<Connection>) -> io::Result<()> {
     let mut wire = Wire::new(connection);
+    let from = connection.stream.peer_addr()?.port();
     loop {
         let mut message = vec![0; wire.read_u16().await?.into()];
         wire.read_exact(&mut message).await?;
-        if let Some(reply) = answer(shared, &connection.peer, &message) {
+        if let Some(reply) = answer(shared, &connection.peer, from, &message) {
             let length = u16::try_from(reply.len()).map_err(io::Error::other)?;
             let framed = [&length.to_be_bytes()[..], &reply].concat();
             wire.write_all(&framed).await?;

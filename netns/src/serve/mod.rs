@@ -6,6 +6,7 @@ mod dns;
 mod gate;
 mod http;
 mod listener;
+mod lookups;
 mod names;
 mod packet;
 mod source;
@@ -64,7 +65,7 @@ pub struct Listening {
 struct Shared {
     handler: Arc<dyn Handler>,
     names: Mutex<names::Names>,
-    lookups: Mutex<dns::Lookups>,
+    lookups: Mutex<lookups::Lookups>,
     certificates: tls::Certificates,
     connections: connection::Registry,
     budget: budget::Budget,

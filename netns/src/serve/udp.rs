@@ -26,7 +26,9 @@ pub(super) fn start(shared: &Arc<Shared>, raw: Socket, dns_port: Socket) -> io::
                 transport: Transport::Udp,
                 payload: datagram.payload,
             });
-        } else if let Some(answer) = dns::answer(&network, &peer, datagram.payload) {
+        } else if let Some(answer) =
+            dns::answer(&network, &peer, datagram.source.port(), datagram.payload)
+        {
             datagram.reply(raw, &answer);
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! Faults on a WebSocket and on a stand-in's stdio, where each message is a request.
 
-use super::{assert_held_until_healed, before_during_and_after};
+use super::{assert_delayed, assert_held_until_healed, before_during_and_after, delays};
+use crate::network::python;
 use crate::support::{Outcome, Project, tool};
 
 /// Prints each delta of one response, and then how it ended.
@@ -34,6 +35,13 @@ fn with_sdks() -> Option<Project> {
 }
 
 fn over_websocket(project: &Project, fault: &str, steps: &str) -> Outcome {
+    with_websocket(
+        project,
+        &format!("[fault.it]\nfake = 'openai'\n{fault}\n{steps}"),
+    )
+}
+
+fn with_websocket(project: &Project, rest: &str) -> Outcome {
     let scenario = format!(
         r#"
 [sandbox]
@@ -45,10 +53,7 @@ programs = ["python"]
 [fake.openai]
 replies = [{{ events = [{{ text = "one " }}, {{ text = "two " }}], times = "any" }}]
 
-[fault.it]
-fake = "openai"
-{fault}
-{steps}"#
+{rest}"#
     );
     project
         .file("client.py", WEBSOCKET_CLIENT)
@@ -99,9 +104,14 @@ stdout = "one two response.completed"
 }
 
 #[test]
-fn each_fault_shows_on_stdio() {
-    let client = crate::network::python(
-        r#"
+fn delays_hold_a_websocket_up() {
+    let Some(project) = with_sdks() else { return };
+    let step = "[[step]]\nrun = ['python', 'client.py']\nstdout = 'one two response.completed'";
+    assert_delayed(&with_websocket(&project, &delays("openai", "5KiB/s", step)));
+}
+
+/// Calls a tool once, and prints what came back and how the server ended.
+const STDIO_CLIENT: &str = r#"
 import json, subprocess
 server = subprocess.Popen(["tools"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 def send(**message):
@@ -118,10 +128,20 @@ try:
 except ValueError:
     said = "garbled" if line.endswith("\n") else f"{len(line)} bytes"
 print(said, "then exit", server.wait())
-"#,
-    );
-    let fake =
-        "[fake.tools]\nkind = 'mcp'\ntools.greet.replies = [{ text = 'hello', times = 'any' }]";
+"#;
+const TOOLS: &str =
+    "[fake.tools]\nkind = 'mcp'\ntools.greet.replies = [{ text = 'hello', times = 'any' }]";
+
+#[test]
+fn delays_hold_stdio_up() {
+    let step = python(STDIO_CLIENT) + "stdout = 'result then exit 0'";
+    let scenario = format!("{TOOLS}\n{}", delays("tools", "250B/s", &step));
+    assert_delayed(&Project::default().scenario(&scenario));
+}
+
+#[test]
+fn each_fault_shows_on_stdio() {
+    let client = python(STDIO_CLIENT);
     let healthy = "stdout = 'result then exit 0'";
     for (fault, symptom) in [
         (
@@ -133,12 +153,13 @@ print(said, "then exit", server.wait())
             "action = 'truncate'\nafter_bytes = 7",
             "7 bytes then exit 0",
         ),
+        ("action = 'reset'\nafter_bytes = 7", "7 bytes then exit 0"),
         ("action = 'corrupt'", "garbled then exit 0"),
         ("action = 'error'", "error then exit 0"),
         ("action = 'slice'", "result then exit 0"),
     ] {
         let steps = before_during_and_after(&client, healthy, &format!("stdout = '{symptom}'"));
-        let scenario = format!("{fake}\n[fault.it]\nfake = 'tools'\n{fault}\n{steps}");
+        let scenario = format!("{TOOLS}\n[fault.it]\nfake = 'tools'\n{fault}\n{steps}");
         Project::default().scenario(&scenario).passes();
     }
 }

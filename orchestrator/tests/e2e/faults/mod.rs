@@ -37,3 +37,36 @@ fn assert_held_until_healed(outcome: &Outcome) {
         "{outcome}"
     );
 }
+
+/// Four faults on `fake` that each make one of its first four replies take 200 ms or more, and
+/// four steps that each expect a whole reply. `rate` must be slow enough for that.
+fn delays(fake: &str, rate: &str, step: &str) -> String {
+    let (wait, rate) = ("duration = '200ms'", format!("rate = '{rate}'"));
+    let faults = [
+        ("latency", wait),
+        ("hold", wait),
+        ("stall", wait),
+        ("throttle", &rate),
+    ];
+    let each = faults.into_iter().zip(1..).map(|((action, keys), nth)| {
+        format!(
+            "[fault.{action}]\nfake = '{fake}'\naction = '{action}'\nnth = {nth}\n{keys}\n{step}\n"
+        )
+    });
+    each.collect()
+}
+
+/// A lower bound on time holds on any machine, however busy.
+#[track_caller]
+fn assert_delayed(outcome: &Outcome) {
+    let firings = outcome.passes().events("fault-fired");
+    assert_eq!(firings.len(), 4);
+    for fired in firings {
+        let at = |name| {
+            let events = outcome.events(name);
+            let event = events.iter().find(|it| it["id"] == fired["request"]);
+            event.unwrap()["at_us"].as_u64().unwrap()
+        };
+        assert!(at("response") - at("request") >= 199_000, "{fired}");
+    }
+}

@@ -1,6 +1,6 @@
 //! Faults on a reply, over HTTP/1.1 and HTTP/2.
 
-use super::{assert_held_until_healed, before_during_and_after};
+use super::{assert_delayed, assert_held_until_healed, before_during_and_after, delays};
 use crate::network::{python, with_api};
 use crate::support::{Outcome, Project, each_user};
 
@@ -100,21 +100,47 @@ fn error_answers_in_place_of_the_fake() {
 }
 
 #[test]
-fn latency_and_throttle_take_at_least_their_time() {
+fn delays_take_at_least_their_time() {
+    for version in VERSIONS {
+        let curl =
+            format!("[[step]]\nrun = 'curl -sS {version} https://api.example.com/hello'\n{HELLO}");
+        assert_delayed(&with_api(
+            &Project::default(),
+            &delays("api", "50B/s", &curl),
+        ));
+    }
+}
+
+#[test]
+fn healing_ends_a_latency_or_throttle_that_would_outlast_the_scenario() {
     for fault in [
-        "action = 'latency'\nduration = '200ms'",
-        "action = 'throttle'\nrate = '60B/s'",
+        "action = 'latency'\nduration = '1h'",
+        "action = 'throttle'\nrate = '1B/s'",
     ] {
-        for outcome in assert_symptom(&Project::default(), fault, "hello", HELLO) {
-            let at = |name| {
-                let events = outcome.events(name);
-                events.iter().find(|it| it["id"] == 2).unwrap()["at_us"]
-                    .as_u64()
-                    .unwrap()
-            };
-            // A lower bound holds on any machine, however busy.
-            assert!(at("response") - at("request") >= 199_000, "{fault}");
-        }
+        let steps = r#"
+[fake.files]
+kind = "http"
+hosts = ["files.example.com"]
+routes = [{ body = "BODY" }]
+
+[[step]]
+name = "client"
+start = "curl -sS https://files.example.com"
+
+[[step]]
+requests = "files"
+within = "30s"
+
+[[step]]
+heal = "it"
+
+[[step]]
+wait = "client"
+stdout = { contains = "x", count = 1000 }
+"#;
+        let steps = steps.replace("BODY", &"x".repeat(1000));
+        let scenario = format!("[fault.it]\nfake = 'files'\n{fault}\n{steps}");
+        assert_held_until_healed(&Project::default().scenario(&scenario));
     }
 }
 

@@ -1,6 +1,6 @@
 //! Faults on forwarded TCP, in front of a real echo server.
 
-use super::before_during_and_after;
+use super::{assert_delayed, before_during_and_after, delays};
 use crate::network::python;
 use crate::support::{Outcome, Project};
 
@@ -31,10 +31,8 @@ fn with_echo(fault: &str, steps: &str) -> Outcome {
     ))
 }
 
-#[test]
-fn each_fault_shows_on_a_new_connection() {
-    let client = python(
-        r#"
+/// Says one line, and prints what came back and how the connection ended.
+const CLIENT: &str = r#"
 import socket
 heard = b""
 try:
@@ -51,9 +49,19 @@ try:
     print(heard, "ended")
 except ConnectionResetError:
     print(heard, "reset")
-"#,
-    );
-    let whole = r"b'abcdefgh\n' ended";
+"#;
+const WHOLE: &str = r"b'abcdefgh\n' ended";
+
+#[test]
+fn delays_hold_a_connection_up() {
+    let step = format!("{}stdout = '''{WHOLE}'''", python(CLIENT));
+    let scenario = format!("{ECHO}{}", delays("echo", "40B/s", &step));
+    assert_delayed(&Project::default().scenario(&scenario));
+}
+
+#[test]
+fn each_fault_shows_on_a_new_connection() {
+    let client = python(CLIENT);
     for (fault, symptom) in [
         ("action = 'refuse'", "refused"),
         ("action = 'reset'\nafter_bytes = 3", "b'abc' reset"),
@@ -62,9 +70,9 @@ except ConnectionResetError:
             "action = 'corrupt'\nafter_bytes = 3",
             r"b'abc\x01\x01\x01\x01h\n' ended",
         ),
-        ("action = 'slice'", whole),
+        ("action = 'slice'", WHOLE),
     ] {
-        let [healthy, symptom] = [whole, symptom].map(|it| format!("stdout = '''{it}'''"));
+        let [healthy, symptom] = [WHOLE, symptom].map(|it| format!("stdout = '''{it}'''"));
         with_echo(fault, &before_during_and_after(&client, &healthy, &symptom)).passes();
     }
 }
