@@ -30,7 +30,11 @@ fn observed<'a>(
             subject,
             message,
         } => {
-            let message = format!("`{fake}` refused a request, as the real one would: {message}");
+            let message = match rule.starts_with("ask.") {
+                // These rules are about the client's answer to a request of the fake's.
+                true => format!("`{fake}` asked {subject}: {message}"),
+                false => format!("`{fake}` refused a request, as the real one would: {message}"),
+            };
             Finding::new(FindingKind::Contract, subject, message).with_check(rule)
         }
         Observation::Unscripted { subject, message } => {
@@ -83,10 +87,21 @@ fn later_commands<'a>(plan: &Plan, journal: &'a [Entry], entry: &Entry) -> Optio
     plan.sandbox.trace.then_some(commands)
 }
 
-/// Clients wrap a command in a script of their own and quote it anew, so quoting is ignored.
+/// Clients wrap a command in a script of their own and quote it anew, so only its words count.
 fn runs(command_line: &str, command: &str) -> bool {
-    let bare = |text: &str| text.replace(|c: char| c.is_whitespace() || r#"'"\"#.contains(c), "");
-    bare(command_line).contains(&bare(command))
+    // The journal keeps only the start of a long command line.
+    const COMPARED_WORDS: usize = 32;
+    let mut wanted = words(command);
+    wanted.truncate(COMPARED_WORDS);
+    wanted.is_empty()
+        || words(command_line)
+            .windows(wanted.len())
+            .any(|it| it == wanted)
+}
+
+fn words(text: &str) -> Vec<&str> {
+    let words = text.split(|c: char| !c.is_alphanumeric());
+    words.filter(|word| !word.is_empty()).collect()
 }
 
 fn unused_reply(fake: &str, unused: &Unused) -> Finding {
@@ -97,7 +112,7 @@ fn unused_reply(fake: &str, unused: &Unused) -> Finding {
         expected,
     } = unused;
     let how_often = match served {
-        0 => "was never served".to_owned(),
+        0 => "went unused".to_owned(),
         _ => format!("was served {served} of {expected} times"),
     };
     let message = format!("{reply} of `{fake}` {how_often}: {summary}");
@@ -113,4 +128,18 @@ fn keys(fake: &str, reply: &ReplyId) -> impl Iterator<Item = String> {
     ["fake".to_owned(), fake.to_owned()]
         .into_iter()
         .chain(below)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::runs;
+
+    #[test]
+    fn a_command_is_recognised_however_it_is_quoted_but_not_within_a_word() {
+        let wrapped =
+            r#"bash -c source env.sh && eval 'echo '"'"'hi there'"'"' > out' < /dev/null"#;
+        assert!(runs(wrapped, "echo 'hi there' >out"));
+        assert!(!runs(wrapped, "echo 'hi' >out"));
+        assert!(!runs("node list-tools.js", "ls"));
+    }
 }

@@ -138,3 +138,29 @@ run = '''curl -s https://api.openai.com/v1/chat/completions -H "Authorization: B
     let refused = scenario("[]", &[orphan]);
     assert!(refused.fails_with(&["contract"]).finding("contract")["check"].is_string());
 }
+
+#[test]
+fn a_shell_command_that_the_client_does_not_run_is_unused() {
+    let client = python(
+        r#"
+import json, os, subprocess, urllib.request
+schema = {"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]}
+tool = {"type": "function", "function": {"name": "bash", "parameters": schema}}
+body = {"model": "gpt-4.1", "messages": [{"role": "user", "content": "go"}], "tools": [tool]}
+headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"], "Content-Type": "application/json"}
+request = urllib.request.Request("https://api.openai.com/v1/chat/completions", json.dumps(body).encode(), headers)
+call = json.load(urllib.request.urlopen(request))["choices"][0]["message"]["tool_calls"][0]
+if os.environ["APPROVE"]:
+    subprocess.run(json.loads(call["function"]["arguments"])["command"], shell=True)
+"#,
+    );
+    let run = |approve: &str| {
+        let fake = "[fake.openai]\nreplies = [{ shell = 'touch done' }]";
+        Project::default().scenario(&format!("{fake}{client}env = {{ APPROVE = '{approve}' }}"))
+    };
+    run("yes").passes();
+    assert_eq!(
+        run("").fails_with(&["unused"]).finding("unused")["subject"],
+        "touch done"
+    );
+}
