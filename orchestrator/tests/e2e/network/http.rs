@@ -152,6 +152,7 @@ request = urllib.request.Request("https://api.openai.com/v1/chat/completions", j
 call = json.load(urllib.request.urlopen(request))["choices"][0]["message"]["tool_calls"][0]
 if os.environ["APPROVE"]:
     subprocess.run(json.loads(call["function"]["arguments"])["command"], shell=True)
+subprocess.run(["touch", "undone"])
 "#,
     );
     let run = |approve: &str| {
