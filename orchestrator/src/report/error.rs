@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::cli::Failure;
+use crate::cli::{Exit, Failure};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -25,6 +25,8 @@ pub enum Error {
     NoSummary(PathBuf),
     #[error("{} is not a summary that this backlot can read: {reason}", path.display())]
     BadSummary { path: PathBuf, reason: String },
+    #[error("one of the merged runs was interrupted by {0}")]
+    Interrupted(String),
     /// A request that cannot be met, in words for the user.
     #[error("{0}")]
     Refused(String),
@@ -35,6 +37,7 @@ impl From<Error> for Failure {
         let message = super::text::line(&error.to_string());
         match error {
             Error::Io { .. } | Error::Unwritable { .. } => Self::engine(message),
+            Error::Interrupted(_) => Self::rendered(Exit::NotRun, format!("error: {message}")),
             _ => Self::usage(message),
         }
     }

@@ -296,10 +296,17 @@ pub(super) fn credential(row: &CredentialRow) -> Vec<String> {
         )
     };
     lines.extend(places(row).map(reached));
-    if lines.len() == 1 {
-        lines.push("  went nowhere".into());
-    }
+    lines.extend(caveat(row).map(|caveat| format!("  {caveat}")));
     lines
+}
+
+/// What the list of a credential's places does not say by itself.
+pub(super) fn caveat(row: &CredentialRow) -> Option<&'static str> {
+    if row.programs_traced {
+        places(row).next().is_none().then_some("went nowhere")
+    } else {
+        Some("with `trace = false`, which programs had it is not known")
+    }
 }
 
 pub(super) fn places(row: &CredentialRow) -> impl Iterator<Item = &Reached> {

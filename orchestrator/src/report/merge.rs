@@ -52,7 +52,12 @@ pub fn merge(runs: &[PathBuf], out: Option<&Path>) -> Result<Totals> {
     folder.finish(&merged)?;
     github::announce(&merged, Mode::Run);
     console::print(&console::closing(&merged, Some(folder.path())));
-    Ok(merged.totals)
+    // `--allow-not-run` excuses what a machine lacks, not a job that was cancelled.
+    let has_failed = merged.failures().next().is_some();
+    match merged.interrupted {
+        Some(signal) if !has_failed => Err(Error::Interrupted(signal)),
+        _ => Ok(merged.totals),
+    }
 }
 
 fn refuse_misfits(runs: &[StoredRun], out: Option<&Path>) -> Result<()> {

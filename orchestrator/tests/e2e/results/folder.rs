@@ -165,4 +165,8 @@ fn an_interrupted_run_is_written_and_is_no_pass_in_any_format() {
     );
     assert!(read(project.path("out/junit.xml")).contains(r#"errors="1""#));
     assert!(read(project.path("out/report.html")).contains("interrupted by SIGTERM"));
+    project
+        .backlot(&["merge", "out", "--allow-not-run"])
+        .exits(4)
+        .says("was interrupted");
 }

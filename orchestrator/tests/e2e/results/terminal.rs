@@ -60,6 +60,28 @@ fn the_credential_table_shows_permitted_places_beside_leaks() {
         .says("LEAKED     file         /workspace/notes.txt");
 }
 
+#[test]
+fn a_credential_is_said_to_have_gone_nowhere_only_if_programs_were_traced() {
+    let project = Project::default();
+    for trace in [true, false] {
+        let steps = "[[step]]\nfile = 'absent'\nexists = false\n";
+        project.file(
+            "test.scenario.toml",
+            format!("[sandbox]\ntrace = {trace}\n[fake.openai]\n{steps}"),
+        );
+
+        let outcome = project.run(&["--show-credentials"]);
+
+        for text in [&outcome.passes().stdout, &result(&outcome, "report.html")] {
+            assert_eq!(
+                (text.contains("went nowhere"), text.contains("is not known")),
+                (trace, !trace),
+                "{text}"
+            );
+        }
+    }
+}
+
 fn rerun(project: &Project, failed: &serde_json::Value) -> Outcome {
     let command = format!(
         "backlot() {{ \"$0\" \"$@\"; }}; {} --out again",
