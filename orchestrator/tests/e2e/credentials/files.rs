@@ -206,3 +206,14 @@ fn under_watch_a_file_that_lasts_less_than_a_step_is_seen() {
     );
     assert_leaks(&outcome, &["file /workspace/gone"]);
 }
+
+#[test]
+fn a_process_that_is_starting_or_exiting_does_not_fail_the_search() {
+    let step = "[[step]]\nstart = 'for n in 1 2 3 4 5 6 7 8; do /bin/true & done; wait'\nname = '{n}'\n[[step]]\nwait = '{n}'\n";
+    let steps: String = (0..60)
+        .map(|number| step.replace("{n}", &format!("s{number}")))
+        .collect();
+    Project::default()
+        .scenario(&format!("credential.key.env = 'KEY'\n{steps}"))
+        .passes();
+}

@@ -185,7 +185,8 @@ form = b"grant_type=urn:ietf:params:oauth:grant-type:jwt-bearer&assertion=" + si
 from urllib.request import urlopen
 print(json.load(urlopen(account["token_uri"], form))["access_token"])
 "#;
-    let outcome = python(&Project::default(), fakes, &format!("{POST}{script}"));
+    let project = Project::default();
+    let outcome = python(&project, fakes, &format!("{POST}{script}"));
     assert_leaks(&outcome, &["file /workspace/key.pem", "output #1"]);
     let mut contents = outcome
         .files()

@@ -108,11 +108,31 @@ pub(super) fn each_open_file(
     {
         return listed;
     }
-    // A process that has begun to exit refuses both ways, and is about to hold nothing.
-    let has_memory =
-        || fs::read(process.join("statm")).is_ok_and(|sizes| !sizes.starts_with(b"0 "));
-    copy_each_open_file(pid, process, visit)
-        .or_else(|error| if has_memory() { Err(error) } else { Ok(()) })
+    // Asked first, as it may get there at any moment.
+    let was_starting = is_starting(process);
+    match copy_each_open_file(pid, process, visit) {
+        Err(_) if was_starting || is_exiting(process) => Ok(()),
+        copied => copied,
+    }
+}
+
+/// Whether this is a child of init that has not called `exec`. It hides even from init, and holds
+/// only init's descriptors.
+fn is_starting(process: &Path) -> bool {
+    const FORKED_WITHOUT_EXEC: u32 = 0x40;
+    let stat = fs::read(process.join("stat")).unwrap_or_default();
+    let stat = String::from_utf8_lossy(&stat);
+    let after_name = stat.rsplit(')').next().unwrap_or_default();
+    matches!(
+        after_name.split_whitespace().collect::<Vec<_>>()[..],
+        [_state, "1", _group, _session, _terminal, _foreground, flags, ..]
+            if flags.parse().is_ok_and(|flags: u32| flags & FORKED_WITHOUT_EXEC != 0)
+    )
+}
+
+/// Once its memory is gone a process refuses to be looked into, and is about to hold nothing.
+fn is_exiting(process: &Path) -> bool {
+    fs::read(process.join("statm")).map_or(true, |sizes| sizes.starts_with(b"0 "))
 }
 
 /// A process that is not dumpable hides `/proc/PID/fd`, but its descriptors can still be copied.
