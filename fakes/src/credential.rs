@@ -112,8 +112,13 @@ pub fn random_text(length: usize) -> Result<String, MintError> {
 
 fn in_region(mut minted: Minted, spec: &FakeSpec) -> Minted {
     let region = spec.region.as_deref().unwrap_or("us-east-1");
-    let variables = ["AWS_REGION", "AWS_DEFAULT_REGION"];
-    minted.companions = variables.map(|name| (name.into(), region.into())).into();
+    let companions = [
+        ("AWS_REGION", region),
+        ("AWS_DEFAULT_REGION", region),
+        // With only a bearer key, boto3 would still look for the role of an EC2 instance.
+        ("AWS_EC2_METADATA_DISABLED", "true"),
+    ];
+    minted.companions = companions.map(|(k, v)| (k.into(), v.into())).into();
     minted
 }
 

@@ -274,6 +274,7 @@ fn what_the_vendors_accept_is_not_refused() {
         (Gemini, json!({ "/tools/0/functionDeclarations/0": { "name": "a", "parametersJsonSchema": { "$ref": "#", "const": 1 } } })),
         (Vertex, json!({ "/tools/0/functionDeclarations/0/parameters/additionalProperties": false })),
         (Responses, json!({ "/input/+0": { "type": "a_future_item" }, "/tools/+0": { "type": "web_search" } })),
+        (Responses, json!({ "/store": false, "/input/1/id": "rs_1", "/input/+2": { "role": "user", "content": "Hi" } })),
         (Chat, json!({ "/a_future_key": 1, "/messages/0/content": [{ "type": "image_url" }] })),
     ];
     for (api, edits) in accepted {

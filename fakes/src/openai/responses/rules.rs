@@ -13,7 +13,7 @@ pub(super) fn check(
     open_calls: &[String],
 ) -> Result<(), Refusal> {
     check_pairing(contract, memory, request, open_calls)
-        .and_then(|()| check_reasoning(contract, memory, &request.items))
+        .and_then(|()| check_reasoning(contract, memory, request))
         .map_err(|refusal| refusal.param("input"))
 }
 
@@ -52,7 +52,12 @@ fn check_pairing(
     })
 }
 
-fn check_reasoning(contract: Contract<'_>, memory: &Memory, items: &[Item]) -> Result<(), Refusal> {
+fn check_reasoning(
+    contract: Contract<'_>,
+    memory: &Memory,
+    request: &Request,
+) -> Result<(), Refusal> {
+    let items = &request.items;
     contract.check(Rule::Signature, || {
         let is_forged = |item: &Item| match &item.kind {
             ItemKind::Reasoning {
@@ -69,6 +74,10 @@ fn check_reasoning(contract: Contract<'_>, memory: &Memory, items: &[Item]) -> R
         items.iter().find_map(|item| unrecoverable(memory, item))
     })?;
     contract.check(Rule::ReasoningPairing, || {
+        // No source shows this refusal for a client that keeps the history itself.
+        if !request.store {
+            return None;
+        }
         let next = items.iter().skip(1).map(Some).chain([None]);
         let ids: HashSet<_> = items.iter().filter_map(|item| item.id.as_deref()).collect();
         items

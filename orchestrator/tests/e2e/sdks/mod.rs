@@ -141,7 +141,7 @@ fn a_body_past_the_limit_gets_the_vendors_413() {
                credential = false
                [[step]]
                run = '''head -c 68000000 /dev/zero | curl -s https://api.anthropic.com/v1/messages \
-                 -H 'anthropic-version: 2023-06-01' --data-binary @- -w ' %{http_code}' '''
+                 --http1.1 -H 'anthropic-version: 2023-06-01' --data-binary @- -w ' %{http_code}' '''
                stdout = ["request_too_large", " 413"]
                [[allow]]
                kind = "limit"
