@@ -4,6 +4,7 @@
     clippy::large_enum_variant,
     reason = "a plan has a handful of faults, and boxes would hinder matching"
 )]
+
 use std::time::Duration;
 
 use backlot_fakes::{ErrorReply, Selector};

@@ -34,7 +34,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 /// One run of a program in a throwaway sandbox whose whole internet is fake.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[schemars(title = "backlot scenario", !default)]
+#[schemars(title = "backlot scenario")]
 struct ScenarioKeys {
     /// What the scenario shows, in a sentence.
     description: Option<String>,

@@ -20,7 +20,6 @@ const DEFAULT_GRACE: Duration = Duration::from_secs(1);
 /// What the sandbox holds, and its limits.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[schemars(!default)]
 pub struct SandboxKeys {
     /// `host` (the default), `dir:PATH`, `oci:PATH`, `docker-archive:PATH`, `docker-daemon:NAME` or `docker://NAME`.
     image: Option<String>,
