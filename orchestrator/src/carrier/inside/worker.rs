@@ -4,12 +4,13 @@ use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
+use backlot_images::RootPlan;
 use bytes::Bytes;
 use tokio_util::sync::CancellationToken;
 
 use crate::carrier::protocol;
 use crate::carrier::work::Work;
-use crate::provenance::{self, Facts};
+use crate::provenance::WhatRan;
 use crate::run::{self, Job, Record};
 
 pub fn work() -> io::Result<()> {
@@ -35,13 +36,8 @@ async fn execute(mut job: Job, interrupt: CancellationToken) -> Record {
     );
     let mut record = run::execute(job, interrupt).await;
     if describe && let Ok(plan) = scenario.draft() {
-        record.what_ran = provenance::collect(&Facts {
-            scenario: &scenario,
-            plan: &plan,
-            root: None,
-            journal: &record.journal,
-            seed: record.seed,
-        });
+        let known = WhatRan::before(&scenario, &plan, &RootPlan::default(), record.seed, false);
+        record.what_ran = known.after(&plan, &record.journal);
     }
     record
 }
