@@ -157,6 +157,7 @@ impl Server {
                     if let Err(limit) = reservation.grow(data.len()).await {
                         self.report(limit);
                         is_oversized = true;
+                        discard(body).await;
                         break;
                     }
                     bytes.extend_from_slice(&data);
@@ -199,6 +200,17 @@ impl Server {
 impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Server {
     fn execute(&self, task: F) {
         self.shared.spawn(&self.connection.stop, task);
+    }
+}
+
+/// Some clients never read a refusal that comes while they are still sending. A body without end
+/// gets it all the same.
+async fn discard(mut body: Incoming) {
+    let mut discarded = 0;
+    while discarded < Limit::BODY
+        && let Some(Ok(frame)) = body.frame().await
+    {
+        discarded += frame.data_ref().map_or(0, |data| data.len());
     }
 }
 

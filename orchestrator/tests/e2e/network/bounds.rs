@@ -40,8 +40,12 @@ run = "curl -s -T - http://api.example.com/upload < /dev/zero"
 exit = "any"
 
 [[step]]
+run = "head -c 68000000 /dev/zero | curl -sS --http2 -T - -w '%{http_code}' https://api.example.com/upload"
+stdout = "413"
+
+[[step]]
 requests = "api"
-statuses = [413]
+statuses = [413, 413]
 "#;
     let outcome = with_api(&Project::default(), rest);
     outcome.fails_with(&["limit"]).says("over 64 MiB");
