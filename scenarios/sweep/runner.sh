@@ -5,7 +5,8 @@ set -eu
 mkfifo /tmp/jobs
 if [ "$1" = mended ]; then
     # However the runner ends, the worker then meets the end of its input.
-    exec 3<>/tmp/jobs 4</tmp/jobs
+    exec 3<>/tmp/jobs
+    exec 4</tmp/jobs
     head -n 1 <&4 3>&- &
 else
     # The worker holds its own input open, so only a job can end it.

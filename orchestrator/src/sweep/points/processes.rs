@@ -53,23 +53,30 @@ pub fn find(plan: &Plan, journal: &[Entry]) -> Vec<Point> {
 /// The program's name identifies it; its folder and arguments may change from run to run.
 fn point(entry: &Entry, step: &str, commands: &[&str]) -> Option<Point> {
     let command = commands.last()?;
-    let (program, arguments) = command
-        .split_once(' ')
-        .map_or((*command, ""), |(program, _)| (program, " *"));
-    let (folder, name) = program
-        .rsplit_once('/')
-        .map_or(("", program), |(_, name)| ("*/", name));
+    let name = program_name(command);
+    let folder = if command.split(' ').next() == Some(name) {
+        ""
+    } else {
+        "*/"
+    };
+    let arguments = if command.contains(' ') { " *" } else { "" };
     let glob = Glob::new(&format!("{folder}{}{arguments}", Glob::escape(name))).ok()?;
-    let nth = commands
-        .iter()
-        .filter(|command| glob.is_match(command))
-        .count() as u64;
+    let count =
+        |counts: &dyn Fn(&str) -> bool| commands.iter().filter(|it| counts(it)).count() as u64;
+
+    let nth = count(&|command| glob.is_match(command));
     let after = table([("exec", text(glob.as_str())), ("nth", number(nth))]);
     let aim = table([("step", text(step)), ("after", after.into())]);
+    let ordinal = count(&|command| program_name(command) == name);
     Some(Point::new(
         entry,
-        format!("step {step} starts {name} #{nth}"),
+        format!("step {step} starts {name} #{ordinal}"),
         aim,
         &[Sigterm, Sigkill],
     ))
+}
+
+fn program_name(command: &str) -> &str {
+    let program = command.split(' ').next().unwrap_or_default();
+    program.rsplit('/').next().unwrap_or_default()
 }

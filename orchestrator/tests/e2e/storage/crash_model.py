@@ -73,7 +73,9 @@ def change_folder(dice, path, node, everything):
         os.link(entry, target)
         other.now[new_name] = child
     # A folder with two synced names has no place in this model, so folders stay with their parent.
-    elif other.now.get(new_name) is not child and (other is node or not isinstance(child.now, dict)):
+    elif other.now.get(new_name) is not child and (
+        other is node or not isinstance(child.now, dict)
+    ):
         os.rename(entry, target)
         other.now[new_name] = node.now.pop(name)
 

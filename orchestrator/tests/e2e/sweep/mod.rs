@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::storage::{with_fuse_once, without_fuse};
-use crate::support::{Outcome, Project};
+use crate::support::{Outcome, Project, tool};
 
 fn sweep(project: &Project, args: &[&str]) -> Outcome {
     let out = project.path("out");
@@ -296,4 +296,18 @@ fn without_fuse_it_says_that_file_faults_were_left_out() {
             .says("/dev/fuse");
         sweep_text(&project, THREE_FILES, &["--allow-not-run"]).passes();
     });
+}
+
+#[test]
+fn what_sweeps_found_in_real_programs_still_shows() {
+    for (tools, example) in [
+        ("sdks/bin", "openai-cut-stream"),
+        ("agents/bin", "codex-lone-reasoning"),
+    ] {
+        let Some(tools) = tool(tools) else { continue };
+        let outcome = Project::default()
+            .on_path(tools)
+            .examples(&format!("sweep/found/{example}.scenario.toml"));
+        assert_eq!(outcome.passes().scenario()["status"], "known", "{outcome}");
+    }
 }
