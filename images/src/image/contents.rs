@@ -182,13 +182,15 @@ pub(super) fn invalid(reason: impl Into<String>) -> io::Error {
 
 /// Picks the wanted one among the images of a layout or an archive.
 pub(super) fn choose<T>(
-    images: Vec<T>,
+    mut images: Vec<T>,
     names: impl Fn(&T) -> Vec<String>,
     wanted: Option<&str>,
 ) -> io::Result<Vec<T>> {
     let mut all: Vec<String> = images.iter().flat_map(&names).collect();
     all.dedup();
     let Some(wanted) = wanted else {
+        // An image that lost its name to a newer one stays in a layout.
+        images.retain(|image| all.is_empty() || !names(image).is_empty());
         return match images
             .windows(2)
             .all(|pair| names(&pair[0]) == names(&pair[1]))
