@@ -17,6 +17,7 @@ use bytes::Bytes;
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use rustix::io::Errno;
 
+use super::payload::EXECUTABLE;
 use super::protocol::{INPUTS, Node, NodeKind, ROOT_NODE};
 
 const READ_BYTES: u32 = 4 << 20;
@@ -45,6 +46,7 @@ struct Rules {
 impl Exports {
     /// Exports the plan's sources, and points the plan at where the carrier will see them.
     pub fn take_over(&mut self, plan: &mut RootPlan) -> io::Result<()> {
+        let executable = std::env::current_exe()?;
         for entry in &mut plan.entries {
             let (source, hidden, owner) = match entry {
                 Entry::Overlay {
@@ -56,8 +58,14 @@ impl Exports {
                 Entry::HostFile { source, owner, .. } => (source, Vec::new(), owner),
                 _ => continue,
             };
-            let number = self.export(source.clone(), hidden, owner.take().is_none())?;
-            *source = Path::new(INPUTS).join(number.to_string());
+            let is_system = owner.take().is_none();
+            // Stand-ins are backlot itself, which the carrier already has.
+            *source = if *source == executable {
+                EXECUTABLE.into()
+            } else {
+                let number = self.export(source.clone(), hidden, is_system)?;
+                Path::new(INPUTS).join(number.to_string())
+            };
         }
         Ok(())
     }

@@ -35,6 +35,8 @@ impl Manifest {
                     "imagePullPolicy": "IfNotPresent",
                     "command": [EXECUTABLE, Role::Pod.argument()],
                     "terminationMessagePolicy": "FallbackToLogsOnError",
+                    // Without a request, a pod is the first to be starved and to be evicted.
+                    "resources": { "requests": { "cpu": "250m", "memory": "256Mi" } },
                     // Nothing less gives a pod both /dev/fuse and an unmasked /proc.
                     "securityContext": { "privileged": true, "runAsUser": 0 },
                 }],
