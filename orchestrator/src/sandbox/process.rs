@@ -15,6 +15,8 @@ pub struct Process {
     pub name: String,
     pub argv: Vec<String>,
     pub zombie: bool,
+    /// It is still a copy of init, or in the middle of an `exec` or an exit.
+    pub between_programs: bool,
     pub age_ms: u64,
     /// Completes "it is ...", such as "waiting for a child".
     pub activity: String,

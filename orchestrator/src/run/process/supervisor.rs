@@ -8,12 +8,13 @@ use nix::sys::signal::Signal;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use super::table::Table;
 use super::{Printed, survivors};
 use crate::journal::RunEvent;
 use crate::journal::run::Timeout;
 use crate::run::Stage;
 use crate::run::world::World;
-use crate::sandbox::Result;
+use crate::sandbox::{Process, Result};
 use crate::scenario::Ending;
 
 #[derive(Clone)]
@@ -54,6 +55,33 @@ impl Supervisor {
         } else {
             Ok(())
         }
+    }
+
+    /// Waits until the process runs the step's program, so that the next step finds it.
+    pub async fn executed(&self) -> Result<()> {
+        let processes = &self.stage.processes;
+        if self.stage.plan().sandbox.trace {
+            let executed = |table: &Table| {
+                let own = table.alive.get(&table.leaders.get(&self.step)?.pid);
+                own.is_none_or(|process| process.execs > 0).then_some(())
+            };
+            processes.wait_for(executed).await;
+        } else {
+            let is_forked_only = |process: &Process| {
+                process.step == Some(self.step)
+                    && process.pid == process.session
+                    && process.between_programs
+            };
+            while self
+                .stage
+                .sandbox
+                .census()
+                .await?
+                .iter()
+                .any(is_forked_only)
+            {}
+        }
+        Ok(())
     }
 
     pub fn has_ended(&self) -> bool {

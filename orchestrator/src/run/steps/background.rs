@@ -46,6 +46,7 @@ impl Steps<'_> {
         )
         .await?;
         let launched = self.launched(step.index)?;
+        launched.executed().await?;
         let is_ready = match ready {
             Some(ready) => self.becomes_ready(step, launched, ready).await?,
             None => true,

@@ -11,7 +11,7 @@ use rustix::time::{ClockId, clock_gettime};
 use super::procfs::{self, Status};
 use super::spawn::Steps;
 use super::{activity, sockets};
-use crate::sandbox::{Process, split_at_nuls};
+use crate::sandbox::{Process, keeper, split_at_nuls};
 
 /// For all command lines together. Past it, a process goes by its short name.
 const COMMAND_LINE_BYTES: usize = 8 << 20;
@@ -34,9 +34,12 @@ fn describe(pid: Pid, steps: &Steps, budget: &mut usize) -> Option<Process> {
     let status = Status::of(pid)?;
     let state = status.text("State")?.chars().next()?;
     let step = procfs::step_of(pid);
-    let command_line = procfs::read(pid, "cmdline")
-        .filter(|line| line.len() <= *budget)
-        .unwrap_or_default();
+    let mut command_line = procfs::read(pid, "cmdline").unwrap_or_default();
+    let between_programs = (command_line.is_empty() && state != 'Z')
+        || command_line.starts_with(keeper::NAME.as_bytes());
+    if command_line.len() > *budget {
+        command_line.clear();
+    }
     *budget -= command_line.len();
 
     let descriptors = descriptors(pid);
@@ -79,6 +82,7 @@ fn describe(pid: Pid, steps: &Steps, budget: &mut usize) -> Option<Process> {
         argv: split_at_nuls(&command_line),
         // A process whose first thread has ended shows as a zombie while the others run on.
         zombie: matches!(state, 'Z' | 'X') && status.number("Threads")? <= 1,
+        between_programs,
         age_ms: age_ms(pid).unwrap_or(0),
         activity: activity::describe(pid, state, name_descriptor),
         sockets: sockets::of(pid, &socket_fds),

@@ -161,6 +161,18 @@ fn steps_that_still_run_are_stopped_last_first() {
 }
 
 #[test]
+fn a_started_program_is_there_for_the_very_next_step() {
+    let project = Project::default();
+    for trace in [true, false] {
+        project.file(format!("{trace}.scenario.toml"), format!(r#"
+            sandbox.trace = {trace}
+            step = [{{ start = ["sleep", "600"] }}, {{ processes = "sleep 600", state = "alive", count = 1 }}]
+        "#));
+    }
+    project.run(&["--repeat", "20"]).passes();
+}
+
+#[test]
 fn the_timeout_of_a_started_step_runs_while_other_steps_do() {
     let outcome = Project::default().scenario(
         r#"
