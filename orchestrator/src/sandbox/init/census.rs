@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use nix::unistd::Pid;
 use rustix::time::{ClockId, clock_gettime};
@@ -15,12 +16,32 @@ use crate::sandbox::{Process, keeper, split_at_nuls};
 
 /// For all command lines together. Past it, a process goes by its short name.
 const COMMAND_LINE_BYTES: usize = 8 << 20;
+/// Likewise. Reading one waits for its process to finish a fork, which in a fork bomb takes long.
+const COMMAND_LINE_TIME: Duration = Duration::from_secs(1);
+
+struct Budget {
+    bytes: usize,
+    time: Duration,
+}
+
+impl Budget {
+    fn command_line(&mut self, pid: Pid) -> Option<Vec<u8>> {
+        let began = (!self.time.is_zero()).then(Instant::now)?;
+        let line = procfs::read(pid, "cmdline");
+        self.time = self.time.saturating_sub(began.elapsed());
+        self.bytes = self.bytes.checked_sub(line.as_ref()?.len())?;
+        line
+    }
+}
 
 pub(super) fn take(
     steps: &Steps,
     belongs_to_a_step: impl Fn(Pid) -> bool,
 ) -> io::Result<Vec<Process>> {
-    let mut budget = COMMAND_LINE_BYTES;
+    let mut budget = Budget {
+        bytes: COMMAND_LINE_BYTES,
+        time: COMMAND_LINE_TIME,
+    };
     let pids = procfs::numbered("/proc")?
         .filter(|&pid| pid != 1)
         .map(Pid::from_raw);
@@ -30,17 +51,14 @@ pub(super) fn take(
         .collect())
 }
 
-fn describe(pid: Pid, steps: &Steps, budget: &mut usize) -> Option<Process> {
+fn describe(pid: Pid, steps: &Steps, budget: &mut Budget) -> Option<Process> {
     let status = Status::of(pid)?;
     let state = status.text("State")?.chars().next()?;
     let step = procfs::step_of(pid);
-    let mut command_line = procfs::read(pid, "cmdline").unwrap_or_default();
-    let between_programs = (command_line.is_empty() && state != 'Z')
-        || command_line.starts_with(keeper::NAME.as_bytes());
-    if command_line.len() > *budget {
-        command_line.clear();
-    }
-    *budget -= command_line.len();
+    let command_line = budget.command_line(pid);
+    let between_programs = command_line.as_ref().is_some_and(|line| {
+        (line.is_empty() && state != 'Z') || line.starts_with(keeper::NAME.as_bytes())
+    });
 
     let descriptors = descriptors(pid);
     let stream_name = |link: &PathBuf| steps.stream_name(step?, link);
@@ -79,7 +97,7 @@ fn describe(pid: Pid, steps: &Steps, budget: &mut usize) -> Option<Process> {
         session: status.number("NSsid")?,
         step,
         name: status.text("Name")?.to_owned(),
-        argv: split_at_nuls(&command_line),
+        argv: split_at_nuls(&command_line.unwrap_or_default()),
         // A process whose first thread has ended shows as a zombie while the others run on.
         zombie: matches!(state, 'Z' | 'X') && status.number("Threads")? <= 1,
         between_programs,
@@ -112,7 +130,7 @@ fn age_ms(pid: Pid) -> Option<u64> {
         .nth(19)?
         .parse()
         .ok()?;
-    let now = std::time::Duration::try_from(clock_gettime(ClockId::Boottime)).ok()?;
+    let now = Duration::try_from(clock_gettime(ClockId::Boottime)).ok()?;
     let started_ms = (started_ticks * 1000).checked_div(rustix::param::clock_ticks_per_second())?;
     u64::try_from(now.as_millis()).ok()?.checked_sub(started_ms)
 }
