@@ -60,11 +60,12 @@ fn observed<'a>(
             tool,
             command,
         } => {
-            if later_commands()?.iter().any(|line| runs(line, command)) {
-                return None;
-            }
-            let message = format!("the command in {reply} of `{fake}` never ran: {command}");
-            let hint = format!("It was sent to the tool `{tool}`. The client may have denied it.");
+            let (verdict, hint) = match later_commands() {
+                Some(lines) if lines.iter().any(|line| runs(line, command)) => return None,
+                Some(_) => ("never ran", format!("It was sent to the tool `{tool}`. The client may have denied it.")),
+                None => ("may not have run", "With `trace = false`, or after some ten thousand processes, the journal cannot tell.".into()),
+            };
+            let message = format!("the command in {reply} of `{fake}` {verdict}: {command}");
             let finding = Finding::new(FindingKind::Unused, command, message).explained([hint]);
             finding.with_check("shell").at(keys(fake, reply))
         }
