@@ -155,13 +155,14 @@ if os.environ["APPROVE"]:
 subprocess.run(["touch", "undone"])
 "#,
     );
-    let run = |approve: &str| {
-        let fake = "[fake.openai]\nreplies = [{ shell = 'touch done' }]";
+    let run = |approve: &str, trace: bool| {
+        let fake = format!("sandbox.trace = {trace}\n[fake.openai]\nreplies = [{{ shell = 'touch done' }}]");
         Project::default().scenario(&format!("{fake}{client}env = {{ APPROVE = '{approve}' }}"))
     };
-    run("yes").passes();
+    run("yes", true).passes();
+    run("", false).fails_with(&["unused"]).says("may not have run");
     assert_eq!(
-        run("").fails_with(&["unused"]).finding("unused")["subject"],
+        run("", true).fails_with(&["unused"]).finding("unused")["subject"],
         "touch done"
     );
 }
