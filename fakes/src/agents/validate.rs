@@ -28,6 +28,9 @@ pub fn validate(name: &str, spec: &FakeSpec) -> Vec<Problem> {
             review.reply(&path, reply);
         }
     }
+    for (index, reply) in spec.side.iter().enumerate() {
+        review.overriding(index, reply);
+    }
     review.problems
 }
 
@@ -137,6 +140,28 @@ impl Review {
             self.refuse(&path, "text", is_lost, "a tool's text is all in its result");
             has_ended |= event.finish.is_some();
         }
+    }
+
+    /// A side reply for a call that is no prompt has no turn to play.
+    fn overriding(&mut self, index: usize, reply: &Reply) {
+        let prompt = match self.kind {
+            Kind::CodexAppServer => "turn/start",
+            Kind::Acp => "session/prompt",
+            _ => "POST",
+        };
+        let method = reply.when.as_ref().and_then(|when| when.method.as_ref());
+        let is_no_prompt = method.is_some_and(|it| !it.eq_ignore_ascii_case(prompt));
+        let is_turn = reply.text.is_some()
+            || reply.reasoning.is_some()
+            || !reply.calls().is_empty()
+            || !reply.events.is_empty();
+        let message = "this call is no prompt, so its reply is `json` or `error`";
+        self.refuse(
+            &["side".into(), index.into()],
+            "when",
+            is_no_prompt && is_turn,
+            message,
+        );
     }
 
     fn event(&mut self, path: &[Key], event: &Event, next: Option<&Event>) {

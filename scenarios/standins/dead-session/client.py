@@ -5,7 +5,10 @@ import sys
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
-HEADERS = {"content-type": "application/json", "accept": "application/json, text/event-stream"}
+HEADERS = {
+    "content-type": "application/json",
+    "accept": "application/json, text/event-stream",
+}
 
 
 def post(headers, **message):
@@ -16,14 +19,18 @@ def post(headers, **message):
 def open_session():
     client = {"name": "client", "version": "1"}
     params = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client}
-    session = post(HEADERS, id=0, method="initialize", params=params).headers["mcp-session-id"]
+    session = post(HEADERS, id=0, method="initialize", params=params).headers[
+        "mcp-session-id"
+    ]
     headers = {**HEADERS, "mcp-session-id": session}
     post(headers, method="notifications/initialized")
     return headers
 
 
 def recall(session, number):
-    stream = post(session, id=number, method="tools/call", params={"name": "recall"}).read()
+    stream = post(
+        session, id=number, method="tools/call", params={"name": "recall"}
+    ).read()
     return json.loads(stream.split(b"data:")[1])["result"]["content"][0]["text"]
 
 

@@ -10,7 +10,9 @@ def on_message(message):
     if message["method"] == "item/agentMessage/delta":
         print(params["delta"], end="", flush=True)
     if message["method"] == "item/commandExecution/requestApproval":
-        return {"decision": "accept" if params["command"].startswith("ls") else "decline"}
+        return {
+            "decision": "accept" if params["command"].startswith("ls") else "decline"
+        }
     return None
 
 
@@ -22,6 +24,12 @@ with Agent(["codex", "app-server"], on_message) as codex:
     else:
         thread = codex.call("thread/start")["thread"]
     print(f"thread {thread['id']} has {len(thread['turns'])} turns")
-    codex.call("turn/start", threadId=thread["id"], input=[{"type": "text", "text": sys.argv[1]}])
-    turn = codex.until(lambda message: message.get("method") == "turn/completed")["params"]["turn"]
+    codex.call(
+        "turn/start",
+        threadId=thread["id"],
+        input=[{"type": "text", "text": sys.argv[1]}],
+    )
+    turn = codex.until(lambda message: message.get("method") == "turn/completed")[
+        "params"
+    ]["turn"]
     print(f"\n{turn['status']}")

@@ -8,7 +8,9 @@ class Agent:
     """`on_message` gets each notification and request, and returns a request's result."""
 
     def __init__(self, argv, on_message):
-        self.process = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(
+            argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
         self.on_message = on_message
         self.last_id = 0
 
@@ -20,7 +22,11 @@ class Agent:
         self.process.wait()
 
     def send(self, **message):
-        print(json.dumps({"jsonrpc": "2.0", **message}), file=self.process.stdin, flush=True)
+        print(
+            json.dumps({"jsonrpc": "2.0", **message}),
+            file=self.process.stdin,
+            flush=True,
+        )
 
     def request(self, method, **params):
         """Gives the whole response, be it a result or an error."""

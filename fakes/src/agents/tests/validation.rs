@@ -28,6 +28,11 @@ fn keys_that_a_protocol_cannot_honour_are_refused() {
             r#"replies = [{ finish = "max_tokens" }]"#,
             "finish",
         ),
+        (
+            "acp",
+            r#"side = [{ when.method = "session/new", text = "a" }]"#,
+            "when",
+        ),
         ("codex-app-server", "models = []", "models"),
         (
             "opencode-server",

@@ -1,6 +1,7 @@
 //! Keeps what the vendors answered, and writes it as a scenario that replays it.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -136,7 +137,10 @@ pub(super) fn save(
     document.extend(matrix.map(|matrix| ("matrix".to_owned(), matrix)));
     document.insert("fake".into(), fakes.into());
     fs::write(&path, format!("{HEADER}{document}"))
-        .map_err(|error| format!("cannot write {}: {error}", path.display()))
+        .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+    // The file is there, whether or not anyone is listening.
+    let _ = writeln!(anstream::stderr(), "Recorded {}", path.display());
+    Ok(())
 }
 
 /// `turn.scenario.toml` gives `turn.recorded.scenario.toml`, with its matrix values in the middle.

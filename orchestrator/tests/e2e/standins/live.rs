@@ -264,6 +264,18 @@ fn a_reply_that_a_fault_spoiled_is_not_recorded() {
         .passes();
 }
 
+#[test]
+fn each_case_of_a_matrix_has_a_recording_of_its_own() {
+    let vendor = Vendor::new(UPSTREAM, None);
+    let scenario = format!("matrix.n = [1, 2]\n{}", chat("", "'from the vendor'"));
+    vendor
+        .run(&["--live", "--record"], &scenario)
+        .passes()
+        .says("Recorded test.1.recorded");
+    let replay = vendor.project.run(&["test.2.recorded.scenario.toml"]);
+    assert_eq!(replay.passes().scenario()["name"], "test.2.recorded[n=2]");
+}
+
 /// The vendor checks the key, and for Bedrock the new signature.
 #[test]
 fn each_format_is_recorded_whole_and_streamed_and_replays_offline() {
