@@ -7,11 +7,7 @@ from urllib.request import Request, urlopen
 
 def call(body=None):
     headers = {"authorization": f"Bearer {os.environ['NOTES_TOKEN']}"}
-    return (
-        urlopen(Request("https://notes.example.com/notes", body, headers))
-        .read()
-        .decode()
-    )
+    return urlopen(Request("https://notes.example.com/notes", body, headers)).read().decode()
 
 
 try:

@@ -21,9 +21,7 @@ class Notes(BaseHTTPRequestHandler):
         self.answer(lambda: query("INSERT INTO notes VALUES (?)", text))
 
     def answer(self, act):
-        is_known = (
-            self.headers["authorization"] == f"Bearer {os.environ['NOTES_TOKEN']}"
-        )
+        is_known = self.headers["authorization"] == f"Bearer {os.environ['NOTES_TOKEN']}"
         self.send_response(200 if is_known else 401)
         body = json.dumps(act() if is_known else "who are you?").encode()
         self.send_header("content-length", str(len(body)))

@@ -71,7 +71,7 @@ impl Message {
                 Ok(Self::Request(Request {
                     id,
                     method,
-                    view: view.clone(),
+                    view: Box::new(view.clone()),
                     dialect,
                 }))
             }
@@ -91,7 +91,7 @@ impl Message {
 pub(crate) struct Request {
     pub(crate) id: Value,
     pub(crate) method: String,
-    pub(crate) view: RequestView,
+    pub(crate) view: Box<RequestView>,
     dialect: Dialect,
 }
 

@@ -19,18 +19,14 @@ def post(headers, **message):
 def open_session():
     client = {"name": "client", "version": "1"}
     params = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client}
-    session = post(HEADERS, id=0, method="initialize", params=params).headers[
-        "mcp-session-id"
-    ]
+    session = post(HEADERS, id=0, method="initialize", params=params).headers["mcp-session-id"]
     headers = {**HEADERS, "mcp-session-id": session}
     post(headers, method="notifications/initialized")
     return headers
 
 
 def recall(session, number):
-    stream = post(
-        session, id=number, method="tools/call", params={"name": "recall"}
-    ).read()
+    stream = post(session, id=number, method="tools/call", params={"name": "recall"}).read()
     return json.loads(stream.split(b"data:")[1])["result"]["content"][0]["text"]
 
 

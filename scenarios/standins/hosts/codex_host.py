@@ -10,9 +10,7 @@ def on_message(message):
     if message["method"] == "item/agentMessage/delta":
         print(params["delta"], end="", flush=True)
     if message["method"] == "item/commandExecution/requestApproval":
-        return {
-            "decision": "accept" if params["command"].startswith("ls") else "decline"
-        }
+        return {"decision": "accept" if params["command"].startswith("ls") else "decline"}
     return None
 
 
@@ -29,7 +27,5 @@ with Agent(["codex", "app-server"], on_message) as codex:
         threadId=thread["id"],
         input=[{"type": "text", "text": sys.argv[1]}],
     )
-    turn = codex.until(lambda message: message.get("method") == "turn/completed")[
-        "params"
-    ]["turn"]
+    turn = codex.until(lambda message: message.get("method") == "turn/completed")["params"]["turn"]
     print(f"\n{turn['status']}")

@@ -139,7 +139,11 @@ fn relay_stdin(socket: &OwnedFd) -> io::Result<()> {
     let mut buffer = vec![0; CHUNK];
     loop {
         match io::stdin().read(&mut buffer) {
-            Ok(length @ 1..) => wire::send(socket, &Report::Stdin(buffer[..length].into()), None)?,
+            Ok(length @ 1..) => wire::send(
+                socket,
+                &Report::Stdin(buffer[..length].to_vec().into()),
+                None,
+            )?,
             Err(error) if is_temporary(&error) => wait_for(io::stdin(), PollFlags::IN),
             Ok(0) | Err(_) => return wire::send(socket, &Report::StdinEnded, None),
         }

@@ -5,6 +5,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use backlot_netns::Crash;
+use bytes::Bytes;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::io::Interest;
 use tokio::net::UnixStream;
@@ -46,7 +47,11 @@ impl Link {
 
     /// Discards what is left of the process's stdin.
     pub(super) async fn input_ended(&self) {
-        while !self.has_input_ended.load(Ordering::Relaxed) && self.receive().await.is_some() {}
+        while !self.has_input_ended.load(Ordering::Relaxed) {
+            if self.receive().await.is_none() {
+                return;
+            }
+        }
     }
 
     pub(super) async fn closed(&self) {
@@ -66,9 +71,9 @@ impl Link {
     }
 
     /// `stream` is `Order::Stdout` or `Order::Stderr`.
-    pub(super) async fn write(&self, stream: fn(Vec<u8>) -> Order, bytes: &[u8]) {
+    pub(super) async fn write(&self, stream: fn(Bytes) -> Order, bytes: &[u8]) {
         for chunk in bytes.chunks(CHUNK) {
-            self.order(stream(chunk.into())).await;
+            self.order(stream(Bytes::copy_from_slice(chunk))).await;
         }
     }
 

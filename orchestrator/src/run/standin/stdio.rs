@@ -120,16 +120,16 @@ impl Lines {
         true
     }
 
-    fn split(&mut self, chunk: &[u8]) {
-        for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
-            self.partial.extend_from_slice(piece);
-            if piece.ends_with(b"\n") {
-                let mut line = std::mem::take(&mut self.partial);
-                line.truncate(line.trim_ascii_end().len());
-                self.whole.extend((!line.is_empty()).then(|| line.into()));
-                self.room = None;
-            }
+    fn split(&mut self, mut chunk: &[u8]) {
+        while let Some(end) = memchr::memchr(b'\n', chunk) {
+            let mut line = std::mem::take(&mut self.partial);
+            line.extend_from_slice(&chunk[..end]);
+            line.truncate(line.trim_ascii_end().len());
+            self.whole.extend((!line.is_empty()).then(|| line.into()));
+            self.room = None;
+            chunk = &chunk[end + 1..];
         }
+        self.partial.extend_from_slice(chunk);
     }
 
     async fn overflow(&mut self) {

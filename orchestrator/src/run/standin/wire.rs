@@ -6,6 +6,7 @@ use std::mem::MaybeUninit;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
+use bytes::Bytes;
 use rustix::io::retry_on_intr;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -33,7 +34,7 @@ pub enum Report {
         env: BTreeMap<String, String>,
         cwd: String,
     },
-    Stdin(Vec<u8>),
+    Stdin(Bytes),
     StdinEnded,
     Listening {
         port: u16,
@@ -53,8 +54,8 @@ pub enum Order {
     RelayStdin,
     /// Listen on the first of these that is free.
     Listen(Vec<SocketAddr>),
-    Stdout(Vec<u8>),
-    Stderr(Vec<u8>),
+    Stdout(Bytes),
+    Stderr(Bytes),
     CloseStdout,
     Exit(u8),
     DieOf(i32),
