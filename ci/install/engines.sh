@@ -6,23 +6,6 @@
 apt_install busybox-static containernetworking-plugins docker-registry docker.io \
     iproute2 musl-tools openssl podman skopeo tini
 
-# unpack_packages FOLDER PACKAGE...: unpacks them, and what they need that is not installed,
-# without installing: a kernel would enter the boot menu, and QEMU can clash with a backport.
-unpack_packages() {
-    local folder=$1
-    shift
-    [ ! -d "$folder" ] && command -v apt-get >/dev/null || return 0
-    echo "unpacking $*"
-    rm -rf "$folder.part"
-    mkdir -p "$folder.part/packages"
-    (cd "$folder.part/packages" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$@")
-    for package in "$folder.part"/packages/*.deb; do
-        dpkg -x "$package" "$folder.part"
-    done
-    rm -r "$folder.part/packages"
-    mv "$folder.part" "$folder"
-}
-
 # depends_on PACKAGE: its direct dependencies, without alternatives.
 depends_on() {
     apt-cache depends --important "$1" | awk '$1 == "Depends:" && $2 !~ /^</ { print $2 }'

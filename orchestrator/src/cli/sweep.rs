@@ -53,6 +53,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Exit, Failure> {
     let mut scenarios = scenario::load(&args.paths)?;
     scenarios.retain(|scenario| args.selection.includes(scenario));
+    scenario::check_programs(&scenarios)?;
     if scenarios.is_empty() {
         return Err(Failure::rendered(
             Exit::NotRun,

@@ -60,7 +60,7 @@ impl Watchers {
     async fn check_limits(&self, stage: &Stage) -> Result<()> {
         for hit in self.cgroups.lock().new_hits() {
             stage.journal.record(RunEvent::LimitHit {
-                limit: hit.subject.into(),
+                limit: hit.subject,
                 message: hit.message,
             });
         }

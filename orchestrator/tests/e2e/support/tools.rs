@@ -22,5 +22,6 @@ pub fn missing(reason: &str) {
     assert!(std::env::var_os("CI").is_none(), "{reason}");
     // Straight to the descriptor, because the harness hides what a passing test prints.
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    writeln!(std::io::stderr(), "\nSKIPPED {test}: {reason}").unwrap();
+    let line = format!("\nSKIPPED {test}: {reason}\n");
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
