@@ -58,7 +58,9 @@ def storage() -> Iterator[Row]:
 
 
 def scan() -> Iterator[Row]:
-    file = scenario("scan", f'timeout = "5m"\ncredential.key.env = "KEY"\nstep = [{{run = "{FILL}"}}]')
+    file = scenario(
+        "scan", f'timeout = "5m"\ncredential.key.env = "KEY"\nstep = [{{run = "{FILL}"}}]'
+    )
     output(BACKLOT, "run", "--out=scanned", file)
     journal = next(Path("scanned").rglob("journal.jsonl")).read_text().splitlines()
     at_us = {entry["event"]: entry["at_us"] for entry in map(json.loads, journal)}

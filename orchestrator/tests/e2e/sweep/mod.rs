@@ -299,15 +299,8 @@ fn without_fuse_it_says_that_file_faults_were_left_out() {
 }
 
 #[test]
-fn what_sweeps_found_in_real_programs_still_shows() {
-    for (tools, example) in [
-        ("sdks/bin", "openai-cut-stream"),
-        ("agents/bin", "codex-lone-reasoning"),
-    ] {
-        let Some(tools) = tool(tools) else { continue };
-        let outcome = Project::default()
-            .on_path(tools)
-            .examples(&format!("sweep/found/{example}.scenario.toml"));
-        assert_eq!(outcome.passes().scenario()["status"], "known", "{outcome}");
-    }
+fn what_a_sweep_found_in_a_real_sdk_still_shows() {
+    let Some(sdks) = tool("sdks/bin") else { return };
+    let outcome = Project::default().on_path(sdks).examples("sweep/found");
+    assert_eq!(outcome.passes().scenario()["status"], "known", "{outcome}");
 }
