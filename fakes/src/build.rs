@@ -30,10 +30,7 @@ pub struct BuildError {
 /// Builds the fake for a table that passed [`FakeSpec::validate`].
 pub fn build(spec: &FakeSpec, setup: Setup) -> Result<Arc<dyn Fake>, BuildError> {
     let name = setup.name.clone();
-    let refuse = |reason: String| BuildError {
-        name: name.clone(),
-        reason,
-    };
+    let refuse = |reason: String| BuildError { name: name.clone(), reason };
     let core = |setup| Core::new(spec, setup).map_err(|error| refuse(error.to_string()));
     let kind = spec.kind_of(&name);
     match kind.ok_or_else(|| refuse("it needs a `kind`".into()))? {

@@ -122,18 +122,12 @@ pub struct Frame {
 impl Frame {
     /// A content delta.
     pub fn event(bytes: impl Into<Bytes>) -> Self {
-        Self {
-            bytes: bytes.into(),
-            is_event: true,
-        }
+        Self { bytes: bytes.into(), is_event: true }
     }
 
     /// Anything but a content delta.
     pub fn plain(bytes: impl Into<Bytes>) -> Self {
-        Self {
-            bytes: bytes.into(),
-            is_event: false,
-        }
+        Self { bytes: bytes.into(), is_event: false }
     }
 }
 
@@ -172,12 +166,9 @@ impl Answer {
     pub fn whole(status: StatusCode, content_type: &str, body: impl Into<Bytes>) -> Self {
         let body = body.into();
         let length = body.len().to_string();
-        Self {
-            frames: stream::iter([Ok(Frame::plain(body))]).boxed(),
-            ..Self::empty(status)
-        }
-        .with_header(CONTENT_TYPE.as_str(), content_type)
-        .with_header(CONTENT_LENGTH.as_str(), &length)
+        Self { frames: stream::iter([Ok(Frame::plain(body))]).boxed(), ..Self::empty(status) }
+            .with_header(CONTENT_TYPE.as_str(), content_type)
+            .with_header(CONTENT_LENGTH.as_str(), &length)
     }
 
     pub fn json(status: StatusCode, body: &Value) -> Self {
@@ -186,11 +177,8 @@ impl Answer {
 
     /// A 200 whose body comes frame by frame.
     pub fn stream(content_type: &str, frames: impl Stream<Item = Frame> + Send + 'static) -> Self {
-        Self {
-            frames: frames.map(Ok).boxed(),
-            ..Self::empty(StatusCode::OK)
-        }
-        .with_header(CONTENT_TYPE.as_str(), content_type)
+        Self { frames: frames.map(Ok).boxed(), ..Self::empty(StatusCode::OK) }
+            .with_header(CONTENT_TYPE.as_str(), content_type)
     }
 
     /// Sets a header. One that HTTP cannot carry is left out; validation refuses a scenario's.

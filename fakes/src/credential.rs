@@ -156,11 +156,7 @@ fn service_account(spec: &FakeSpec) -> Result<Minted, MintError> {
         secrets: private_lines(&pem),
         variables: Vec::new(),
         companions: companions.map(|(k, v)| (k.into(), v.into())).into(),
-        files: vec![MintedFile {
-            path: SERVICE_ACCOUNT_PATH.into(),
-            content,
-            mode: 0o600,
-        }],
+        files: vec![MintedFile { path: SERVICE_ACCOUNT_PATH.into(), content, mode: 0o600 }],
         identity: Some(email),
         public_key: Some(public_key.into_vec()),
     })

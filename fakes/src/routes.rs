@@ -174,9 +174,7 @@ impl Route {
     }
 
     fn answer(self) -> Answer {
-        let status = self
-            .status
-            .and_then(|status| StatusCode::from_u16(status).ok());
+        let status = self.status.and_then(|status| StatusCode::from_u16(status).ok());
         let status = status.unwrap_or(StatusCode::OK);
         let answer = match (self.body, self.json) {
             (Some(body), _) => Answer::whole(status, "text/plain; charset=utf-8", body),
@@ -184,16 +182,11 @@ impl Route {
             _ if self.events.is_empty() => Answer::empty(status),
             _ => {
                 let frames = stream::iter(self.events).filter_map(RouteEvent::play);
-                Answer {
-                    status,
-                    ..Answer::stream("text/event-stream", frames)
-                }
+                Answer { status, ..Answer::stream("text/event-stream", frames) }
             }
         };
         let headers = self.headers.iter();
-        headers.fold(answer, |answer, (name, value)| {
-            answer.with_header(name, value)
-        })
+        headers.fold(answer, |answer, (name, value)| answer.with_header(name, value))
     }
 }
 

@@ -147,19 +147,11 @@ pub const CLAUSES: &[Clause] = &[
 ];
 
 const fn on(rule: Rule, apis: &'static [Api], source: &'static str) -> Clause {
-    Clause {
-        rule,
-        apis,
-        is_on_by_default: true,
-        source,
-    }
+    Clause { rule, apis, is_on_by_default: true, source }
 }
 
 const fn off(rule: Rule, apis: &'static [Api], source: &'static str) -> Clause {
-    Clause {
-        is_on_by_default: false,
-        ..on(rule, apis, source)
-    }
+    Clause { is_on_by_default: false, ..on(rule, apis, source) }
 }
 
 impl Rule {

@@ -100,10 +100,7 @@ pub(crate) struct Ledger<T> {
 impl<T: Entry> Ledger<T> {
     pub(crate) fn new(list: ReplyList, entries: &[T]) -> Self {
         let entries = entries.iter().map(|e| (e.clone(), Tally::default()));
-        Self {
-            list,
-            entries: entries.collect(),
-        }
+        Self { list, entries: entries.collect() }
     }
 
     /// The first entry that is wanted and not spent.
@@ -130,11 +127,7 @@ impl<T: Entry> Ledger<T> {
     }
 
     pub(crate) fn serve_again(&mut self, id: &ReplyId) {
-        if let Some((_, tally)) = self
-            .entries
-            .get_mut(id.index)
-            .filter(|_| id.list == self.list)
-        {
+        if let Some((_, tally)) = self.entries.get_mut(id.index).filter(|_| id.list == self.list) {
             tally.owed = tally.owed.saturating_add(1);
         }
     }
@@ -242,10 +235,7 @@ impl Script {
         });
         match waiting {
             Some((id, mismatch)) => {
-                format!(
-                    "no reply fits this call: {id} expects {}",
-                    mismatch.expected
-                )
+                format!("no reply fits this call: {id} expects {}", mismatch.expected)
             }
             None if replies.entries.is_empty() => "this call has no reply in `replies`".into(),
             None => "this call came after the last reply".into(),
@@ -261,9 +251,6 @@ fn selects(view: &RequestView) -> impl Fn(&Reply) -> bool {
 }
 
 fn repeatable(side: &[Reply]) -> Vec<Reply> {
-    let repeat = |reply: &Reply| Reply {
-        times: reply.times.or(Some(Times::Any)),
-        ..reply.clone()
-    };
+    let repeat = |reply: &Reply| Reply { times: reply.times.or(Some(Times::Any)), ..reply.clone() };
     side.iter().map(repeat).collect()
 }

@@ -5,11 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_e
 use ring::{digest, hmac};
 
 const ALGORITHM: &str = "AWS4-HMAC-SHA256";
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'_')
-    .remove(b'.')
-    .remove(b'~');
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// A request as it is on the wire.
 pub struct Message<'a> {
@@ -64,13 +60,7 @@ impl Authorization {
             hmac::sign(&key, text.as_bytes()).as_ref().to_vec()
         };
         let text = self.string_to_sign(message);
-        let chain = [
-            &self.date,
-            &self.region,
-            &self.service,
-            "aws4_request",
-            &text,
-        ];
+        let chain = [&self.date, &self.region, &self.service, "aws4_request", &text];
         self.signature = hex::encode(chain.into_iter().fold(format!("AWS4{secret}").into(), mac));
         self
     }
@@ -96,19 +86,14 @@ impl Authorization {
     }
 
     fn scope(&self) -> String {
-        format!(
-            "{}/{}/{}/aws4_request",
-            self.date, self.region, self.service
-        )
+        format!("{}/{}/{}/aws4_request", self.date, self.region, self.service)
     }
 }
 
 impl std::fmt::Display for Authorization {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let (scope, headers) = (self.scope(), self.signed_headers.join(";"));
-        let Self {
-            key_id, signature, ..
-        } = self;
+        let Self { key_id, signature, .. } = self;
         write!(
             f,
             "{ALGORITHM} Credential={key_id}/{scope}, SignedHeaders={headers}, \
@@ -134,9 +119,8 @@ fn header_value(message: &Message<'_>, name: &str) -> String {
 
 /// The path is encoded once more than it is on the wire, so `%3A` is signed as `%253A`.
 fn canonical_path(path: &str) -> String {
-    let segments = path
-        .split('/')
-        .map(|segment| percent_encode(segment.as_bytes(), RESERVED).to_string());
+    let segments =
+        path.split('/').map(|segment| percent_encode(segment.as_bytes(), RESERVED).to_string());
     segments.collect::<Vec<_>>().join("/")
 }
 
@@ -145,13 +129,7 @@ fn canonical_query(query: &str) -> String {
         |text| percent_encode(&percent_decode_str(text).collect::<Vec<_>>(), RESERVED).to_string();
     let pairs = query.split('&').filter(|pair| !pair.is_empty());
     let pairs = pairs.map(|pair| pair.split_once('=').unwrap_or((pair, "")));
-    let mut pairs: Vec<_> = pairs
-        .map(|(key, value)| [recode(key), recode(value)])
-        .collect();
+    let mut pairs: Vec<_> = pairs.map(|(key, value)| [recode(key), recode(value)]).collect();
     pairs.sort();
-    pairs
-        .iter()
-        .map(|pair| pair.join("="))
-        .collect::<Vec<_>>()
-        .join("&")
+    pairs.iter().map(|pair| pair.join("=")).collect::<Vec<_>>().join("&")
 }

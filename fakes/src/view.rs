@@ -120,19 +120,13 @@ impl RequestView {
 
     /// Whether a secret is where APIs take one: in a header, in the query or in Basic auth.
     pub fn presents(&self, secret: &str) -> bool {
-        let basic = self
-            .header("authorization")
-            .and_then(|all| all.strip_prefix("Basic "));
+        let basic = self.header("authorization").and_then(|all| all.strip_prefix("Basic "));
         let basic = basic.and_then(|encoded| STANDARD.decode(encoded).ok());
         let basic = String::from_utf8_lossy(basic.as_deref().unwrap_or_default());
         let query = form_urlencoded::parse(self.query.as_deref().unwrap_or_default().as_bytes());
         let values = self.header_pairs().map(|(_, value)| value);
         let mut values = values.chain(query.map(|(_, value)| value)).chain([basic]);
-        values.any(|value| {
-            value
-                .split([' ', ':', '=', ';', ',', '"'])
-                .any(|word| word == secret)
-        })
+        values.any(|value| value.split([' ', ':', '=', ';', ',', '"']).any(|word| word == secret))
     }
 
     /// The decoded value of a query parameter.
@@ -173,9 +167,7 @@ impl RequestView {
 
     /// One `name: value` line for each header, with names in lower case.
     pub fn header_lines(&self) -> String {
-        self.header_pairs()
-            .map(|(name, value)| format!("{name}: {value}\n"))
-            .collect()
+        self.header_pairs().map(|(name, value)| format!("{name}: {value}\n")).collect()
     }
 
     /// The headers as a JSON object. Repeated ones are joined by commas.
@@ -244,10 +236,7 @@ fn decode(headers: &HeaderMap, body: &Bytes) -> Result<Bytes, BodyError> {
         _ => return Err(undecodable()),
     };
     let mut plain = Vec::new();
-    reader
-        .take(BODY_LIMIT as u64 + 1)
-        .read_to_end(&mut plain)
-        .map_err(|_| undecodable())?;
+    reader.take(BODY_LIMIT as u64 + 1).read_to_end(&mut plain).map_err(|_| undecodable())?;
     if plain.len() > BODY_LIMIT {
         return Err(BodyError::TooLarge);
     }

@@ -11,10 +11,7 @@ pub enum Error {
     #[error("{} is not an executable file; check the path, or run `chmod +x` on it", .0.display())]
     NotExecutable(PathBuf),
     #[error("{} needs the interpreter `{interpreter}`, which is not installed", script.display())]
-    NoInterpreter {
-        script: PathBuf,
-        interpreter: String,
-    },
+    NoInterpreter { script: PathBuf, interpreter: String },
     #[error("{} needs the library {name}, which is not installed", program.display())]
     NoLibrary { program: PathBuf, name: String },
     #[error("cannot mount {}: {reason}", from.display())]
@@ -27,11 +24,7 @@ pub enum Error {
     #[error("there is no home folder to keep images in; set BACKLOT_CACHE")]
     NoCache,
     #[error("cannot {action} {}: {source}", path.display())]
-    Io {
-        action: &'static str,
-        path: PathBuf,
-        source: io::Error,
-    },
+    Io { action: &'static str, path: PathBuf, source: io::Error },
 }
 
 impl Error {

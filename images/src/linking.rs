@@ -43,10 +43,7 @@ pub fn own_runtime() -> Result<Runtime> {
     let executable = env::current_exe().during("find", "/proc/self/exe")?;
     let (runtime, missing) = Runtime::of(&executable, &Caller::current().library_path);
     match missing.into_iter().next() {
-        Some(name) => Err(Error::NoLibrary {
-            program: executable,
-            name,
-        }),
+        Some(name) => Err(Error::NoLibrary { program: executable, name }),
         None => Ok(runtime),
     }
 }
@@ -55,11 +52,8 @@ impl Runtime {
     /// Also returns the names that were not found. Only a dynamic executable needs anything.
     pub(crate) fn of(executable: &Path, search: &[PathBuf]) -> (Self, Vec<String>) {
         let mut missing = Vec::new();
-        let mut runtime = Self {
-            executable: executable.to_owned(),
-            loader: None,
-            libraries: Vec::new(),
-        };
+        let mut runtime =
+            Self { executable: executable.to_owned(), loader: None, libraries: Vec::new() };
         let Some(main) = Object::read(executable) else {
             return (runtime, missing);
         };
@@ -124,19 +118,10 @@ impl Object {
         let strings = segments.iter().find_map(|load| offset_in(&load, address))?;
         let string = |index: u64| string_at(&file, strings.checked_add(index)?);
 
-        let origin = fs::canonicalize(path)
-            .ok()?
-            .parent()?
-            .to_string_lossy()
-            .into_owned();
-        let lists = values(abi::DT_RUNPATH)
-            .chain(values(abi::DT_RPATH))
-            .filter_map(string);
+        let origin = fs::canonicalize(path).ok()?.parent()?.to_string_lossy().into_owned();
+        let lists = values(abi::DT_RUNPATH).chain(values(abi::DT_RPATH)).filter_map(string);
         let lists: Vec<_> = lists
-            .map(|list| {
-                list.replace("${ORIGIN}", &origin)
-                    .replace("$ORIGIN", &origin)
-            })
+            .map(|list| list.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin))
             .collect();
         Some(Self {
             machine: (header.class, header.e_machine),
@@ -150,25 +135,14 @@ impl Object {
 
     /// Looks where the loader would, and skips libraries that are for another processor.
     fn find(&self, name: &str, inherited: &[PathBuf]) -> Option<(PathBuf, Self)> {
-        let own = self
-            .search
-            .iter()
-            .chain(inherited)
-            .map(|folder| folder.join(name));
-        let cached = loader_cache()
-            .filter(|path| path.ends_with(name))
-            .map(Path::to_owned);
-        let default = DEFAULT_FOLDERS
-            .iter()
-            .map(|folder| Path::new(folder).join(name));
+        let own = self.search.iter().chain(inherited).map(|folder| folder.join(name));
+        let cached = loader_cache().filter(|path| path.ends_with(name)).map(Path::to_owned);
+        let default = DEFAULT_FOLDERS.iter().map(|folder| Path::new(folder).join(name));
         let candidates = own.chain(cached).chain(default);
-        candidates
-            .filter(|path| path.is_absolute())
-            .find_map(|path| {
-                let library =
-                    Self::read(&path).filter(|library| library.machine == self.machine)?;
-                Some((path, library))
-            })
+        candidates.filter(|path| path.is_absolute()).find_map(|path| {
+            let library = Self::read(&path).filter(|library| library.machine == self.machine)?;
+            Some((path, library))
+        })
     }
 }
 
@@ -214,21 +188,11 @@ mod tests {
         let Some(loader) = &runtime.loader else {
             return assert_eq!(runtime.libraries, []);
         };
-        let listing = Command::new(loader)
-            .arg("--list")
-            .arg(&runtime.executable)
-            .output();
+        let listing = Command::new(loader).arg("--list").arg(&runtime.executable).output();
         let listing = String::from_utf8(listing.unwrap().stdout).unwrap();
-        assert_eq!(
-            listing.matches(" => ").count(),
-            runtime.libraries.len(),
-            "{listing}"
-        );
+        assert_eq!(listing.matches(" => ").count(), runtime.libraries.len(), "{listing}");
         for Library { name, path } in &runtime.libraries {
-            assert!(
-                listing.contains(&format!("{name} => {}", path.display())),
-                "{listing}"
-            );
+            assert!(listing.contains(&format!("{name} => {}", path.display())), "{listing}");
         }
     }
 }

@@ -16,10 +16,7 @@ const COPIED_ENTRIES: usize = 1000;
 const COPIED_BYTES: u64 = 8 << 20;
 
 pub(crate) fn plan(mount: &MountSpec, table: &MountTable, entries: &mut Vec<Entry>) -> Result<()> {
-    let refuse = |reason: String| Error::Mount {
-        from: mount.from.clone(),
-        reason,
-    };
+    let refuse = |reason: String| Error::Mount { from: mount.from.clone(), reason };
     let to = destination(&mount.to).map_err(|reason| refuse(reason.into()))?;
     let exclusions = Exclusions::new(&mount.exclude).map_err(refuse)?;
     let source = fs::canonicalize(&mount.from).map_err(|error| refuse(error.to_string()))?;
@@ -56,10 +53,7 @@ fn destination(to: &Path) -> std::result::Result<PathBuf, &'static str> {
     }
     if path == Path::new("/") {
         Err("`to` cannot be `/`; use `image = \"dir:PATH\"` for a whole root")
-    } else if ["/proc", "/sys", "/dev"]
-        .iter()
-        .any(|own| path.starts_with(own))
-    {
+    } else if ["/proc", "/sys", "/dev"].iter().any(|own| path.starts_with(own)) {
         Err("`to` cannot lie in /proc, /sys or /dev")
     } else {
         Ok(path)

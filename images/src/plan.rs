@@ -80,12 +80,7 @@ pub enum Entry {
 impl Entry {
     /// A file that backlot writes itself.
     pub fn text(path: impl Into<PathBuf>, mode: u32, content: impl Into<Vec<u8>>) -> Self {
-        Self::File {
-            path: path.into(),
-            mode,
-            content: content.into(),
-            mtime: None,
-        }
+        Self::File { path: path.into(), mode, content: content.into(), mtime: None }
     }
 
     /// A regular file of the host that is only read: copied if it is small, otherwise bound.

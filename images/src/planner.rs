@@ -39,10 +39,8 @@ pub fn plan_root(spec: &RootSpec) -> Result<RootPlan> {
     let caller = &Caller::current();
     let table = MountTable::read()?;
     let mut view = View::default();
-    let mut plan = RootPlan {
-        path: env::split_paths(SYSTEM_PATH).collect(),
-        ..RootPlan::default()
-    };
+    let mut plan =
+        RootPlan { path: env::split_paths(SYSTEM_PATH).collect(), ..RootPlan::default() };
     let image = Root::open(&spec.image)?;
     match &image {
         Some(image) => image.plan(&table, &mut plan)?,
@@ -54,7 +52,6 @@ pub fn plan_root(spec: &RootSpec) -> Result<RootPlan> {
         mounts::plan(mount, &table, &mut plan.entries)?;
     }
     // Outer paths first, so that no mount covers what was asked for below it.
-    plan.entries
-        .sort_by_cached_key(|entry| entry.path().components().count());
+    plan.entries.sort_by_cached_key(|entry| entry.path().components().count());
     Ok(plan)
 }

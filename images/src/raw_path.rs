@@ -31,9 +31,6 @@ pub mod list {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<PathBuf>, D::Error> {
-        Ok(Vec::deserialize(input)?
-            .into_iter()
-            .map(from_bytes)
-            .collect())
+        Ok(Vec::deserialize(input)?.into_iter().map(from_bytes).collect())
     }
 }

@@ -17,11 +17,7 @@ pub struct Frame {
 
 impl Frame {
     pub fn new(bytes: Bytes, is_event: bool) -> Self {
-        Self {
-            bytes,
-            is_event,
-            ends_message: true,
-        }
+        Self { bytes, is_event, ends_message: true }
     }
 
     /// Takes up to `length` bytes off the front. The rest, if any, is the second value.
@@ -29,11 +25,8 @@ impl Frame {
         if self.bytes.len() <= length {
             return (self, None);
         }
-        let front = Self {
-            bytes: self.bytes.split_to(length),
-            is_event: false,
-            ends_message: false,
-        };
+        let front =
+            Self { bytes: self.bytes.split_to(length), is_event: false, ends_message: false };
         (front, Some(self))
     }
 }

@@ -100,11 +100,7 @@ impl Cue {
     }
 
     pub(super) fn failure(error: ErrorReply) -> Self {
-        Self {
-            id: None,
-            reply: Reply::default(),
-            beats: vec![Beat::End(Err(error))],
-        }
+        Self { id: None, reply: Reply::default(), beats: vec![Beat::End(Err(error))] }
     }
 
     /// The answer that `play` makes of this cue, marked with the reply that it uses up.
@@ -126,10 +122,7 @@ impl Cue {
         let count =
             |given: Option<u32>, length: usize| given.map_or(length.div_ceil(4) as u64, u64::from);
         let usage = self.reply.usage.unwrap_or_default();
-        (
-            count(usage.input, prompt_length),
-            count(usage.output, said.sum()),
-        )
+        (count(usage.input, prompt_length), count(usage.output, said.sum()))
     }
 }
 
@@ -189,12 +182,7 @@ fn beat_of(event: Event, is_last: bool) -> Beat {
         let (what, id) = (Asked::Request { method, params }, None);
         Beat::Asks(vec![Ask { what, id, expects }])
     } else {
-        let call = ToolCall {
-            tool: event.tool,
-            args: event.args,
-            shell: event.shell,
-            id: None,
-        };
+        let call = ToolCall { tool: event.tool, args: event.args, shell: event.shell, id: None };
         Beat::Asks(vec![call.into()])
     }
 }

@@ -34,11 +34,7 @@ impl<'a> CommandLine<'a> {
         } else {
             asks_version.then_some(version)?
         };
-        Some(Launch::Exit {
-            stdout: format!("{text}\n"),
-            stderr: String::new(),
-            code: 0,
-        })
+        Some(Launch::Exit { stdout: format!("{text}\n"), stderr: String::new(), code: 0 })
     }
 }
 

@@ -21,12 +21,8 @@ use role::Role;
 pub use validate::validate;
 
 /// The only variables of its process that a stand-in reads.
-pub const VARIABLES: &[&str] = &[
-    "HOME",
-    "CODEX_HOME",
-    "OPENCODE_SERVER_USERNAME",
-    "OPENCODE_SERVER_PASSWORD",
-];
+pub const VARIABLES: &[&str] =
+    &["HOME", "CODEX_HOME", "OPENCODE_SERVER_USERNAME", "OPENCODE_SERVER_PASSWORD"];
 
 /// `None` for a kind that is no stand-in.
 pub fn build(kind: Kind, spec: &FakeSpec, setup: Setup) -> Option<Arc<dyn Fake>> {

@@ -186,9 +186,7 @@ impl Role {
 
     fn unjudged(&self) -> Vec<Unused> {
         let demands = self.demands.lock();
-        let open = demands
-            .iter()
-            .filter(|it| !it.judged.load(Ordering::Relaxed));
+        let open = demands.iter().filter(|it| !it.judged.load(Ordering::Relaxed));
         let unused = |demand: &Demand| Unused {
             reply: demand.reply.clone(),
             summary: format!("its `{}` request got no answer to check", demand.method),
@@ -250,11 +248,7 @@ pub(super) fn now_ms() -> i64 {
 /// `own` with the members of `scripted` laid over it, table by table.
 pub(super) fn overlay(mut own: Value, scripted: &Value) -> Value {
     let (Some(members), Some(changes)) = (own.as_object_mut(), scripted.as_object()) else {
-        return if scripted.is_null() {
-            own
-        } else {
-            scripted.clone()
-        };
+        return if scripted.is_null() { own } else { scripted.clone() };
     };
     for (key, change) in changes {
         let member = members.entry(key).or_insert(Value::Null);

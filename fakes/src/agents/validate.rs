@@ -8,10 +8,7 @@ pub fn validate(name: &str, spec: &FakeSpec) -> Vec<Problem> {
     let Some(kind) = spec.kind_of(name).filter(|kind| kind.is_stand_in()) else {
         return Vec::new();
     };
-    let mut review = Review {
-        kind,
-        problems: Vec::new(),
-    };
+    let mut review = Review { kind, problems: Vec::new() };
     review.table(name, spec);
     let tools = spec
         .tools
@@ -20,11 +17,7 @@ pub fn validate(name: &str, spec: &FakeSpec) -> Vec<Problem> {
     let lists = [(vec!["replies"], &spec.replies), (vec!["side"], &spec.side)];
     for (list, replies) in lists.into_iter().chain(tools) {
         for (index, reply) in replies.iter().enumerate() {
-            let path: Vec<Key> = list
-                .iter()
-                .map(|&key| key.into())
-                .chain([index.into()])
-                .collect();
+            let path: Vec<Key> = list.iter().map(|&key| key.into()).chain([index.into()]).collect();
             review.reply(&path, reply);
         }
     }
@@ -58,36 +51,21 @@ impl Review {
         let is_stdio_only = matches!(self.kind, Kind::CodexAppServer | Kind::Acp);
         self.refuse_keys(
             &[],
-            &[(
-                "models",
-                spec.models.is_some() && self.kind == Kind::OpencodeServer,
-            )],
+            &[("models", spec.models.is_some() && self.kind == Kind::OpencodeServer)],
         );
         let is_empty = spec.models.as_ref().is_some_and(Vec::is_empty);
-        self.refuse(
-            &[],
-            "models",
-            is_empty && is_stdio_only,
-            "name at least one model",
-        );
+        self.refuse(&[], "models", is_empty && is_stdio_only, "name at least one model");
 
         let has_no_process = spec.program_of(name).is_none();
-        for (key, is_set) in [
-            ("ignore", !spec.ignore.is_empty()),
-            ("spawn", spec.spawn.is_some()),
-        ] {
+        for (key, is_set) in [("ignore", !spec.ignore.is_empty()), ("spawn", spec.spawn.is_some())]
+        {
             let message = format!("`{key}` needs a process: add `program`");
             self.refuse(&[], key, is_set && has_no_process, message);
         }
         let is_unknown = |revision: &String| !REVISIONS.contains(&revision.as_str());
         let is_wrong = |all: &Vec<String>| all.is_empty() || all.iter().any(is_unknown);
         let message = format!("list one or more of {}", REVISIONS.join(", "));
-        self.refuse(
-            &[],
-            "revisions",
-            spec.revisions.as_ref().is_some_and(is_wrong),
-            message,
-        );
+        self.refuse(&[], "revisions", spec.revisions.as_ref().is_some_and(is_wrong), message);
     }
 
     fn reply(&mut self, path: &[Key], reply: &Reply) {
@@ -96,14 +74,8 @@ impl Review {
             path,
             &[
                 ("signature", reply.signature.is_some()),
-                (
-                    "model",
-                    reply.model.is_some() && self.kind != Kind::OpencodeServer,
-                ),
-                (
-                    "usage",
-                    reply.usage.is_some() && (is_mcp || self.kind == Kind::Acp),
-                ),
+                ("model", reply.model.is_some() && self.kind != Kind::OpencodeServer),
+                ("usage", reply.usage.is_some() && (is_mcp || self.kind == Kind::Acp)),
                 ("reasoning", reply.reasoning.is_some() && is_mcp),
                 ("tool", reply.tool.is_some() && is_mcp),
                 ("tools", !reply.tools.is_empty() && is_mcp),
@@ -156,12 +128,7 @@ impl Review {
             || !reply.calls().is_empty()
             || !reply.events.is_empty();
         let message = "this call is no prompt, so its reply is `json` or `error`";
-        self.refuse(
-            &["side".into(), index.into()],
-            "when",
-            is_no_prompt && is_turn,
-            message,
-        );
+        self.refuse(&["side".into(), index.into()], "when", is_no_prompt && is_turn, message);
     }
 
     fn event(&mut self, path: &[Key], event: &Event, next: Option<&Event>) {
@@ -177,12 +144,7 @@ impl Review {
         self.finish(path, event.finish);
         let is_retry = event.error.is_some() && next.is_some();
         let message = "this protocol cannot announce a retry, so an error comes last";
-        self.refuse(
-            path,
-            "error",
-            is_retry && (is_mcp || self.kind == Kind::Acp),
-            message,
-        );
+        self.refuse(path, "error", is_retry && (is_mcp || self.kind == Kind::Acp), message);
 
         let asks = |it: &Event| it.request.is_some() || it.tool.is_some() || it.shell.is_some();
         let is_alone = event.wait == Some(false) && !next.is_some_and(asks);
@@ -192,12 +154,7 @@ impl Review {
         let is_known = |it: &str| matches!(it, "permission.asked" | "question.asked");
         let is_unknown = event.request.as_deref().is_some_and(|it| !is_known(it));
         let message = "this server asks with \"permission.asked\" or \"question.asked\"";
-        self.refuse(
-            path,
-            "request",
-            is_unknown && self.kind == Kind::OpencodeServer,
-            message,
-        );
+        self.refuse(path, "request", is_unknown && self.kind == Kind::OpencodeServer, message);
         let is_no_table = event.params.as_ref().is_some_and(|it| !it.is_object());
         self.refuse(path, "params", is_no_table, "`params` is a table");
     }

@@ -29,11 +29,9 @@ pub(super) fn describe(refusal: &Refusal) -> (StatusCode, Value) {
         ErrorKind::Unauthenticated => (401, "authentication_error", "invalid x-api-key"),
         ErrorKind::PermissionDenied => (403, "permission_error", kind.usual_message()),
         ErrorKind::NotFound => (404, "not_found_error", "Not found"),
-        ErrorKind::ContextLength => (
-            400,
-            "invalid_request_error",
-            "prompt is too long: 200001 tokens > 200000 maximum",
-        ),
+        ErrorKind::ContextLength => {
+            (400, "invalid_request_error", "prompt is too long: 200001 tokens > 200000 maximum")
+        }
         ErrorKind::InvalidRequest | ErrorKind::InvalidGrant => {
             (400, "invalid_request_error", kind.usual_message())
         }
@@ -62,10 +60,7 @@ pub(super) fn misshapen(flaw: &Flaw) -> Refusal {
         }
         Fault::UnknownKey(key) => {
             let path = format!("{path}.{key}");
-            format!(
-                "{}: Extra inputs are not permitted",
-                path.trim_start_matches('.')
-            )
+            format!("{}: Extra inputs are not permitted", path.trim_start_matches('.'))
         }
     })
 }

@@ -52,14 +52,12 @@ impl Anthropic {
             return Err(ErrorKind::Unauthenticated.into());
         }
         let contract = self.0.contract(Api::Messages);
-        contract.check(Rule::ApiVersion, || {
-            match view.header("anthropic-version") {
-                Some(version) if VERSIONS.contains(&version) => None,
-                Some(version) => Some(format!(
-                    "anthropic-version: \"{version}\" is not a valid version"
-                )),
-                None => Some("anthropic-version: header is required".into()),
+        contract.check(Rule::ApiVersion, || match view.header("anthropic-version") {
+            Some(version) if VERSIONS.contains(&version) => None,
+            Some(version) => {
+                Some(format!("anthropic-version: \"{version}\" is not a valid version"))
             }
+            None => Some("anthropic-version: header is required".into()),
         })
     }
 }

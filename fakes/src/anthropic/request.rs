@@ -26,10 +26,7 @@ pub(super) fn read(body: &Node<'_, '_>, host: Host<'_>) -> Request {
         Host::Vertex { model } | Host::Bedrock { model } => model.into(),
     };
     if matches!(host, Host::Bedrock { .. }) {
-        for key in ["model", "stream"]
-            .into_iter()
-            .filter(|key| body.get(key).exists())
-        {
+        for key in ["model", "stream"].into_iter().filter(|key| body.get(key).exists()) {
             body.flag(Fault::UnknownKey(key.into()));
         }
     }
@@ -49,27 +46,17 @@ pub(super) fn read(body: &Node<'_, '_>, host: Host<'_>) -> Request {
             model,
             stream: body.get("stream").is_true(),
             turns,
-            tools: body
-                .get("tools")
-                .items()
-                .enumerate()
-                .filter_map(tool)
-                .collect(),
+            tools: body.get("tools").items().enumerate().filter_map(tool).collect(),
         },
         max_tokens,
-        thinking_budget: has_budget
-            .then(|| thinking.need("budget_tokens").integer())
-            .flatten(),
+        thinking_budget: has_budget.then(|| thinking.need("budget_tokens").integer()).flatten(),
         version: body.get("anthropic_version").text().map(Into::into),
         outdated: outdated(body, &messages),
     }
 }
 
 fn turn((index, message): (usize, &Node<'_, '_>)) -> Turn {
-    let role = match message
-        .need("role")
-        .one_of(&["user", "assistant", "system"])
-    {
+    let role = match message.need("role").one_of(&["user", "assistant", "system"]) {
         "assistant" => Role::Assistant,
         "system" => Role::System,
         _ => Role::User,
@@ -97,11 +84,7 @@ fn block(block: &Node<'_, '_>) -> Part {
             let (id, name) = (block.need("id").string(), block.need("name").string());
             block.need("input").object();
             let signature = None;
-            Part::Call {
-                id,
-                name,
-                signature,
-            }
+            Part::Call { id, name, signature }
         }
         "tool_result" => {
             let id = block.need("tool_use_id").string();

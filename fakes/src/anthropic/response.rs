@@ -18,11 +18,7 @@ pub(crate) fn stream(
 ) -> Playlist {
     let plain = |list: &mut Playlist, name: &str, data| list.plain(name, typed(name, data));
     let mut list = Playlist::default();
-    plain(
-        &mut list,
-        "message_start",
-        json!({ "message": opening(completion) }),
-    );
+    plain(&mut list, "message_start", json!({ "message": opening(completion) }));
     for (index, block) in completion.blocks.iter().enumerate() {
         let (start, kind, key) = match &block.content {
             Content::Text => (json!({ "type": "text", "text": "" }), "text_delta", "text"),
@@ -37,11 +33,7 @@ pub(crate) fn stream(
                 "partial_json",
             ),
         };
-        plain(
-            &mut list,
-            "content_block_start",
-            json!({ "index": index, "content_block": start }),
-        );
+        plain(&mut list, "content_block_start", json!({ "index": index, "content_block": start }));
         for delta in &block.deltas {
             let name = "content_block_delta";
             let data = json!({ "index": index, "delta": { "type": kind, key: delta.text } });
@@ -49,11 +41,7 @@ pub(crate) fn stream(
         }
         if let Content::Reasoning { signature } = &block.content {
             let delta = json!({ "type": "signature_delta", "signature": signature });
-            plain(
-                &mut list,
-                "content_block_delta",
-                json!({ "index": index, "delta": delta }),
-            );
+            plain(&mut list, "content_block_delta", json!({ "index": index, "delta": delta }));
         }
         plain(&mut list, "content_block_stop", json!({ "index": index }));
     }
@@ -62,11 +50,7 @@ pub(crate) fn stream(
         Ok(finish) => {
             let delta = json!({ "stop_reason": stop_reason(finish), "stop_sequence": null });
             let usage = json!({ "output_tokens": completion.output_tokens });
-            plain(
-                &mut list,
-                "message_delta",
-                json!({ "delta": delta, "usage": usage }),
-            );
+            plain(&mut list, "message_delta", json!({ "delta": delta, "usage": usage }));
             plain(&mut list, "message_stop", json!({}));
         }
         Err(refusal) => {

@@ -49,9 +49,7 @@ fn blank_text(conversation: &Conversation) -> Option<Refusal> {
         return Some(Refusal::from(message).noting(place));
     }
     let (last, earlier) = conversation.turns.split_last()?;
-    let mut turns = earlier
-        .iter()
-        .chain((last.role == Role::User).then_some(last));
+    let mut turns = earlier.iter().chain((last.role == Role::User).then_some(last));
     let index = turns.find(|turn| turn.parts.is_empty())?.index;
     Some(Refusal::from(format!(
         "messages.{index}: all messages must have non-empty content except for the optional final \
@@ -68,10 +66,7 @@ fn check_tools(contract: Contract<'_>, conversation: &Conversation) -> Result<()
             return Some(Refusal::from(message));
         }
         let mut names = HashSet::new();
-        let repeated = conversation
-            .tools
-            .iter()
-            .find(|tool| !names.insert(&tool.name))?;
+        let repeated = conversation.tools.iter().find(|tool| !names.insert(&tool.name))?;
         Some(Refusal::from("tools: Tool names must be unique.").noting(&repeated.name))
     })?;
     contract.check(Rule::ToolSchema, || {
@@ -142,10 +137,9 @@ pub(crate) fn check_thinking(
     let issued = &contract.core.issued;
     contract.check(Rule::Signature, || {
         conversation.parts().find_map(|(place, part)| match part {
-            Part::Reasoning {
-                signature: Some(signature),
-                ..
-            } if issued.signed(signature).is_none() => {
+            Part::Reasoning { signature: Some(signature), .. }
+                if issued.signed(signature).is_none() =>
+            {
                 Some(format!("{place}: Invalid `signature` in `thinking` block"))
             }
             _ => None,
@@ -153,11 +147,7 @@ pub(crate) fn check_thinking(
     })?;
     let groups = conversation.groups(|_| true);
     let is_assistant = |group: &&[Turn]| group.iter().any(|turn| turn.role == Role::Assistant);
-    let latest = groups
-        .iter()
-        .copied()
-        .rfind(is_assistant)
-        .unwrap_or_default();
+    let latest = groups.iter().copied().rfind(is_assistant).unwrap_or_default();
     contract.check(Rule::ReasoningModified, || {
         Turn::parts_of(latest).find_map(|(place, part)| match part {
             Part::Reasoning { text, signature } if issued.signed(signature.as_ref()?)? != *text => {
@@ -174,14 +164,8 @@ pub(crate) fn check_thinking(
         let is_reasoning = |(_, part): (_, &Part)| matches!(part, Part::Reasoning { .. });
         let was_dropped = Turn::call_ids(latest).any(|id| issued.is_reasoned_call(id))
             && !Turn::parts_of(latest).any(is_reasoning);
-        let (place, first) = Turn::parts_of(latest)
-            .next()
-            .filter(|_| is_enabled && was_dropped)?;
-        let found = if first.call_id().is_some() {
-            "tool_use"
-        } else {
-            "text"
-        };
+        let (place, first) = Turn::parts_of(latest).next().filter(|_| is_enabled && was_dropped)?;
+        let found = if first.call_id().is_some() { "tool_use" } else { "text" };
         Some(format!(
             "{place}.type: Expected `thinking` or `redacted_thinking`, but found `{found}`. When \
              `thinking` is enabled, a final `assistant` message must start with a thinking block."

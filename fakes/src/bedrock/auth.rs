@@ -24,9 +24,7 @@ pub(super) fn authenticate(core: &Core, view: &RequestView) -> Result<(), Refusa
         // A secret access key is no API key.
         let is_valid = credential.identity.is_none() && key == credential.value;
         let message = "Authentication failed: Please make sure your API Key is valid.";
-        return is_valid
-            .then_some(())
-            .ok_or_else(|| forbidden("AccessDeniedException", message));
+        return is_valid.then_some(()).ok_or_else(|| forbidden("AccessDeniedException", message));
     }
     let claimed = Authorization::parse(header).ok_or_else(|| {
         let message =
@@ -37,9 +35,7 @@ pub(super) fn authenticate(core: &Core, view: &RequestView) -> Result<(), Refusa
         return Err(ErrorKind::Unauthenticated.into());
     }
     let contract = core.contract(Api::Converse);
-    contract.check(Rule::SigningScope, || {
-        wrong_scope(&claimed, view).map(|why| mismatch(&why))
-    })?;
+    contract.check(Rule::SigningScope, || wrong_scope(&claimed, view).map(|why| mismatch(&why)))?;
     // Only the start of such a body was read, and its size is refused next.
     if view.body_error() == Some(&BodyError::TooLarge) {
         return Ok(());

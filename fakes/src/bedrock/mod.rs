@@ -19,11 +19,8 @@ use crate::anthropic::{self, Host};
 use crate::model::{Core, Refusal, Vendor, estimate_tokens};
 use crate::{Answer, Api, Class, ErrorKind, FakeSpec, RequestView, Rule};
 
-const MODELS: [&str; 3] = [
-    "anthropic.claude-sonnet-4-5-20250929-v1:0",
-    "amazon.nova-pro-v1:0",
-    "amazon.nova-lite-v1:0",
-];
+const MODELS: [&str; 3] =
+    ["anthropic.claude-sonnet-4-5-20250929-v1:0", "amazon.nova-pro-v1:0", "amazon.nova-lite-v1:0"];
 
 pub(crate) struct Bedrock {
     core: Core,
@@ -107,9 +104,7 @@ impl Bedrock {
         let contract = self.core.contract(Api::Converse);
         let request = contract.read(view, |body| request::read(&body, model), errors::misshapen)?;
         rules::check(contract, &request)?;
-        let completion = self
-            .core
-            .complete(view, &request.conversation, "tooluse_")?;
+        let completion = self.core.complete(view, &request.conversation, "tooluse_")?;
         let answer = if stream {
             response::stream(&completion).play(eventstream::CONTENT_TYPE, eventstream::frame)
         } else {
@@ -136,10 +131,7 @@ fn chunk(name: &str, event: Value) -> Vec<u8> {
     if eventstream::is_exception(name) {
         return eventstream::frame(name, event);
     }
-    eventstream::frame(
-        "chunk",
-        json!({ "bytes": STANDARD.encode(event.to_string()) }),
-    )
+    eventstream::frame("chunk", json!({ "bytes": STANDARD.encode(event.to_string()) }))
 }
 
 impl Vendor for Bedrock {

@@ -19,9 +19,7 @@ pub(super) fn read(body: &Node<'_, '_>, model: &str) -> Request {
     }
     body.get("inferenceConfig").get("maxTokens").integer();
     let config = body.get("toolConfig");
-    let tools = config
-        .exists()
-        .then(|| config.need("tools").filled().items());
+    let tools = config.exists().then(|| config.need("tools").filled().items());
     let extras = body.get("additionalModelRequestFields").value;
     Request {
         conversation: Conversation {
@@ -29,12 +27,7 @@ pub(super) fn read(body: &Node<'_, '_>, model: &str) -> Request {
             // The path decides.
             stream: false,
             turns,
-            tools: tools
-                .into_iter()
-                .flatten()
-                .enumerate()
-                .filter_map(tool)
-                .collect(),
+            tools: tools.into_iter().flatten().enumerate().filter_map(tool).collect(),
         },
         has_tool_config: config.exists(),
         is_thinking_enabled: extras.is_some_and(|extras| extras["thinking"]["type"] == "enabled"),
@@ -53,10 +46,7 @@ fn union<'a, 'r, 'v>(node: &'a Node<'r, 'v>) -> &'a Node<'r, 'v> {
 }
 
 fn turn((index, message): (usize, Node<'_, '_>)) -> Turn {
-    let role = match message
-        .need("role")
-        .one_of(&["user", "assistant", "system"])
-    {
+    let role = match message.need("role").one_of(&["user", "assistant", "system"]) {
         "assistant" => Role::Assistant,
         "system" => Role::System,
         _ => Role::User,
@@ -73,11 +63,7 @@ fn block(block: &Node<'_, '_>) -> Part {
         let (id, name) = (call.need("toolUseId").string(), call.need("name").string());
         call.need("input").object();
         let signature = None;
-        Part::Call {
-            id,
-            name,
-            signature,
-        }
+        Part::Call { id, name, signature }
     } else if result.exists() {
         let id = result.need("toolUseId").string();
         for content in result.need("content").items() {
@@ -100,10 +86,5 @@ fn tool((index, tool): (usize, Node<'_, '_>)) -> Option<Tool> {
     let name = spec.need("name").string();
     spec.get("description").filled().text();
     let schema = spec.need("inputSchema").need("json").object();
-    Some(Tool {
-        index,
-        name,
-        schema: schema.cloned().unwrap_or_default(),
-        ..Tool::default()
-    })
+    Some(Tool { index, name, schema: schema.cloned().unwrap_or_default(), ..Tool::default() })
 }

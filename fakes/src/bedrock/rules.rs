@@ -39,10 +39,7 @@ fn check_tools(contract: Contract<'_>, request: &Request) -> Result<(), Refusal>
     contract.check(Rule::ToolName, || {
         let number = conversation.misnamed_tool(64, "_-")?.index + 1;
         let path = format!("toolConfig.tools.{number}.member.toolSpec.name");
-        Some(violates(
-            &path,
-            "satisfy regular expression pattern: [a-zA-Z0-9_-]{1,64}",
-        ))
+        Some(violates(&path, "satisfy regular expression pattern: [a-zA-Z0-9_-]{1,64}"))
     })?;
     contract.check(Rule::ToolCallId, || {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "_.:-".contains(c);
@@ -73,9 +70,7 @@ fn check_pairing(contract: Contract<'_>, conversation: &Conversation) -> Result<
         let exceeds =
             |pair: &&[&[Turn]]| Turn::result_ids(pair[1]).count() > Turn::call_ids(pair[0]).count();
         let surplus = || Some(groups.windows(2).find(exceeds)?[1].first()?.index);
-        let index = orphan(&groups)
-            .map(|(place, _)| place.turn)
-            .or_else(surplus)?;
+        let index = orphan(&groups).map(|(place, _)| place.turn).or_else(surplus)?;
         Some(format!(
             "The number of toolResult blocks at messages.{index}.content exceeds the number of \
              toolUse blocks of previous turn."
@@ -98,15 +93,7 @@ fn check_pairing(contract: Contract<'_>, conversation: &Conversation) -> Result<
 fn check_reasoning(contract: Contract<'_>, request: &Request) -> Result<(), Refusal> {
     let conversation = &request.conversation;
     let unsigned = contract.check(Rule::SignatureMissing, || {
-        let is_unsigned = |part: &Part| {
-            matches!(
-                part,
-                Part::Reasoning {
-                    signature: None,
-                    ..
-                }
-            )
-        };
+        let is_unsigned = |part: &Part| matches!(part, Part::Reasoning { signature: None, .. });
         let (place, _) = conversation.parts().find(|(_, part)| is_unsigned(part))?;
         Some(format!("{place}.thinking.signature: Field required"))
     });

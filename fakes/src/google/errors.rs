@@ -41,23 +41,20 @@ pub(super) fn describe(refusal: &Refusal) -> (StatusCode, Value) {
 
 fn wording(kind: ErrorKind) -> (&'static str, &'static str) {
     match kind {
-        ErrorKind::RateLimit => (
-            "RESOURCE_EXHAUSTED",
-            "Resource exhausted. Please try again later.",
-        ),
+        ErrorKind::RateLimit => {
+            ("RESOURCE_EXHAUSTED", "Resource exhausted. Please try again later.")
+        }
         ErrorKind::Quota => (
             "RESOURCE_EXHAUSTED",
             "You exceeded your current quota, please check your plan and billing details.",
         ),
-        ErrorKind::Overloaded => (
-            "UNAVAILABLE",
-            "The model is overloaded. Please try again later.",
-        ),
+        ErrorKind::Overloaded => {
+            ("UNAVAILABLE", "The model is overloaded. Please try again later.")
+        }
         ErrorKind::Server => ("INTERNAL", "An internal error has occurred."),
-        ErrorKind::Timeout => (
-            "DEADLINE_EXCEEDED",
-            "Deadline expired before operation could complete.",
-        ),
+        ErrorKind::Timeout => {
+            ("DEADLINE_EXCEEDED", "Deadline expired before operation could complete.")
+        }
         ErrorKind::Unauthenticated => (
             "UNAUTHENTICATED",
             "Request had invalid authentication credentials. Expected OAuth 2 access token, login \
@@ -69,10 +66,7 @@ fn wording(kind: ErrorKind) -> (&'static str, &'static str) {
             "INVALID_ARGUMENT",
             "The input token count exceeds the maximum number of tokens allowed (1048576).",
         ),
-        ErrorKind::TooLarge => (
-            "INVALID_ARGUMENT",
-            "Request payload size exceeds the limit.",
-        ),
+        ErrorKind::TooLarge => ("INVALID_ARGUMENT", "Request payload size exceeds the limit."),
         ErrorKind::InvalidRequest | ErrorKind::InvalidGrant => {
             ("INVALID_ARGUMENT", "Request contains an invalid argument.")
         }

@@ -22,9 +22,7 @@ enum Endpoint<'a> {
 impl<'a> Endpoint<'a> {
     fn of(view: &'a RequestView) -> Option<Self> {
         let versions = ["/v1/", "/v1beta/", "/v1alpha/"];
-        let path = versions
-            .iter()
-            .find_map(|version| view.path.strip_prefix(version))?;
+        let path = versions.iter().find_map(|version| view.path.strip_prefix(version))?;
         match (view.method.as_str(), path) {
             ("POST", "openai/chat/completions" | "chat/completions") => Some(Self::Chat),
             ("GET", "openai/models") => Some(Self::ChatModels),
@@ -42,11 +40,7 @@ impl<'a> Endpoint<'a> {
 impl Gemini {
     fn authenticate(&self, view: &RequestView) -> Result<(), Refusal> {
         let parameter = view.parameter("key");
-        let offered = [
-            view.header("x-goog-api-key"),
-            parameter.as_deref(),
-            view.bearer(),
-        ];
+        let offered = [view.header("x-goog-api-key"), parameter.as_deref(), view.bearer()];
         if self.0.accepts(offered) {
             Ok(())
         } else if offered.iter().all(Option::is_none) {
@@ -56,10 +50,8 @@ impl Gemini {
             Err(Refusal::new(ErrorKind::PermissionDenied, message))
         } else {
             // A 400, and not a 401.
-            Err(
-                Refusal::from("API key not valid. Please pass a valid API key.")
-                    .code("API_KEY_INVALID"),
-            )
+            Err(Refusal::from("API key not valid. Please pass a valid API key.")
+                .code("API_KEY_INVALID"))
         }
     }
 }

@@ -19,12 +19,8 @@ use crate::model::{Completion, Content, Core, Refusal, estimate_tokens, unnamed_
 use crate::openai::chat;
 use crate::{Answer, Api, RequestView, Rule};
 
-const MODELS: [&str; 4] = [
-    "gemini-3-pro-preview",
-    "gemini-3-flash-preview",
-    "gemini-2.5-pro",
-    "gemini-2.5-flash",
-];
+const MODELS: [&str; 4] =
+    ["gemini-3-pro-preview", "gemini-3-flash-preview", "gemini-2.5-pro", "gemini-2.5-flash"];
 
 /// What follows the colon in `models/MODEL:METHOD`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,9 +33,7 @@ enum Method {
 impl Method {
     /// Splits `MODEL:METHOD`.
     fn split(resource: &str) -> Option<(&str, Self)> {
-        let (model, method) = resource
-            .rsplit_once(':')
-            .or_else(|| resource.rsplit_once("%3A"))?;
+        let (model, method) = resource.rsplit_once(':').or_else(|| resource.rsplit_once("%3A"))?;
         let method = match method {
             "generateContent" => Self::Generate,
             "streamGenerateContent" => Self::Stream,
@@ -106,24 +100,16 @@ fn serve_chat(core: &Core, view: &RequestView) -> Result<Answer, Refusal> {
 
 /// From version 3 on, Gemini signs every answer and insists on getting the signature back.
 fn insists_on_signatures(model: &str) -> bool {
-    let version = model
-        .rsplit_once("gemini-")
-        .map_or("", |(_, version)| version);
-    let major = version
-        .split(['.', '-'])
-        .next()
-        .and_then(|major| major.parse::<u8>().ok());
+    let version = model.rsplit_once("gemini-").map_or("", |(_, version)| version);
+    let major = version.split(['.', '-']).next().and_then(|major| major.parse::<u8>().ok());
     major.is_some_and(|major| major >= 3)
 }
 
 fn thought_signature(core: &Core, model: &str, completion: &Completion) -> Option<String> {
-    let reasoned = completion
-        .blocks
-        .iter()
-        .find_map(|block| match &block.content {
-            Content::Reasoning { signature } => Some(signature.clone()),
-            _ => None,
-        });
+    let reasoned = completion.blocks.iter().find_map(|block| match &block.content {
+        Content::Reasoning { signature } => Some(signature.clone()),
+        _ => None,
+    });
     let fixed = completion.fixed_signature.as_deref();
     let signs = fixed.is_some() || insists_on_signatures(model);
     reasoned.or_else(|| signs.then(|| core.issued.sign(&completion.reply.to_string(), fixed)))

@@ -16,20 +16,12 @@ pub(super) fn read(body: &Node<'_, '_>, model: &str) -> Conversation {
 
 pub(super) fn declarations<'r, 'v>(body: &Node<'r, 'v>) -> Vec<Node<'r, 'v>> {
     let tools = body.get("tools").repeated();
-    tools
-        .iter()
-        .flat_map(|tool| tool.get("functionDeclarations").repeated())
-        .collect()
+    tools.iter().flat_map(|tool| tool.get("functionDeclarations").repeated()).collect()
 }
 
 fn turn((index, content): (usize, &Node<'_, '_>)) -> Turn {
     let role = content.get("role");
-    let role = match role
-        .text()
-        .unwrap_or_default()
-        .to_ascii_lowercase()
-        .as_str()
-    {
+    let role = match role.text().unwrap_or_default().to_ascii_lowercase().as_str() {
         "model" => Role::Assistant,
         // Older clients send function responses under roles of their own.
         "" | "user" | "function" | "tool" => Role::User,
@@ -51,11 +43,7 @@ fn part(part: &Node<'_, '_>) -> Part {
     if call.exists() {
         call.get("args").object();
         let (id, name) = (call.get("id").string(), call.need("name").string());
-        return Part::Call {
-            id,
-            name,
-            signature,
-        };
+        return Part::Call { id, name, signature };
     }
     if response.exists() {
         response.need("name").filled().text();

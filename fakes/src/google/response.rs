@@ -20,9 +20,7 @@ impl Writer<'_> {
     pub fn whole(&self) -> Result<Value, Refusal> {
         let finish = self.completion.finish()?;
         let blocks = self.completion.blocks.iter();
-        let mut parts: Vec<_> = blocks
-            .map(|block| self.part(block, &block.text()))
-            .collect();
+        let mut parts: Vec<_> = blocks.map(|block| self.part(block, &block.text())).collect();
         self.sign(parts.iter_mut());
         Ok(self.chunk(parts, Some(finish)))
     }
@@ -50,15 +48,9 @@ impl Writer<'_> {
 
     /// A function call is never split.
     fn timed_parts(&self, block: &Block) -> Vec<(Duration, Value)> {
-        let count = if matches!(block.content, Content::Call(_)) {
-            1
-        } else {
-            usize::MAX
-        };
+        let count = if matches!(block.content, Content::Call(_)) { 1 } else { usize::MAX };
         let deltas = block.deltas.iter().take(count);
-        deltas
-            .map(|delta| (delta.pause, self.part(block, &delta.text)))
-            .collect()
+        deltas.map(|delta| (delta.pause, self.part(block, &delta.text))).collect()
     }
 
     fn part(&self, block: &Block, text: &str) -> Value {

@@ -8,10 +8,8 @@ use crate::model::{Contract, Conversation, Issued, Part, Refusal, Role, Turn, or
 use crate::{Api, Rule};
 
 /// What Google accepts for history that no Gemini model produced.
-const PLACEHOLDER_SIGNATURES: [&str; 2] = [
-    "skip_thought_signature_validator",
-    "context_engineering_is_the_way_to_go",
-];
+const PLACEHOLDER_SIGNATURES: [&str; 2] =
+    ["skip_thought_signature_validator", "context_engineering_is_the_way_to_go"];
 
 pub(super) fn check(contract: Contract<'_>, conversation: &Conversation) -> Result<(), Refusal> {
     contract.check(Rule::ToolName, || {
@@ -56,27 +54,21 @@ fn check_pairing(contract: Contract<'_>, conversation: &Conversation) -> Result<
     })?;
     contract.check(Rule::ToolResultMissing, || {
         refuse(
-            pairs()
-                .find(|(before, group)| ![0, results(group)].contains(&calls(before)))?
-                .1,
+            pairs().find(|(before, group)| ![0, results(group)].contains(&calls(before)))?.1,
             "Please ensure that the number of function response parts is equal to the number of \
              function call parts of the function call turn.",
         )
     })?;
     contract.check(Rule::ToolResultOrphan, || {
         refuse(
-            pairs()
-                .find(|(before, group)| calls(before) == 0 && results(group) > 0)?
-                .1,
+            pairs().find(|(before, group)| calls(before) == 0 && results(group) > 0)?.1,
             "Please ensure that function response turn comes immediately after a function call \
              turn.",
         )
     })?;
     contract.check(Rule::ToolResultId, || {
         let (_, id) = orphan(&groups)?;
-        Some(format!(
-            "Function response id `{id}` matches no function call of the turn before."
-        ))
+        Some(format!("Function response id `{id}` matches no function call of the turn before."))
     })
 }
 
@@ -97,21 +89,10 @@ fn check_signatures(contract: Contract<'_>, conversation: &Conversation) -> Resu
             is_user && Turn::result_ids(group).next().is_none()
         };
         let groups = conversation.groups(|role| role != Role::User);
-        let mut current_turn = groups
-            .iter()
-            .copied()
-            .rev()
-            .take_while(|group| !is_prompt(group));
+        let mut current_turn = groups.iter().copied().rev().take_while(|group| !is_prompt(group));
         let unsigned = current_turn.find_map(|step| {
             match Turn::parts_of(step).find(|(_, part)| part.call_id().is_some())? {
-                (
-                    place,
-                    Part::Call {
-                        name,
-                        signature: None,
-                        ..
-                    },
-                ) => Some((name, place.turn + 1)),
+                (place, Part::Call { name, signature: None, .. }) => Some((name, place.turn + 1)),
                 _ => None,
             }
         });
@@ -130,8 +111,5 @@ fn is_genuine(issued: &Issued, signature: &str) -> bool {
     let standard = signature.replace('-', "+").replace('_', "/");
     let is_placeholder = |text: &&str| *text == signature || STANDARD.encode(text) == standard;
     PLACEHOLDER_SIGNATURES.iter().any(is_placeholder)
-        || issued
-            .signed(signature)
-            .or_else(|| issued.signed(&standard))
-            .is_some()
+        || issued.signed(signature).or_else(|| issued.signed(&standard)).is_some()
 }

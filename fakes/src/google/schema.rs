@@ -30,11 +30,7 @@ const TYPES: [&str; 8] = [
 pub(super) fn flaw(body: &Value, api: Api) -> Option<Refusal> {
     let reader = Reader::new(true);
     let mut inspector = Inspector {
-        keys: if api == Api::Vertex {
-            &KEYS
-        } else {
-            &KEYS[..KEYS.len() - 3]
-        },
+        keys: if api == Api::Vertex { &KEYS } else { &KEYS[..KEYS.len() - 3] },
         invalid: None,
     };
     for declaration in request::declarations(&reader.root(Some(body))) {
@@ -85,23 +81,13 @@ impl Inspector {
         }
         self.schema(&items);
         for members in [properties, schema.get("defs")] {
-            members
-                .keys()
-                .for_each(|key| self.schema(&members.get(key)));
+            members.keys().for_each(|key| self.schema(&members.get(key)));
         }
-        schema
-            .get("anyOf")
-            .items()
-            .for_each(|variant| self.schema(&variant));
+        schema.get("anyOf").items().for_each(|variant| self.schema(&variant));
     }
 
     fn reject(&mut self, node: &Node<'_, '_>, reason: &str) {
-        let message = || {
-            format!(
-                "* GenerateContentRequest.{}: {reason}",
-                snake_case(node.path())
-            )
-        };
+        let message = || format!("* GenerateContentRequest.{}: {reason}", snake_case(node.path()));
         self.invalid.get_or_insert_with(message);
     }
 }
@@ -119,10 +105,7 @@ fn type_of(node: &Node<'_, '_>) -> String {
     }
     let name = node.text().map(str::to_ascii_lowercase);
     if let Some(got) = name.clone().filter(|name| !TYPES.contains(&name.as_str())) {
-        node.flag(Fault::Choice {
-            allowed: &TYPES,
-            got,
-        });
+        node.flag(Fault::Choice { allowed: &TYPES, got });
     }
     name.unwrap_or_default()
 }
@@ -134,9 +117,7 @@ pub(super) fn chat_flaw(tools: &[Tool]) -> Option<String> {
         let variants = || schema["anyOf"].as_array().into_iter().flatten();
         let is_scalar = |variant: &Value| variant["type"] != "array" && variant["type"] != "null";
         let properties = schema["properties"].as_object().into_iter().flatten();
-        let mut children = properties
-            .map(|(_, child)| child)
-            .chain(schema.get("items"));
+        let mut children = properties.map(|(_, child)| child).chain(schema.get("items"));
         (variants().any(|variant| variant["type"] == "array") && variants().any(is_scalar))
             || children.any(mixes_arrays)
     }

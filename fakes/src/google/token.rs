@@ -13,10 +13,7 @@ use crate::model::{Core, Refusal};
 use crate::{Answer, Api, ErrorKind, Minted, Observation, RequestView, Rule, Span};
 
 const GRANT_TYPE: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
-const AUDIENCES: [&str; 2] = [
-    GOOGLE_TOKEN_URI,
-    "https://www.googleapis.com/oauth2/v4/token",
-];
+const AUDIENCES: [&str; 2] = [GOOGLE_TOKEN_URI, "https://www.googleapis.com/oauth2/v4/token"];
 const HOUR: i64 = 3600;
 /// How far a client's clock may be off, in seconds.
 const SKEW: i64 = 300;
@@ -39,10 +36,7 @@ impl Tokens {
 
     pub fn expire(&self) {
         let now = Instant::now();
-        self.issued
-            .lock()
-            .iter_mut()
-            .for_each(|(_, expiry)| *expiry = now);
+        self.issued.lock().iter_mut().for_each(|(_, expiry)| *expiry = now);
     }
 
     pub fn exchange(&self, core: &Core, view: &RequestView) -> Result<Value, Refusal> {
@@ -72,19 +66,14 @@ impl Tokens {
         let token = format!("ya29.c.{}{}", core.issued.id(), core.issued.id());
         issued.push((token.clone(), expiry));
         drop(issued);
-        core.observe(Observation::TokenIssued {
-            token: token.clone(),
-        });
+        core.observe(Observation::TokenIssued { token: token.clone() });
         token
     }
 
     pub fn authenticate(&self, core: &Core, view: &RequestView) -> Result<(), Refusal> {
         let bearer = view.bearer().unwrap_or_default();
         let issued = self.issued.lock();
-        let expiry = issued
-            .iter()
-            .find(|(token, _)| token == bearer)
-            .map(|(_, expiry)| *expiry);
+        let expiry = issued.iter().find(|(token, _)| token == bearer).map(|(_, expiry)| *expiry);
         drop(issued);
         // Google's client libraries may skip the exchange, and send a JWT that they signed.
         let is_self_signed =
@@ -106,9 +95,7 @@ fn field(view: &RequestView, name: &str) -> Option<String> {
         return json[name].as_str().map(Into::into);
     }
     let mut fields = form_urlencoded::parse(view.body());
-    fields
-        .find(|(key, _)| key == name)
-        .map(|(_, value)| value.into_owned())
+    fields.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
 }
 
 /// The claims of a JWT that the service account signed.
@@ -145,9 +132,7 @@ fn flawed_claim(claims: &Value) -> Option<Refusal> {
              timeframe. Check your iat and exp values in the JWT claim.",
         ));
     }
-    let has_scope = claims["scope"]
-        .as_str()
-        .is_some_and(|scope| !scope.trim().is_empty());
+    let has_scope = claims["scope"].as_str().is_some_and(|scope| !scope.trim().is_empty());
     let refusal = Refusal::from("Invalid OAuth scope or ID token audience provided.");
     (!has_scope).then(|| refusal.code("invalid_scope"))
 }
@@ -155,11 +140,9 @@ fn flawed_claim(claims: &Value) -> Option<Refusal> {
 fn is_current(claims: &Value) -> bool {
     let seconds = |key: &str| claims[key].as_f64().map(|seconds| seconds as i64);
     let now = jiff::Timestamp::now().as_second();
-    seconds("iat")
-        .zip(seconds("exp"))
-        .is_some_and(|(issued, expiry)| {
-            issued <= now + SKEW && now < expiry && expiry.saturating_sub(issued) <= HOUR + SKEW
-        })
+    seconds("iat").zip(seconds("exp")).is_some_and(|(issued, expiry)| {
+        issued <= now + SKEW && now < expiry && expiry.saturating_sub(issued) <= HOUR + SKEW
+    })
 }
 
 fn invalid_grant(message: &str) -> Refusal {

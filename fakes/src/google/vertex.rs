@@ -45,17 +45,9 @@ impl<'a> Endpoint<'a> {
             ("GET", ["v1" | "v1beta1", "publishers", "google", "models"]) => {
                 return Some(Self::Models);
             }
-            (
-                "POST",
-                [
-                    "v1" | "v1beta1",
-                    "projects",
-                    project,
-                    "locations",
-                    place,
-                    rest @ ..,
-                ],
-            ) => (*project, *place, rest),
+            ("POST", ["v1" | "v1beta1", "projects", project, "locations", place, rest @ ..]) => {
+                (*project, *place, rest)
+            }
             _ => return None,
         };
         let format = match rest {
@@ -71,11 +63,7 @@ impl<'a> Endpoint<'a> {
             },
             _ => return None,
         };
-        Some(Self::Predict(Prediction {
-            project,
-            location,
-            format,
-        }))
+        Some(Self::Predict(Prediction { project, location, format }))
     }
 }
 
@@ -91,9 +79,7 @@ impl Vertex {
 
     fn predict(&self, view: &RequestView, call: &Prediction<'_>) -> Result<Answer, Refusal> {
         let (core, contract) = (&self.core, self.core.contract(Api::Vertex));
-        let Prediction {
-            project, location, ..
-        } = *call;
+        let Prediction { project, location, .. } = *call;
         contract.check(Rule::Project, || {
             let message = format!("Permission denied on resource project {project}.");
             let refusal =
@@ -118,14 +104,9 @@ impl Vertex {
 
     /// Why the models cannot be reached in this location through this host.
     fn misplacement(&self, host: &str, location: &str) -> Option<String> {
-        let multi_regional = || {
-            host.strip_prefix("aiplatform.")?
-                .strip_suffix(".rep.googleapis.com")
-        };
-        match host
-            .strip_suffix("-aiplatform.googleapis.com")
-            .or_else(multi_regional)
-        {
+        let multi_regional =
+            || host.strip_prefix("aiplatform.")?.strip_suffix(".rep.googleapis.com");
+        match host.strip_suffix("-aiplatform.googleapis.com").or_else(multi_regional) {
             Some("global") => Some("the global host is aiplatform.googleapis.com".into()),
             Some(served) if served != location => Some(format!("this host serves `{served}`")),
             _ => {
@@ -162,12 +143,7 @@ impl Vendor for Vertex {
             Endpoint::Models => {
                 self.tokens.authenticate(&self.core, view)?;
                 let describe = |id| json!({ "name": format!("publishers/google/models/{id}") });
-                let models: Value = self
-                    .core
-                    .models(&MODELS)
-                    .into_iter()
-                    .map(describe)
-                    .collect();
+                let models: Value = self.core.models(&MODELS).into_iter().map(describe).collect();
                 json!({ "publisherModels": models })
             }
         };

@@ -7,9 +7,8 @@ use serde_json_path::JsonPath;
 
 use super::{Conditions, Mismatch, Subject};
 
-const CONDITIONS: [&str; 9] = [
-    "equals", "contains", "count", "lacks", "matches", "in_order", "json", "exists", "length",
-];
+const CONDITIONS: [&str; 9] =
+    ["equals", "contains", "count", "lacks", "matches", "in_order", "json", "exists", "length"];
 
 const MOST_GROUPS: usize = 16;
 
@@ -52,15 +51,13 @@ impl TryFrom<String> for Query {
     fn try_from(text: String) -> Result<Self, String> {
         // The parser recurses into each of these, and its time doubles with each nested filter.
         if unquoted(&text).matches(['(', '?']).count() > MOST_GROUPS {
-            return Err(format!(
-                "a JSONPath may have {MOST_GROUPS} filters and parentheses"
-            ));
+            return Err(format!("a JSONPath may have {MOST_GROUPS} filters and parentheses"));
         }
         match JsonPath::parse(&text) {
             Ok(_) => Ok(Self(text)),
-            Err(error) => Err(format!(
-                "`{text}` is not a JSONPath such as \"$.messages[0].role\": {error}"
-            )),
+            Err(error) => {
+                Err(format!("`{text}` is not a JSONPath such as \"$.messages[0].role\": {error}"))
+            }
         }
     }
 }
@@ -107,20 +104,13 @@ impl Expectation {
         let path = &query.0;
         let unmet = |what: String| Err(Mismatch::new(format!("{path} {what}"), &value.to_string()));
         if self.exists == Some(false) {
-            return if found.is_empty() {
-                Ok(())
-            } else {
-                unmet("to be absent".into())
-            };
+            return if found.is_empty() { Ok(()) } else { unmet("to be absent".into()) };
         }
         let may_be_empty = is_plural
             && self.exists.is_none()
             && (self.length == Some(0) || self.equals == Some(Value::Array(Vec::new())));
         if found.is_empty() && !may_be_empty {
-            return Err(Mismatch::new(
-                format!("{path} to exist"),
-                &document.to_string(),
-            ));
+            return Err(Mismatch::new(format!("{path} to exist"), &document.to_string()));
         }
         if let Some(expected) = &self.equals {
             let each = is_plural && !found.is_empty() && found.iter().all(|v| same(v, expected));
@@ -128,10 +118,7 @@ impl Expectation {
                 return unmet(format!("to be {expected}"));
             }
         }
-        if let Some(length) = self
-            .length
-            .filter(|length| Some(*length) != length_of(&value))
-        {
+        if let Some(length) = self.length.filter(|length| Some(*length) != length_of(&value)) {
             return unmet(format!("to have length {length}"));
         }
         let only = found.first().filter(|_| found.len() == 1);
@@ -162,9 +149,7 @@ fn same(left: &Value, right: &Value) -> bool {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b))
         }
         (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len()
-                && a.iter()
-                    .all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
+            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
         }
         _ => left == right,
     }
@@ -184,14 +169,8 @@ impl<'de> Deserialize<'de> for Expectation {
         };
         let expectation = match written.as_object().filter(is_conditions) {
             Some(table) => Self::from_table(table.clone()).map_err(D::Error::custom)?,
-            None => Self {
-                equals: Some(written.clone()),
-                ..Self::default()
-            },
+            None => Self { equals: Some(written.clone()), ..Self::default() },
         };
-        Ok(Self {
-            written,
-            ..expectation
-        })
+        Ok(Self { written, ..expectation })
     }
 }

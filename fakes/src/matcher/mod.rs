@@ -127,9 +127,7 @@ impl Conditions {
 
     /// Conditions that could never fail are refused, as they would be a pass that means nothing.
     fn problem(&self) -> Option<&'static str> {
-        let mut texts = [&self.contains, &self.lacks, &self.in_order]
-            .into_iter()
-            .flatten();
+        let mut texts = [&self.contains, &self.lacks, &self.in_order].into_iter().flatten();
         if self.count.is_some() && self.contains.is_none() && self.matches.is_none() {
             Some("`count` needs `contains` or `matches`")
         } else if self.is_empty() {
@@ -183,12 +181,10 @@ impl Conditions {
         let pieces = Texts::of(&self.in_order);
         let found = subject.most(|text| found_in_order(text, pieces));
         let missing = pieces.get(found)?;
-        Some(
-            match found.checked_sub(1).and_then(|last| pieces.get(last)) {
-                Some(before) => format!("text that has {missing:?} after {before:?}"),
-                None => format!("text that contains {missing:?}"),
-            },
-        )
+        Some(match found.checked_sub(1).and_then(|last| pieces.get(last)) {
+            Some(before) => format!("text that has {missing:?} after {before:?}"),
+            None => format!("text that contains {missing:?}"),
+        })
     }
 
     fn miscount(&self, found: usize) -> Option<String> {
@@ -219,10 +215,7 @@ pub(crate) fn excerpt(text: &str, limit: usize) -> String {
     let in_word = |c: char| c.is_ascii_alphanumeric() || "-_+/=.%".contains(c);
     let head = &text[..text.floor_char_boundary(limit / 2)];
     let tail = &text[text.ceil_char_boundary(text.len() - limit / 2)..];
-    let (head, tail) = (
-        head.trim_end_matches(in_word),
-        tail.trim_start_matches(in_word),
-    );
+    let (head, tail) = (head.trim_end_matches(in_word), tail.trim_start_matches(in_word));
     format!("{head}…{tail}")
 }
 

@@ -20,16 +20,9 @@ pub struct Selector {
     pub body: Option<Matcher>,
 }
 
-text_or_table!(
-    Selector,
-    "text that the body contains, or a table",
-    |text| {
-        Ok(Selector {
-            body: Some(Matcher::from_text(text)?),
-            ..Selector::default()
-        })
-    }
-);
+text_or_table!(Selector, "text that the body contains, or a table", |text| {
+    Ok(Selector { body: Some(Matcher::from_text(text)?), ..Selector::default() })
+});
 
 impl Selector {
     pub fn matches(&self, view: &RequestView) -> bool {
@@ -44,16 +37,10 @@ impl Selector {
             return Err(Mismatch::new(format!("the method {method}"), &view.method));
         }
         if let Some(host) = self.host.as_ref().filter(|host| !host.matches(&view.host)) {
-            return Err(Mismatch::new(
-                format!("the host {}", host.as_str()),
-                &view.host,
-            ));
+            return Err(Mismatch::new(format!("the host {}", host.as_str()), &view.host));
         }
         if let Some(path) = self.path.as_ref().filter(|path| !path.matches_path(view)) {
-            return Err(Mismatch::new(
-                format!("the path {}", path.as_str()),
-                &view.target(),
-            ));
+            return Err(Mismatch::new(format!("the path {}", path.as_str()), &view.target()));
         }
         if let Some(headers) = &self.headers {
             headers.check_headers(view)?;

@@ -16,11 +16,7 @@ pub(super) struct Subject<'a> {
 impl<'a> Subject<'a> {
     pub(super) fn new(text: Cow<'a, str>, json: Option<&'a Value>) -> Self {
         let unescaped = OnceCell::new();
-        Self {
-            text,
-            json,
-            unescaped,
-        }
+        Self { text, json, unescaped }
     }
 
     pub(super) fn text(text: &'a str) -> Self {
@@ -60,9 +56,7 @@ impl<'a> Subject<'a> {
 
     fn readings(&self) -> impl Iterator<Item = &str> {
         let has_escapes = || self.json.is_some() && self.text.contains('\\');
-        let unescaped = self
-            .unescaped
-            .get_or_init(|| has_escapes().then(|| unescape(&self.text)));
+        let unescaped = self.unescaped.get_or_init(|| has_escapes().then(|| unescape(&self.text)));
         std::iter::once(self.as_str()).chain(unescaped.as_deref())
     }
 }

@@ -61,20 +61,14 @@ pub(crate) struct IssuedCall {
 
 impl Block {
     pub fn text(&self) -> String {
-        self.deltas
-            .iter()
-            .map(|delta| delta.text.as_str())
-            .collect()
+        self.deltas.iter().map(|delta| delta.text.as_str()).collect()
     }
 }
 
 impl IssuedCall {
     /// The arguments for a vendor that sends a value. Text that is JSON stands for that value.
     pub fn input(&self) -> Value {
-        let parsed = self
-            .args
-            .as_str()
-            .and_then(|text| serde_json::from_str(text).ok());
+        let parsed = self.args.as_str().and_then(|text| serde_json::from_str(text).ok());
         parsed.unwrap_or_else(|| self.args.clone())
     }
 }
@@ -106,9 +100,7 @@ impl Completion {
     /// All of its pauses together.
     pub fn duration(&self) -> Duration {
         let deltas = self.blocks.iter().flat_map(|block| &block.deltas);
-        deltas
-            .map(|delta| delta.pause)
-            .fold(self.last_pause, Duration::saturating_add)
+        deltas.map(|delta| delta.pause).fold(self.last_pause, Duration::saturating_add)
     }
 }
 
@@ -158,9 +150,7 @@ impl Core {
             last_pause,
             end,
             fixed_signature: reply.signature,
-            input_tokens: usage
-                .input
-                .map_or(estimate_tokens(view.body().len()), Into::into),
+            input_tokens: usage.input.map_or(estimate_tokens(view.body().len()), Into::into),
             output_tokens: usage.output.map_or(estimate_tokens(said), Into::into),
         })
     }
@@ -196,11 +186,7 @@ impl Composer<'_> {
             return Err(error);
         }
         let is_call = |block: &Block| matches!(block.content, Content::Call(_));
-        let natural = if self.blocks.iter().any(is_call) {
-            Finish::ToolUse
-        } else {
-            Finish::Stop
-        };
+        let natural = if self.blocks.iter().any(is_call) { Finish::ToolUse } else { Finish::Stop };
         let chosen = reply.events.iter().find_map(|event| event.finish);
         Ok(chosen.or(reply.finish).unwrap_or(natural))
     }
@@ -286,10 +272,7 @@ impl Composer<'_> {
                     .map(|tool| excerpt(&tool.name, NAME_LIMIT))
                     .collect(),
             });
-            Tool {
-                name: name.into(),
-                ..Tool::default()
-            }
+            Tool { name: name.into(), ..Tool::default() }
         })
     }
 

@@ -94,10 +94,7 @@ impl Turn {
     /// The parts of several turns, each with its place.
     pub fn parts_of(turns: &[Self]) -> impl Iterator<Item = (Place, &Part)> {
         turns.iter().flat_map(|turn| {
-            let place = |part| Place {
-                turn: turn.index,
-                part,
-            };
+            let place = |part| Place { turn: turn.index, part };
             (0..).map(place).zip(&turn.parts)
         })
     }
@@ -132,9 +129,7 @@ impl Conversation {
 
     pub fn opens_with_assistant(&self) -> bool {
         let mut spoken = self.turns.iter().filter(|turn| turn.role != Role::System);
-        spoken
-            .next()
-            .is_some_and(|turn| turn.role == Role::Assistant)
+        spoken.next().is_some_and(|turn| turn.role == Role::Assistant)
     }
 
     pub fn repeats_a_role(&self) -> bool {
@@ -157,9 +152,7 @@ pub(crate) fn unanswered<'a>(groups: &[&'a [Turn]]) -> Option<(usize, Vec<&'a st
     groups.iter().enumerate().find_map(|(at, group)| {
         let next = groups.get(at + 1).copied().unwrap_or_default();
         let answered: HashSet<_> = Turn::result_ids(next).collect();
-        let open: Vec<_> = Turn::call_ids(group)
-            .filter(|id| !answered.contains(id))
-            .collect();
+        let open: Vec<_> = Turn::call_ids(group).filter(|id| !answered.contains(id)).collect();
         let last = group.last().filter(|_| !open.is_empty())?;
         Some((last.index, open))
     })

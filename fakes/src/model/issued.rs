@@ -30,10 +30,7 @@ impl<V: Clone> Recent<V> {
         if entries.insert(key.clone(), value).is_none() {
             order.push_back(key);
         }
-        if let Some(oldest) = (order.len() > REMEMBERED)
-            .then(|| order.pop_front())
-            .flatten()
-        {
+        if let Some(oldest) = (order.len() > REMEMBERED).then(|| order.pop_front()).flatten() {
             entries.remove(&oldest);
         }
     }

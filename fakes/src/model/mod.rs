@@ -160,9 +160,7 @@ impl Contract<'_> {
 
     /// Refuses a model that the scenario's `models` leaves out.
     pub fn check_model(self, model: &str, words: impl FnOnce() -> Refusal) -> Result<(), Refusal> {
-        self.check(Rule::KnownModel, || {
-            (!self.core.has_model(model)).then(words)
-        })
+        self.check(Rule::KnownModel, || (!self.core.has_model(model)).then(words))
     }
 }
 
@@ -200,11 +198,7 @@ pub(crate) fn call<V: Vendor>(vendor: Arc<V>, view: RequestView) -> Box<dyn Call
         Class::Model if vendor.core().script.is_side(&view) => Class::Side,
         class => class,
     };
-    Box::new(VendorCall {
-        vendor,
-        view,
-        class,
-    })
+    Box::new(VendorCall { vendor, view, class })
 }
 
 struct VendorCall<V> {
@@ -226,10 +220,7 @@ impl<V: Vendor> Call for VendorCall<V> {
         let Self { vendor, view, .. } = *self;
         let answer = vendor.clone().serve(&view).unwrap_or_else(|refusal| {
             vendor.core().report(&view, &refusal);
-            Answer {
-                reply: refusal.reply.clone(),
-                ..vendor.envelope(&view, &refusal)
-            }
+            Answer { reply: refusal.reply.clone(), ..vendor.envelope(&view, &refusal) }
         });
         answer.ready()
     }

@@ -41,12 +41,7 @@ impl Playlist {
     }
 
     fn push(&mut self, name: &str, data: Value, is_event: bool) {
-        self.cues.push(Cue {
-            pause: take(&mut self.pause),
-            name: name.into(),
-            data,
-            is_event,
-        });
+        self.cues.push(Cue { pause: take(&mut self.pause), name: name.into(), data, is_event });
     }
 
     /// Streams the events, each as the bytes that `frame` makes of its name and data.
@@ -69,10 +64,7 @@ impl Completion {
     /// The answer that is not streamed, which takes as long as the stream would have.
     pub fn whole(&self, body: &Value) -> Answer {
         let (answer, pause) = (Answer::json(StatusCode::OK, body), self.duration());
-        Answer {
-            frames: answer.frames.then(move |frame| after(pause, frame)).boxed(),
-            ..answer
-        }
+        Answer { frames: answer.frames.then(move |frame| after(pause, frame)).boxed(), ..answer }
     }
 }
 

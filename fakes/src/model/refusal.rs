@@ -69,10 +69,7 @@ impl Refusal {
 
 impl From<ErrorReply> for Refusal {
     fn from(error: ErrorReply) -> Self {
-        Self(Box::new(Grounds {
-            error,
-            ..Grounds::default()
-        }))
+        Self(Box::new(Grounds { error, ..Grounds::default() }))
     }
 }
 

@@ -46,18 +46,12 @@ pub(crate) struct Reader {
 impl Reader {
     /// Protocol buffers accept each camel-case key in snake case too.
     pub fn new(accepts_snake_case: bool) -> Self {
-        Self {
-            flaw: OnceCell::new(),
-            accepts_snake_case,
-        }
+        Self { flaw: OnceCell::new(), accepts_snake_case }
     }
 
     pub fn root<'v>(&self, body: Option<&'v Value>) -> Node<'_, 'v> {
-        let root = Node {
-            reader: self,
-            path: String::new(),
-            value: body.filter(|body| body.is_object()),
-        };
+        let root =
+            Node { reader: self, path: String::new(), value: body.filter(|body| body.is_object()) };
         if root.value.is_none() {
             root.flag(Fault::NotJson);
         }
@@ -201,8 +195,7 @@ impl<'r, 'v> Node<'r, 'v> {
         let is_alias = |key: &str| {
             self.reader.accepts_snake_case && known.iter().any(|known| snake_case(known) == key)
         };
-        self.keys()
-            .find(|key| !known.contains(key) && !is_alias(key))
+        self.keys().find(|key| !known.contains(key) && !is_alias(key))
     }
 
     fn typed<T>(&self, expected: &'static str, read: impl Fn(&'v Value) -> Option<T>) -> Option<T> {

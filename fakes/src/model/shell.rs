@@ -25,17 +25,11 @@ const COMMAND_KEYS: [&str; 3] = ["command", "cmd", "commands"];
 impl Tool {
     /// As much of the tool as a reply needs: only a shell tool's schema is ever read.
     pub fn outline(&self) -> Self {
-        let is_shell = SHELL_TOOLS
-            .iter()
-            .any(|name| self.name.eq_ignore_ascii_case(name));
+        let is_shell = SHELL_TOOLS.iter().any(|name| self.name.eq_ignore_ascii_case(name));
         Self {
             name: self.name.clone(),
             namespace: self.namespace.clone(),
-            schema: if is_shell {
-                self.schema.clone()
-            } else {
-                Value::Null
-            },
+            schema: if is_shell { self.schema.clone() } else { Value::Null },
             ..*self
         }
     }
@@ -43,11 +37,7 @@ impl Tool {
 
 /// The shell tool among `tools`, and the arguments that make it run `command`.
 pub(super) fn shell_call<'a>(tools: &'a [Tool], command: &str) -> Option<(&'a Tool, Value)> {
-    let named = |name| {
-        tools
-            .iter()
-            .find(|tool| tool.name.eq_ignore_ascii_case(name))
-    };
+    let named = |name| tools.iter().find(|tool| tool.name.eq_ignore_ascii_case(name));
     let tool = SHELL_TOOLS.into_iter().find_map(named)?;
     let args = match (tool.is_custom, tool.name.as_str()) {
         // Codex's `exec` takes JavaScript, in which its other tools are functions.
@@ -63,9 +53,7 @@ pub(super) fn shell_call<'a>(tools: &'a [Tool], command: &str) -> Option<(&'a To
 
 fn arguments(schema: &Value, command: &str) -> Value {
     let properties = &schema["properties"];
-    let key = COMMAND_KEYS
-        .into_iter()
-        .find(|key| properties.get(key).is_some());
+    let key = COMMAND_KEYS.into_iter().find(|key| properties.get(key).is_some());
     let key = key.unwrap_or("command");
     let value = match (type_of(&properties[key]).as_str(), key) {
         ("array", "commands") => json!([command]),
@@ -75,34 +63,26 @@ fn arguments(schema: &Value, command: &str) -> Value {
     let mut args = Map::from_iter([(key.into(), value)]);
     let required = schema["required"].as_array().into_iter().flatten();
     for name in required.filter_map(Value::as_str) {
-        args.entry(name)
-            .or_insert_with(|| filler(&properties[name]));
+        args.entry(name).or_insert_with(|| filler(&properties[name]));
     }
     args.into()
 }
 
 /// A harmless value for another required argument, such as a description or a timeout.
 fn filler(schema: &Value) -> Value {
-    let is_nullable = schema["type"]
-        .as_array()
-        .is_some_and(|types| types.contains(&"null".into()));
+    let is_nullable = schema["type"].as_array().is_some_and(|types| types.contains(&"null".into()));
     let given = schema.get("default").or_else(|| schema["enum"].get(0));
-    given
-        .cloned()
-        .unwrap_or_else(|| match type_of(schema).as_str() {
-            _ if is_nullable => Value::Null,
-            "boolean" => false.into(),
-            "integer" | "number" => schema.get("maximum").cloned().unwrap_or(60_000.into()),
-            "array" => json!([]),
-            "object" => json!({}),
-            _ => "Run a command".into(),
-        })
+    given.cloned().unwrap_or_else(|| match type_of(schema).as_str() {
+        _ if is_nullable => Value::Null,
+        "boolean" => false.into(),
+        "integer" | "number" => schema.get("maximum").cloned().unwrap_or(60_000.into()),
+        "array" => json!([]),
+        "object" => json!({}),
+        _ => "Run a command".into(),
+    })
 }
 
 /// Google writes types in upper case.
 fn type_of(schema: &Value) -> String {
-    schema["type"]
-        .as_str()
-        .unwrap_or_default()
-        .to_ascii_lowercase()
+    schema["type"].as_str().unwrap_or_default().to_ascii_lowercase()
 }

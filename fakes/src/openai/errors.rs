@@ -24,11 +24,9 @@ pub(super) fn describe(refusal: &Refusal) -> (StatusCode, Value) {
             Some("insufficient_quota"),
             "You exceeded your current quota, please check your plan and billing details.",
         ),
-        ErrorKind::Overloaded => (
-            "server_error",
-            None,
-            "The engine is currently overloaded, please try again later.",
-        ),
+        ErrorKind::Overloaded => {
+            ("server_error", None, "The engine is currently overloaded, please try again later.")
+        }
         ErrorKind::Server | ErrorKind::Timeout => (
             "server_error",
             None,
@@ -40,11 +38,9 @@ pub(super) fn describe(refusal: &Refusal) -> (StatusCode, Value) {
             "Your input exceeds the context window of this model. Please adjust your input and \
              try again.",
         ),
-        ErrorKind::Unauthenticated => (
-            INVALID,
-            Some("invalid_api_key"),
-            "Incorrect API key provided.",
-        ),
+        ErrorKind::Unauthenticated => {
+            (INVALID, Some("invalid_api_key"), "Incorrect API key provided.")
+        }
         _ => (INVALID, None, kind.usual_message()),
     };
     let envelope = json!({ "error": {
@@ -53,10 +49,7 @@ pub(super) fn describe(refusal: &Refusal) -> (StatusCode, Value) {
         "param": refusal.param,
         "code": refusal.code.or(code),
     }});
-    (
-        refusal.error.status_or(kind.usual_status()),
-        refusal.body_or(envelope),
-    )
+    (refusal.error.status_or(kind.usual_status()), refusal.body_or(envelope))
 }
 
 pub(super) fn unknown_model(model: &str) -> Refusal {
@@ -67,29 +60,23 @@ pub(super) fn unknown_model(model: &str) -> Refusal {
 pub(super) fn misshapen(Flaw { path, fault }: &Flaw) -> Refusal {
     let (code, message) = match fault {
         Fault::NotJson => return "We could not parse the JSON body of your request.".into(),
-        Fault::Missing => (
-            "missing_required_parameter",
-            format!("Missing required parameter: '{path}'."),
-        ),
-        Fault::Empty => (
-            "empty_array",
-            format!("Invalid '{path}': empty. Expected a minimum length of 1."),
-        ),
+        Fault::Missing => {
+            ("missing_required_parameter", format!("Missing required parameter: '{path}'."))
+        }
+        Fault::Empty => {
+            ("empty_array", format!("Invalid '{path}': empty. Expected a minimum length of 1."))
+        }
         Fault::Type { expected, got } => (
             "invalid_type",
             format!("Invalid type for '{path}': expected {expected}, but got {got} instead."),
         ),
         Fault::Choice { allowed, got } => (
             "invalid_value",
-            format!(
-                "Invalid value: '{got}'. Supported values are: '{}'.",
-                allowed.join("', '")
-            ),
+            format!("Invalid value: '{got}'. Supported values are: '{}'.", allowed.join("', '")),
         ),
-        Fault::UnknownKey(key) => (
-            "unknown_parameter",
-            format!("Unknown parameter: '{path}.{key}'."),
-        ),
+        Fault::UnknownKey(key) => {
+            ("unknown_parameter", format!("Unknown parameter: '{path}.{key}'."))
+        }
     };
     Refusal::from(message).code(code).param(path)
 }

@@ -11,11 +11,7 @@ pub(super) fn read(index: usize, declaration: &Node<'_, '_>, is_custom: bool) ->
         index,
         name: declaration.need("name").string(),
         namespace: None,
-        schema: declaration
-            .get("parameters")
-            .object()
-            .cloned()
-            .unwrap_or_default(),
+        schema: declaration.get("parameters").object().cloned().unwrap_or_default(),
         is_strict: declaration.get("strict").is_true(),
         is_custom,
     }
@@ -41,16 +37,10 @@ pub(super) fn check(
         let name = &tool.name;
         let message = format!("Invalid schema for function '{name}': In context={context}, {flaw}");
         let param = format!("tools[{}]{nesting}.parameters", tool.index);
-        Some(
-            Refusal::from(message)
-                .code("invalid_function_parameters")
-                .param(param),
-        )
+        Some(Refusal::from(message).code("invalid_function_parameters").param(param))
     };
     let tools = || conversation.tools.iter();
-    contract.check(Rule::ToolSchema, || {
-        tools().find_map(|tool| first_flaw(tool, itemless))
-    })?;
+    contract.check(Rule::ToolSchema, || tools().find_map(|tool| first_flaw(tool, itemless)))?;
     contract.check(Rule::StrictSchema, || {
         let mut strict = tools().filter(|tool| tool.is_strict);
         strict.find_map(|tool| first_flaw(tool, lax))
@@ -103,11 +93,7 @@ fn search(
     }
     let variants = schema["anyOf"].as_array().into_iter().flatten().enumerate();
     children.extend(variants.map(|(at, child)| (vec!["anyOf".into(), at.to_string()], child)));
-    children.extend(
-        schema
-            .get("items")
-            .map(|child| (vec!["items".into()], child)),
-    );
+    children.extend(schema.get("items").map(|child| (vec!["items".into()], child)));
     children.into_iter().find_map(|(steps, child)| {
         let depth = context.len();
         context.extend(steps.iter().map(|step| format!("'{step}'")));

@@ -39,9 +39,7 @@ fn read(path: &Path) -> std::io::Result<String> {
         return Err(std::io::Error::other("it is not a regular file"));
     }
     let mut text = String::new();
-    let size = File::open(path)?
-        .take(SIZE_LIMIT + 1)
-        .read_to_string(&mut text)?;
+    let size = File::open(path)?.take(SIZE_LIMIT + 1).read_to_string(&mut text)?;
     if size as u64 > SIZE_LIMIT {
         return Err(std::io::Error::other("it is larger than 64 MiB"));
     }
@@ -61,10 +59,7 @@ fn parse(text: &str) -> Result<Value, String> {
 /// Follows `$ref`s.
 pub(super) fn resolve<'a>(document: &'a Value, mut value: &'a Value) -> &'a Value {
     for _ in 0..MOST_HOPS {
-        match value["$ref"]
-            .as_str()
-            .and_then(|reference| target(document, reference))
-        {
+        match value["$ref"].as_str().and_then(|reference| target(document, reference)) {
             Some(next) => value = next,
             None => break,
         }
@@ -84,9 +79,7 @@ fn dangling<'a>(document: &Value, value: &'a Value) -> Option<&'a str> {
     match value {
         Value::Array(items) => items.iter().find_map(|item| dangling(document, item)),
         Value::Object(members) => {
-            let own = value["$ref"]
-                .as_str()
-                .filter(|own| target(document, own).is_none());
+            let own = value["$ref"].as_str().filter(|own| target(document, own).is_none());
             let mut members = members.iter().filter(|(key, _)| matters(key));
             own.or_else(|| members.find_map(|(_, member)| dangling(document, member)))
         }
@@ -98,9 +91,7 @@ fn each_object(value: &mut Value, visit: fn(&mut Map<String, Value>)) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| each_object(item, visit)),
         Value::Object(members) => {
-            members
-                .values_mut()
-                .for_each(|member| each_object(member, visit));
+            members.values_mut().for_each(|member| each_object(member, visit));
             visit(members);
         }
         _ => {}
@@ -109,10 +100,7 @@ fn each_object(value: &mut Value, visit: fn(&mut Map<String, Value>)) {
 
 fn modernise(document: &mut Value) {
     each_object(document, |schema| {
-        for (flag, bound) in [
-            ("exclusiveMinimum", "minimum"),
-            ("exclusiveMaximum", "maximum"),
-        ] {
+        for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
             if let Some(is_exclusive) = schema.get(flag).and_then(Value::as_bool) {
                 schema.remove(flag);
                 if let Some(limit) = is_exclusive.then(|| schema.remove(bound)).flatten() {
@@ -141,9 +129,7 @@ fn spare_read_only(document: &mut Value) {
         let Some(properties) = schema.get("properties").and_then(Value::as_object) else {
             return;
         };
-        let read_only = properties
-            .iter()
-            .filter(|(_, property)| property["readOnly"] == true);
+        let read_only = properties.iter().filter(|(_, property)| property["readOnly"] == true);
         let read_only: Vec<Value> = read_only.map(|(name, _)| name.as_str().into()).collect();
         if let Some(Value::Array(required)) = schema.get_mut("required") {
             required.retain(|name| !read_only.contains(name));

@@ -46,15 +46,10 @@ impl OpenApi {
         let document = document::load(path)?;
         let paths = document["paths"].as_object().into_iter().flatten();
         let paths = paths.filter(|(path, _)| path.starts_with('/'));
-        let mut templates = paths
-            .map(|(path, _)| Template::new(path))
-            .collect::<Result<Vec<_>, _>>()?;
+        let mut templates =
+            paths.map(|(path, _)| Template::new(path)).collect::<Result<Vec<_>, _>>()?;
         templates.sort_by_key(|template| template.names.len());
-        Ok(Self {
-            document,
-            templates,
-            validators: Mutex::default(),
-        })
+        Ok(Self { document, templates, validators: Mutex::default() })
     }
 
     pub fn check(&self, view: &RequestView) -> Result<(), Breach> {
@@ -73,10 +68,7 @@ impl OpenApi {
             }
         }
         match is_known_path {
-            true => breach(
-                405,
-                format!("the spec has no {} on {}", view.method, view.path),
-            ),
+            true => breach(405, format!("the spec has no {} on {}", view.method, view.path)),
             false => breach(404, format!("the spec has no path {}", view.path)),
         }
     }
@@ -101,10 +93,7 @@ impl OpenApi {
             };
             path.trim_end_matches('/').to_owned()
         };
-        servers.map_or_else(
-            || vec![String::new()],
-            |servers| servers.iter().map(prefix).collect(),
-        )
+        servers.map_or_else(|| vec![String::new()], |servers| servers.iter().map(prefix).collect())
     }
 
     /// A parameter of the operation overrides the path's of the same name.
@@ -115,9 +104,7 @@ impl OpenApi {
         view: &RequestView,
     ) -> Result<(), Breach> {
         let mut seen = Vec::new();
-        let declared = levels
-            .into_iter()
-            .filter_map(|level| level["parameters"].as_array());
+        let declared = levels.into_iter().filter_map(|level| level["parameters"].as_array());
         for parameter in declared.flatten().map(|one| resolve(&self.document, one)) {
             let text = |key: &str| parameter[key].as_str().unwrap_or_default();
             let (name, place) = (text("name"), text("in"));
@@ -149,15 +136,9 @@ impl OpenApi {
             let parsed = serde_json::from_str::<Value>(text).ok();
             let parsed = parsed.filter(|value| value.is_number() || value.is_boolean());
             let fits = |value: &Value| self.conforms(schema, value, "").is_ok();
-            parsed
-                .filter(|_| !fits(&text.into()))
-                .unwrap_or_else(|| text.into())
+            parsed.filter(|_| !fits(&text.into())).unwrap_or_else(|| text.into())
         };
-        let mut variants = schema["anyOf"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .chain([schema]);
+        let mut variants = schema["anyOf"].as_array().into_iter().flatten().chain([schema]);
         match variants.find_map(|variant| variant.get("items")) {
             Some(item) => {
                 let pieces = values.iter().flat_map(|value| value.split(','));
@@ -182,10 +163,7 @@ impl OpenApi {
         let declared_as = |wanted: &str| content.iter().find(|(key, _)| essence(key) == wanted);
         let Some((_, entry)) = [&media, &family, "*/*"].into_iter().find_map(declared_as) else {
             let known = Vec::from_iter(content.keys().map(String::as_str)).join(", ");
-            return breach(
-                415,
-                format!("the content type is `{media}`, and the spec has {known}"),
-            );
+            return breach(415, format!("the content type is `{media}`, and the spec has {known}"));
         };
         match (entry.get("schema"), view.json()) {
             _ if !media.ends_with("json") => Ok(()),
@@ -229,9 +207,8 @@ impl OpenApi {
 impl Template {
     fn new(path: &str) -> Result<Self, String> {
         let (mut pattern, mut names, mut rest) = (String::from("^"), Vec::new(), path);
-        while let Some(((literal, name), after)) = rest
-            .split_once('}')
-            .and_then(|(before, after)| Some((before.split_once('{')?, after)))
+        while let Some(((literal, name), after)) =
+            rest.split_once('}').and_then(|(before, after)| Some((before.split_once('{')?, after)))
         {
             pattern += &regex::escape(literal);
             pattern += "([^/]+?)";
@@ -248,16 +225,11 @@ impl Template {
 
     /// The value of each variable, if the path fits below one of the prefixes.
     fn arguments(&self, path: &str, prefixes: &[String]) -> Option<HashMap<&str, String>> {
-        let mut rests = prefixes
-            .iter()
-            .filter_map(|prefix| path.strip_prefix(prefix));
+        let mut rests = prefixes.iter().filter_map(|prefix| path.strip_prefix(prefix));
         let captures = rests.find_map(|rest| self.pattern.captures(rest))?;
         let values = captures.iter().skip(1).flatten();
-        let values = values.map(|value| {
-            percent_decode_str(value.as_str())
-                .decode_utf8_lossy()
-                .into()
-        });
+        let values =
+            values.map(|value| percent_decode_str(value.as_str()).decode_utf8_lossy().into());
         Some(self.names.iter().map(String::as_str).zip(values).collect())
     }
 }
@@ -269,10 +241,5 @@ fn fields(form: &[u8], name: &str) -> Vec<String> {
 
 /// A media type without its parameters.
 fn essence(media: &str) -> String {
-    media
-        .split(';')
-        .next()
-        .unwrap_or_default()
-        .trim()
-        .to_ascii_lowercase()
+    media.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
 }

@@ -44,11 +44,7 @@ pub(crate) struct Asks {
 
 impl Asks {
     pub(crate) fn new(observer: Observer) -> Self {
-        Self {
-            next_id: AtomicU64::new(0),
-            open: Mutex::default(),
-            observer,
-        }
+        Self { next_id: AtomicU64::new(0), open: Mutex::default(), observer }
     }
 
     /// Gives the id to ask under, and the result to come. That is `None` if the client answers
@@ -61,12 +57,7 @@ impl Asks {
     ) -> (u64, impl Future<Output = Option<Value>> + use<>) {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let (waiter, answer) = oneshot::channel();
-        let open = Open {
-            method: method.into(),
-            shape,
-            expectation: expectation.clone(),
-            waiter,
-        };
+        let open = Open { method: method.into(), shape, expectation: expectation.clone(), waiter };
         self.open.lock().insert(id, open);
 
         let (method, expectation) = (method.to_owned(), expectation.clone());
@@ -119,9 +110,5 @@ impl Asks {
 }
 
 fn violation(rule: &str, method: &str, message: String) -> Observation {
-    Observation::Violation {
-        rule: rule.into(),
-        subject: method.into(),
-        message,
-    }
+    Observation::Violation { rule: rule.into(), subject: method.into(), message }
 }

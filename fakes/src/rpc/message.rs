@@ -63,17 +63,11 @@ impl Message {
         }
         let member = |name| members.get(name).cloned();
         match (member("method"), member("id")) {
-            (Some(Value::String(method)), None) => Ok(Self::Notification {
-                method,
-                params: member("params").unwrap_or_default(),
-            }),
+            (Some(Value::String(method)), None) => {
+                Ok(Self::Notification { method, params: member("params").unwrap_or_default() })
+            }
             (Some(Value::String(method)), Some(id @ (Value::String(_) | Value::Number(_)))) => {
-                Ok(Self::Request(Request {
-                    id,
-                    method,
-                    view: Box::new(view.clone()),
-                    dialect,
-                }))
+                Ok(Self::Request(Request { id, method, view: Box::new(view.clone()), dialect }))
             }
             (Some(Value::String(_)), Some(_)) => Err(invalid("`id` is a string or a number")),
             (None, Some(id)) => match (member("result"), member("error")) {
@@ -106,8 +100,7 @@ impl Request {
     }
 
     pub(crate) fn result(&self, result: Value) -> String {
-        self.dialect
-            .write(json!({ "id": self.id, "result": result }))
+        self.dialect.write(json!({ "id": self.id, "result": result }))
     }
 
     pub(crate) fn error(&self, refusal: &Refusal) -> String {
@@ -124,10 +117,7 @@ impl Answer {
     /// Messages that are not content.
     pub(crate) fn messages(status: StatusCode, all: impl IntoIterator<Item = String>) -> Self {
         let frames: Vec<_> = all.into_iter().map(Frame::plain).map(Ok).collect();
-        Self {
-            frames: stream::iter(frames).boxed(),
-            ..Self::empty(status)
-        }
+        Self { frames: stream::iter(frames).boxed(), ..Self::empty(status) }
     }
 }
 
@@ -153,11 +143,7 @@ impl Refusal {
             Self::INTERNAL_ERROR => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::BAD_REQUEST,
         };
-        Self {
-            error: json!({ "code": code, "message": message.into() }),
-            rule: None,
-            status,
-        }
+        Self { error: json!({ "code": code, "message": message.into() }), rule: None, status }
     }
 
     /// What a reply or a fault asked for. Its `json` is the whole error object.

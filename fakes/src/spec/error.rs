@@ -29,19 +29,13 @@ text_or_table!(ErrorReply, "the name of an error, or a table", |name| {
 
 impl From<ErrorKind> for ErrorReply {
     fn from(kind: ErrorKind) -> Self {
-        Self {
-            kind: Some(kind),
-            ..Self::default()
-        }
+        Self { kind: Some(kind), ..Self::default() }
     }
 }
 
 impl ErrorReply {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self {
-            message: Some(message.into()),
-            ..kind.into()
-        }
+        Self { message: Some(message.into()), ..kind.into() }
     }
 
     pub fn kind(&self) -> ErrorKind {

@@ -57,18 +57,12 @@ impl Kind {
 
     /// Whether it is a model vendor's HTTPS API.
     pub fn is_vendor(self) -> bool {
-        matches!(
-            self,
-            Self::Openai | Self::Anthropic | Self::Gemini | Self::Vertex | Self::Bedrock
-        )
+        matches!(self, Self::Openai | Self::Anthropic | Self::Gemini | Self::Vertex | Self::Bedrock)
     }
 
     /// Whether it can be an executable.
     pub fn is_stand_in(self) -> bool {
-        matches!(
-            self,
-            Self::CodexAppServer | Self::Acp | Self::Mcp | Self::OpencodeServer
-        )
+        matches!(self, Self::CodexAppServer | Self::Acp | Self::Mcp | Self::OpencodeServer)
     }
 
     /// Globs for the vendor's own hosts.

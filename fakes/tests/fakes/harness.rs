@@ -83,11 +83,9 @@ impl Bench {
         let key = self.token.as_ref().unwrap_or(&self.credential.value);
         match self.kind {
             Kind::Bedrock if self.credential.identity.is_some() => self.signed(request, |_| {}),
-            Kind::Anthropic => with(
-                with(request, "x-api-key", key),
-                "anthropic-version",
-                "2023-06-01",
-            ),
+            Kind::Anthropic => {
+                with(with(request, "x-api-key", key), "anthropic-version", "2023-06-01")
+            }
             _ => with(request, "authorization", &format!("Bearer {key}")),
         }
     }
@@ -98,9 +96,7 @@ impl Bench {
         request: Request<Bytes>,
         adjust: fn(&mut Authorization),
     ) -> Request<Bytes> {
-        let now = jiff::Timestamp::now()
-            .strftime("%Y%m%dT%H%M%SZ")
-            .to_string();
+        let now = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ").to_string();
         let request = with(request, "x-amz-date", &now);
         let mut authorization = Authorization {
             key_id: self.credential.identity.clone().unwrap(),
@@ -129,23 +125,13 @@ impl Bench {
         let file: Value = serde_json::from_str(&self.credential.files[0].content).unwrap();
         let pem = file["private_key"].as_str().unwrap().lines();
         let der: String = pem.filter(|line| !line.starts_with("--")).collect();
-        let der = base64::engine::general_purpose::STANDARD
-            .decode(der)
-            .unwrap();
+        let der = base64::engine::general_purpose::STANDARD.decode(der).unwrap();
         let key = RsaKeyPair::from_pkcs8(&der).unwrap();
         let parts = [&json!({ "alg": "RS256" }), claims];
-        let signed = parts
-            .map(|part| URL_SAFE_NO_PAD.encode(part.to_string()))
-            .join(".");
+        let signed = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
         let mut signature = vec![0; key.public().modulus_len()];
         let random = ring::rand::SystemRandom::new();
-        key.sign(
-            &RSA_PKCS1_SHA256,
-            &random,
-            signed.as_bytes(),
-            &mut signature,
-        )
-        .unwrap();
+        key.sign(&RSA_PKCS1_SHA256, &random, signed.as_bytes(), &mut signature).unwrap();
         format!("{signed}.{}", URL_SAFE_NO_PAD.encode(signature))
     }
 
@@ -202,9 +188,7 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 impl Reply {
     pub fn text(&self) -> String {
         let frames = self.frames.iter();
-        frames
-            .map(|frame| String::from_utf8_lossy(&frame.bytes))
-            .collect()
+        frames.map(|frame| String::from_utf8_lossy(&frame.bytes)).collect()
     }
 
     #[track_caller]

@@ -9,9 +9,7 @@ fn parse<T: for<'a> Deserialize<'a>>(value: &str) -> Result<T, String> {
         it: T,
     }
     let holder = toml::from_str::<Holder<T>>(&format!("it = {value}"));
-    holder
-        .map(|holder| holder.it)
-        .map_err(|error| error.message().into())
+    holder.map(|holder| holder.it).map_err(|error| error.message().into())
 }
 
 /// Each case is a matcher, and what it expects if it does not hold.
@@ -76,10 +74,7 @@ fn a_matcher_that_cannot_fail_or_cannot_be_read_is_refused() {
         ("{ contain = 'x' }", "unknown field `contain`"),
         ("{ matches = '(' }", "invalid regex: unclosed group"),
         ("{ json = { model = 1 } }", "is not a JSONPath"),
-        (
-            &format!("{{ json = {{ '$[?{}' = 1 }} }}", "(".repeat(3000)),
-            "16 filters",
-        ),
+        (&format!("{{ json = {{ '$[?{}' = 1 }} }}", "(".repeat(3000)), "16 filters"),
         ("7", "expected text, a list"),
     ] {
         let error = parse::<Matcher>(written).unwrap_err();
@@ -89,35 +84,22 @@ fn a_matcher_that_cannot_fail_or_cannot_be_read_is_refused() {
 
 #[test]
 fn selectors_see_through_encodings() {
-    let request = request(
-        "POST",
-        "https://API.test:8443/m/a%3A0?alt=sse",
-        r#"{"say": "caf\u00e9 \"x\""}"#,
-    );
+    let request =
+        request("POST", "https://API.test:8443/m/a%3A0?alt=sse", r#"{"say": "caf\u00e9 \"x\""}"#);
     let view = RequestView::from_http(&with(request, "x-mode", "fast"));
     for (written, holds) in [
         (r#"'café "x"'"#, true),
         (r#"'"say": "caf'"#, true),
         ("{ body = { lacks = 'café' } }", false),
-        (
-            "{ method = 'post', host = '*.test', path = '/m/a:0' }",
-            true,
-        ),
+        ("{ method = 'post', host = '*.test', path = '/m/a:0' }", true),
         ("{ path = '*alt=sse' }", true),
         ("{ path = '/m' }", false),
         ("{ method = 'GET' }", false),
         ("{ host = 'test' }", false),
         ("{ headers = 'x-mode: fast' }", true),
-        (
-            r#"{ headers = { json = { '$["x-mode"]' = 'slow' } } }"#,
-            false,
-        ),
+        (r#"{ headers = { json = { '$["x-mode"]' = 'slow' } } }"#, false),
     ] {
-        assert_eq!(
-            parse::<Selector>(written).unwrap().matches(&view),
-            holds,
-            "{written}"
-        );
+        assert_eq!(parse::<Selector>(written).unwrap().matches(&view), holds, "{written}");
     }
 }
 
@@ -125,11 +107,7 @@ fn selectors_see_through_encodings() {
 fn a_long_text_is_never_cut_inside_a_key() {
     let key = "sk-proj-0123456789abcdefghijklmnopqrstuvwxyz";
     let text = format!("é{key} ").repeat(200);
-    let actual = parse::<Matcher>("'absent'")
-        .unwrap()
-        .check(&text)
-        .unwrap_err()
-        .actual;
+    let actual = parse::<Matcher>("'absent'").unwrap().check(&text).unwrap_err().actual;
     assert!(actual.len() < 2100);
     assert_eq!(actual.replace(key, "").replace(['é', ' '], ""), "…");
 }

@@ -41,11 +41,8 @@ fn any_json() -> impl Strategy<Value = Value> {
 }
 
 fn pointers(value: &Value, at: &str, all: &mut Vec<String>) {
-    let members = value
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(key, member)| (key.clone(), member));
+    let members =
+        value.as_object().into_iter().flatten().map(|(key, member)| (key.clone(), member));
     let items = value.as_array().into_iter().flatten().enumerate();
     for (key, child) in members.chain(items.map(|(index, item)| (index.to_string(), item))) {
         if !key.contains(['/', '~']) {

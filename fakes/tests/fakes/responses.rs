@@ -7,11 +7,7 @@ use crate::harness::{Bench, Reply, answer, request, with};
 use crate::requests::{opened, url};
 
 fn upgrade(bench: &Bench) -> Reply {
-    let request = with(
-        request("GET", &url(Api::Responses), ""),
-        "upgrade",
-        "websocket",
-    );
+    let request = with(request("GET", &url(Api::Responses), ""), "upgrade", "websocket");
     bench.send(bench.authorized(request))
 }
 
@@ -39,11 +35,7 @@ fn the_calls_of_the_previous_response_must_be_answered() {
 
     bench.fake.restart();
     next("Again".into()).is(400, "previous_response_not_found");
-    assert_eq!(
-        bench.violations(),
-        ["tool-result-missing"],
-        "a restart is not the client's fault"
-    );
+    assert_eq!(bench.violations(), ["tool-result-missing"], "a restart is not the client's fault");
 }
 
 #[test]
@@ -65,10 +57,7 @@ fn a_prewarm_uses_no_reply_and_its_tools_stay_declared() {
         (&json!("custom_tool_call"), &json!("functions"))
     );
     assert!(
-        call["input"]
-            .as_str()
-            .unwrap()
-            .contains(r#"tools.exec_command({"cmd":"echo \"hi\""})"#)
+        call["input"].as_str().unwrap().contains(r#"tools.exec_command({"cmd":"echo \"hi\""})"#)
     );
 }
 
@@ -78,10 +67,7 @@ fn an_unstored_response_is_known_only_on_its_own_socket() {
     let (_, first) = create(&*upgrade(&bench).session.unwrap(), json!({ "input": "x" }));
     let next = json!({ "previous_response_id": first["response"]["id"], "input": "y" });
     let (_, error) = create(&*upgrade(&bench).session.unwrap(), next);
-    assert_eq!(
-        (&error["type"], &error["status"]),
-        (&json!("error"), &json!(400))
-    );
+    assert_eq!((&error["type"], &error["status"]), (&json!("error"), &json!(400)));
     assert_eq!(error["error"]["code"], "previous_response_not_found");
     assert!(bench.violations().is_empty());
 }

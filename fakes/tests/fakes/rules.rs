@@ -101,14 +101,8 @@ fn breaches() -> Vec<Breach> {
 }
 
 /// A rule that an edit of the body cannot break: keys for the table, the attempt, and the refusal.
-type Attempt = (
-    Rule,
-    &'static [Api],
-    &'static str,
-    fn(&Bench, Api, &Value) -> Reply,
-    u16,
-    &'static str,
-);
+type Attempt =
+    (Rule, &'static [Api], &'static str, fn(&Bench, Api, &Value) -> Reply, u16, &'static str);
 
 #[rustfmt::skip]
 fn attempts() -> Vec<Attempt> {
@@ -152,11 +146,7 @@ fn edited(api: Api, edits: &Value) -> Value {
 
 fn in_version(bench: &Bench, version: &str, edits: Value) -> Reply {
     let request = request("POST", &url(Messages), edited(Messages, &edits).to_string());
-    bench.send(with(
-        bench.authorized(request),
-        "anthropic-version",
-        version,
-    ))
+    bench.send(with(bench.authorized(request), "anthropic-version", version))
 }
 
 fn claiming(bench: &Bench, key: &str, value: Value) -> Reply {
@@ -197,9 +187,7 @@ fn try_switches(
 fn a_valid_continuation_breaks_no_rule() {
     for api in ALL {
         let (bench, _) = opened(api, "");
-        bench
-            .post(&url(api), &continuation(api))
-            .is(200, "Done now");
+        bench.post(&url(api), &continuation(api)).is(200, "Done now");
         assert!(bench.violations().is_empty());
     }
 }
@@ -229,14 +217,12 @@ fn each_other_rule_refuses_until_it_is_switched_off() {
 #[test]
 fn every_clause_has_a_refusal_above() {
     let by_edit = breaches().into_iter().map(|case| (case.0, case.1));
-    let tested: Vec<_> = by_edit
-        .chain(attempts().into_iter().map(|case| (case.0, case.1)))
-        .collect();
+    let tested: Vec<_> =
+        by_edit.chain(attempts().into_iter().map(|case| (case.0, case.1))).collect();
     for clause in CLAUSES {
         for api in clause.apis {
-            let is_tested = tested
-                .iter()
-                .any(|(rule, apis)| *rule == clause.rule && apis.contains(api));
+            let is_tested =
+                tested.iter().any(|(rule, apis)| *rule == clause.rule && apis.contains(api));
             assert!(is_tested, "{} on {api:?}", clause.rule);
         }
     }
@@ -248,12 +234,8 @@ fn the_manual_lists_every_clause() {
     for clause in CLAUSES {
         let apis: Vec<_> = clause.apis.iter().map(|api| format!("{api:?}")).collect();
         let default = if clause.is_on_by_default { "on" } else { "off" };
-        let row = format!(
-            "| `{}` | {} | {default} | {} |",
-            clause.rule,
-            apis.join(", "),
-            clause.source
-        );
+        let row =
+            format!("| `{}` | {} | {default} | {} |", clause.rule, apis.join(", "), clause.source);
         assert!(manual.contains(&row), "docs/rules.md lacks\n{row}");
     }
 }

@@ -35,29 +35,17 @@ fn side_replies_come_first_then_selected_ones_then_the_order() {
     }
     assert_eq!(bench.fake.unused(), []);
     ask(&bench, "x").is(400, "no reply for this call");
-    assert!(matches!(
-        bench.seen().last(),
-        Some(Observation::Unscripted { .. })
-    ));
+    assert!(matches!(bench.seen().last(), Some(Observation::Unscripted { .. })));
 }
 
 #[test]
 fn a_call_is_classed_and_failed_without_using_anything_up() {
-    let bench = Bench::new(
-        "openai",
-        "replies = ['one']\nside = [{ text = 't', when = 'title' }]",
-    );
+    let bench = Bench::new("openai", "replies = ['one']\nside = [{ text = 't', when = 'title' }]");
     let receive = |url: &str, text| {
-        bench
-            .fake
-            .clone()
-            .receive(request("POST", url, question(text).to_string()))
+        bench.fake.clone().receive(request("POST", url, question(text).to_string()))
     };
     assert_eq!(receive(&url(Api::Chat), "title").class(), Class::Side);
-    assert_eq!(
-        receive("https://api.openai.com/v2/chat/completions", "x").class(),
-        Class::Other
-    );
+    assert_eq!(receive("https://api.openai.com/v2/chat/completions", "x").class(), Class::Other);
     let call = receive(&url(Api::Chat), "x");
     assert_eq!(call.class(), Class::Model);
     read(call.fail(&ErrorKind::RateLimit.into())).is(429, "rate_limit_exceeded");
@@ -73,19 +61,14 @@ fn a_spoiled_reply_counts_as_used_and_is_served_again() {
     ask(&bench, "x").is(200, "one");
     ask(&bench, "x").is(200, "two");
     let unused = &bench.fake.unused()[0];
-    assert_eq!(
-        (unused.summary.as_str(), unused.served, unused.expected),
-        ("two", 1, 2)
-    );
+    assert_eq!((unused.summary.as_str(), unused.served, unused.expected), ("two", 1, 2));
 }
 
 #[test]
 fn rebinding_changes_the_text_and_keeps_the_position() {
     let bench = Bench::new("openai", "replies = ['one', 'draft']");
     ask(&bench, "x");
-    bench
-        .fake
-        .rebind(&toml::from_str("replies = ['one', 'bound']").unwrap());
+    bench.fake.rebind(&toml::from_str("replies = ['one', 'bound']").unwrap());
     ask(&bench, "x").is(200, "bound");
 }
 
@@ -93,12 +76,7 @@ fn rebinding_changes_the_text_and_keeps_the_position() {
 fn a_shell_reply_goes_through_the_tool_that_was_declared() {
     let string = json!({ "type": "string" });
     for (name, properties, required, expected) in [
-        (
-            "exec_command",
-            json!({ "cmd": string }),
-            json!([]),
-            json!({ "cmd": "ls 'a b'" }),
-        ),
+        ("exec_command", json!({ "cmd": string }), json!([]), json!({ "cmd": "ls 'a b'" })),
         (
             "shell",
             json!({ "command": { "type": "array", "items": string } }),
@@ -119,10 +97,7 @@ fn a_shell_reply_goes_through_the_tool_that_was_declared() {
             json!([{ "type": "function", "function": { "name": name, "parameters": parameters } }]);
         let answer = bench.post(&url(Api::Chat), &body).json();
         let function = &answer["choices"][0]["message"]["tool_calls"][0]["function"];
-        assert_eq!(
-            *function,
-            json!({ "name": name, "arguments": expected.to_string() })
-        );
+        assert_eq!(*function, json!({ "name": name, "arguments": expected.to_string() }));
         assert!(
             bench
                 .seen()
@@ -151,21 +126,12 @@ fn a_tool_that_was_not_declared_is_reported() {
 #[test]
 fn only_content_deltas_count_as_events() {
     for api in ALL {
-        let bench = Bench::new(
-            kind(api),
-            "replies = [{ reasoning = 'Hm', text = 'One two three' }]",
-        );
+        let bench =
+            Bench::new(kind(api), "replies = [{ reasoning = 'Hm', text = 'One two three' }]");
         let (url, body) = streamed(api, opening(api));
         let frames = bench.post(&url, &body).frames;
-        assert_eq!(
-            frames.iter().filter(|frame| frame.is_event).count(),
-            5,
-            "{api:?}"
-        );
-        assert!(
-            !frames.last().unwrap().is_event,
-            "a cut after the last delta must lose the end"
-        );
+        assert_eq!(frames.iter().filter(|frame| frame.is_event).count(), 5, "{api:?}");
+        assert!(!frames.last().unwrap().is_event, "a cut after the last delta must lose the end");
     }
 }
 
@@ -174,19 +140,10 @@ fn an_error_among_the_events_breaks_a_stream_or_is_the_whole_answer() {
     let table = "replies = [{ events = [{ text = 'Par' }, { pause = '1ms' }, { error = { kind = 'server', message = 'Boom' } }], times = 2 }]";
     for api in ALL {
         let bench = Bench::new(kind(api), table);
-        assert!(
-            bench
-                .post(&url(api), &opening(api))
-                .is(500, "Boom")
-                .id
-                .is_some()
-        );
+        assert!(bench.post(&url(api), &opening(api)).is(500, "Boom").id.is_some());
         let (url, body) = streamed(api, opening(api));
         let events = bench.post(&url, &body).is(200, "Par").events();
-        assert!(
-            events.last().unwrap().to_string().contains("Boom"),
-            "{api:?}"
-        );
+        assert!(events.last().unwrap().to_string().contains("Boom"), "{api:?}");
     }
 }
 
@@ -195,28 +152,16 @@ fn a_gemini_stream_without_sse_is_one_array() {
     let bench = Bench::new("gemini", "replies = ['One two']");
     let url = url(Api::Gemini).replace(":generate", ":streamGenerate");
     let chunks = bench.post(&url, &opening(Api::Gemini)).json();
-    assert_eq!(
-        chunks[1]["candidates"][0]["content"]["parts"][0]["text"],
-        " two"
-    );
+    assert_eq!(chunks[1]["candidates"][0]["content"]["parts"][0]["text"], " two");
     assert_eq!(chunks[2]["candidates"][0]["finishReason"], "STOP");
 }
 
 #[test]
 fn a_compatible_vendor_has_the_endpoints_below_its_own_prefix() {
-    let bench = Bench::new(
-        "router",
-        "kind = 'openai'\nhosts = ['openrouter.ai']\nreplies = ['Hi']",
-    );
-    bench
-        .get("https://openrouter.ai/api/v1/models")
-        .is(200, "gpt-4.1");
-    bench
-        .post(
-            "https://openrouter.ai/api/v1/chat/completions",
-            &question("x"),
-        )
-        .is(200, "Hi");
+    let bench =
+        Bench::new("router", "kind = 'openai'\nhosts = ['openrouter.ai']\nreplies = ['Hi']");
+    bench.get("https://openrouter.ai/api/v1/models").is(200, "gpt-4.1");
+    bench.post("https://openrouter.ai/api/v1/chat/completions", &question("x")).is(200, "Hi");
 }
 
 #[test]
@@ -228,10 +173,7 @@ fn compressed_bodies_are_read() {
         plain.as_bytes(),
         ruzstd::encoding::CompressionLevel::Fastest,
     );
-    let bench = Bench::new(
-        "openai",
-        "replies = [{ text = 'Found', when = 'needle', times = 2 }]",
-    );
+    let bench = Bench::new("openai", "replies = [{ text = 'Found', when = 'needle', times = 2 }]");
     let send = |encoding, body: Vec<u8>| {
         bench.send(bench.authorized(with(
             request("POST", &url(Api::Chat), body),
@@ -249,9 +191,7 @@ fn a_body_past_the_limit_gets_a_413() {
     let body = bytes::Bytes::from(vec![0; BODY_LIMIT + 1]);
     for api in ALL {
         let bench = Bench::new(kind(api), "replies = ['unused']");
-        let request = bench
-            .authorized(request("POST", &url(api), ""))
-            .map(|_| body.clone());
+        let request = bench.authorized(request("POST", &url(api), "")).map(|_| body.clone());
         bench.send(request).is(413, "");
         assert_eq!(bench.violations(), ["request-shape"]);
     }

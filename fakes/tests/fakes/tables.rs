@@ -40,22 +40,10 @@ fn each_mistake_is_reported_at_its_key() {
 fn a_wrong_value_keeps_its_position() {
     for (table, wrong, words) in [
         ("replies = ['a', { txet = 'b' }]", "txet", "unknown field"),
-        (
-            "replies = [{ error = 'ratelimit' }]",
-            "'ratelimit'",
-            "`rate_limit`",
-        ),
+        ("replies = [{ error = 'ratelimit' }]", "'ratelimit'", "`rate_limit`"),
         ("replies = [{ times = 0 }]", "0", "a number from 1"),
-        (
-            "replies = [{ events = [{ pause = '5' }] }]",
-            "'5'",
-            "a number and a unit",
-        ),
-        (
-            "replies = [{ when = { path = '[' } }]",
-            "'['",
-            "invalid glob",
-        ),
+        ("replies = [{ events = [{ pause = '5' }] }]", "'5'", "a number and a unit"),
+        ("replies = [{ when = { path = '[' } }]", "'['", "invalid glob"),
     ] {
         let error = toml::from_str::<FakeSpec>(table).unwrap_err();
         assert_eq!(&table[error.span().unwrap()], wrong);

@@ -14,9 +14,8 @@ use crate::error::{During, Result};
 use crate::plan::owner_of;
 
 /// File systems that show the kernel's state or other processes, not files.
-const KERNEL_FILE_SYSTEMS: [&str; 9] = [
-    "autofs", "cgroup", "cgroup2", "devpts", "devtmpfs", "mqueue", "nsfs", "proc", "sysfs",
-];
+const KERNEL_FILE_SYSTEMS: [&str; 9] =
+    ["autofs", "cgroup", "cgroup2", "devpts", "devtmpfs", "mqueue", "nsfs", "proc", "sysfs"];
 
 /// The largest file that is copied so that it stays writable.
 pub(crate) const WRITABLE_FILE_BYTES: u64 = 64 << 20;
@@ -44,10 +43,7 @@ impl MountTable {
                 points.push(unescape(point));
             }
         }
-        Self {
-            points,
-            of_the_kernel,
-        }
+        Self { points, of_the_kernel }
     }
 
     pub fn is_of_the_kernel(&self, path: &Path) -> bool {
@@ -122,10 +118,7 @@ impl Folder {
                 owner: self.is_input.then(|| owner_of(&metadata)),
             });
         } else if metadata.is_dir() {
-            entries.push(Entry::Dir {
-                path: path.clone(),
-                mode: metadata.mode() & 0o777,
-            });
+            entries.push(Entry::Dir { path: path.clone(), mode: metadata.mode() & 0o777 });
             for child in children(source) {
                 if !self.hidden.contains(&child) && !mounts.is_of_the_kernel(&child) {
                     let inside = path.join(child.file_name().unwrap_or_default());

@@ -18,10 +18,7 @@ pub(crate) struct Trail {
 
 impl Trail {
     pub fn follow(path: &Path) -> io::Result<Self> {
-        let mut trail = Self {
-            links: Vec::new(),
-            end: PathBuf::from("/"),
-        };
+        let mut trail = Self { links: Vec::new(), end: PathBuf::from("/") };
         trail.walk(path)?;
         Ok(trail)
     }

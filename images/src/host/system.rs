@@ -80,10 +80,7 @@ pub(crate) fn show_system(view: &mut View) -> Result<Vec<Entry>> {
     let has_bash = Path::new("/bin/bash").exists();
     let mut entries = Vec::from(accounts::entries(has_bash, "", ""));
     entries.push(Entry::text("/etc/nsswitch.conf", 0o644, NSSWITCH));
-    entries.push(Entry::Symlink {
-        path: "/etc/mtab".into(),
-        target: "../proc/self/mounts".into(),
-    });
+    entries.push(Entry::Symlink { path: "/etc/mtab".into(), target: "../proc/self/mounts".into() });
     Ok(entries)
 }
 

@@ -40,26 +40,16 @@ pub(super) fn open(mut file: File, name: Option<&str>, scratch: &Path) -> io::Re
     if is_compressed(&file)? {
         let mut expanded = tempfile::tempfile_in(scratch)?;
         let budget = Budget::for_an_image()?;
-        io::copy(
-            &mut budget.meter(decompressed(Box::new(file))?),
-            &mut expanded,
-        )?;
+        io::copy(&mut budget.meter(decompressed(Box::new(file))?), &mut expanded)?;
         file = expanded;
     }
     let archive = Archive::index(file)
         .map_err(|_| invalid("it is not a whole tar file; make one with `docker save`"))?;
     let saved: Vec<Saved> = parse(&archive.document(Path::new("manifest.json"))?)?;
-    let images = choose(
-        saved,
-        |image| image.repo_tags.clone().unwrap_or_default(),
-        name,
-    )?;
+    let images = choose(saved, |image| image.repo_tags.clone().unwrap_or_default(), name)?;
     let image = images.first().ok_or_else(|| invalid("it holds no image"))?;
     let layers = image.layers.iter().flatten().map(|path| archive.blob(path));
-    Contents::new(
-        &archive.document(&image.config)?,
-        layers.collect::<Result<_, _>>()?,
-    )
+    Contents::new(&archive.document(&image.config)?, layers.collect::<Result<_, _>>()?)
 }
 
 impl Archive {
@@ -76,10 +66,7 @@ impl Archive {
                     Member::Link(normal(&path.with_file_name("").join(target)))
                 }
                 Some(target) => Member::Link(normal(&target)),
-                None => Member::Data {
-                    offset: entry.raw_file_position(),
-                    size: entry.size(),
-                },
+                None => Member::Data { offset: entry.raw_file_position(), size: entry.size() },
             };
             members.insert(path, member);
         }
@@ -94,19 +81,14 @@ impl Archive {
             }
         }
         let Some(&Member::Data { offset, size }) = member else {
-            return Err(invalid(format!(
-                "it lacks {path:?}; make it with `docker save`"
-            )));
+            return Err(invalid(format!("it lacks {path:?}; make it with `docker save`")));
         };
         let mut file = self.file.try_clone()?;
         let open = move || {
             file.seek(io::SeekFrom::Start(offset))?;
             Ok(Box::new(file.take(size)) as Reader)
         };
-        Ok(Blob {
-            size,
-            open: Box::new(open),
-        })
+        Ok(Blob { size, open: Box::new(open) })
     }
 
     fn document(&self, path: &Path) -> io::Result<Vec<u8>> {

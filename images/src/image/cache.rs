@@ -71,11 +71,8 @@ pub struct Pruned {
 impl Cache {
     /// `$BACKLOT_CACHE`, or `backlot` in the user's cache folder.
     pub fn of_the_user() -> Result<Self> {
-        let variable = |name| {
-            env::var_os(name)
-                .filter(|value| !value.is_empty())
-                .map(PathBuf::from)
-        };
+        let variable =
+            |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let shared =
             || variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
         let folder = variable("BACKLOT_CACHE").or_else(|| Some(shared()?.join("backlot")));
@@ -93,14 +90,10 @@ impl Cache {
         inputs: &str,
         build: impl FnOnce(&mut File) -> io::Result<()>,
     ) -> Result<PathBuf> {
-        let path = self
-            .part("built")?
-            .join(Digest::of(inputs.as_bytes()).hex());
+        let path = self.part("built")?.join(Digest::of(inputs.as_bytes()).hex());
         if hold(&path).is_none() {
             self.write_whole(&path, build)?;
-            hold(&path)
-                .ok_or(io::ErrorKind::NotFound)
-                .during("read", &path)?;
+            hold(&path).ok_or(io::ErrorKind::NotFound).during("read", &path)?;
         }
         Ok(path)
     }
@@ -119,20 +112,13 @@ impl Cache {
                 bytes,
             })
         };
-        children(&self.folder.join("roots"))
-            .iter()
-            .filter_map(describe)
-            .collect()
+        children(&self.folder.join("roots")).iter().filter_map(describe).collect()
     }
 
     /// Removes the images and built files from before `cutoff`, and whatever killed runs left.
     pub fn prune(&self, cutoff: SystemTime) -> Result<Pruned> {
         let mut pruned = Pruned::default();
-        for image in self
-            .list()
-            .into_iter()
-            .filter(|image| image.last_used <= cutoff)
-        {
+        for image in self.list().into_iter().filter(|image| image.last_used <= cutoff) {
             let _turn = self.lock(image.id.hex())?;
             let root = self.root(&image.id);
             let Ok(description) = File::open(root.join(DESCRIPTION)) else {
@@ -158,13 +144,9 @@ impl Cache {
             read_json(path).is_some_and(|name: Name| !self.root(&name.id).exists())
         };
         let is_old = |path: &PathBuf| {
-            path.metadata()
-                .and_then(|file| file.modified())
-                .is_ok_and(|time| time <= cutoff)
+            path.metadata().and_then(|file| file.modified()).is_ok_and(|time| time <= cutoff)
         };
-        let names = children(&self.folder.join("names"))
-            .into_iter()
-            .filter(is_stale);
+        let names = children(&self.folder.join("names")).into_iter().filter(is_stale);
         let built = children(&self.folder.join("built"))
             .into_iter()
             .filter(is_old)
@@ -184,11 +166,7 @@ impl Cache {
     pub(super) fn note(&self, source: &str, state: &str, id: &Digest) -> Result<()> {
         self.part("names")?;
         let (path, id) = (self.name_path(source), id.clone());
-        let name = Name {
-            source: source.into(),
-            state: state.into(),
-            id,
-        };
+        let name = Name { source: source.into(), state: state.into(), id };
         self.write_whole(&path, |file| file.write_all(&serde_json::to_vec(&name)?))
     }
 
@@ -213,9 +191,7 @@ impl Cache {
         let root = self.part("roots")?.join(id.hex());
         remove_tree(&root)?;
         fs::rename(&partial, &root).during("write", &root)?;
-        self.take(id)
-            .ok_or(io::ErrorKind::NotFound)
-            .during("read", &root)
+        self.take(id).ok_or(io::ErrorKind::NotFound).during("read", &root)
     }
 
     pub(super) fn rootfs(&self, id: &Digest) -> PathBuf {
@@ -250,11 +226,7 @@ impl Cache {
     /// Private, since images may be.
     pub(super) fn part(&self, name: &str) -> Result<PathBuf> {
         let path = self.folder.join(name);
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&path)
-            .during("write", &path)?;
+        DirBuilder::new().recursive(true).mode(0o700).create(&path).during("write", &path)?;
         Ok(path)
     }
 
@@ -277,9 +249,7 @@ impl Cache {
     }
 
     fn name_path(&self, source: &str) -> PathBuf {
-        self.folder
-            .join("names")
-            .join(Digest::of(source.as_bytes()).hex())
+        self.folder.join("names").join(Digest::of(source.as_bytes()).hex())
     }
 }
 

@@ -121,34 +121,19 @@ impl Contents {
     pub fn new(config: &[u8], blobs: Vec<Blob>) -> io::Result<Self> {
         let parsed: Configuration = parse(config)?;
         if !parsed.platform.is_ours() {
-            let (
-                Platform {
-                    os,
-                    architecture: theirs,
-                },
-                ours,
-            ) = (parsed.platform, architecture());
+            let (Platform { os, architecture: theirs }, ours) = (parsed.platform, architecture());
             let theirs = format!("{os}/{theirs}");
-            return Err(invalid(format!(
-                "it is for {theirs:?}, and this is linux/{ours}"
-            )));
+            return Err(invalid(format!("it is for {theirs:?}, and this is linux/{ours}")));
         }
         let diff_ids = parsed.rootfs.diff_ids.unwrap_or_default();
         if diff_ids.len() != blobs.len() {
-            return Err(invalid(
-                "its manifest and its configuration list different layers",
-            ));
+            return Err(invalid("its manifest and its configuration list different layers"));
         }
         let layers = blobs.into_iter().zip(diff_ids);
         Ok(Self {
             id: Digest::of(config),
-            env: parsed
-                .config
-                .and_then(|settings| settings.env)
-                .unwrap_or_default(),
-            layers: layers
-                .map(|(blob, diff_id)| Layer { blob, diff_id })
-                .collect(),
+            env: parsed.config.and_then(|settings| settings.env).unwrap_or_default(),
+            layers: layers.map(|(blob, diff_id)| Layer { blob, diff_id }).collect(),
         })
     }
 }
@@ -156,10 +141,7 @@ impl Contents {
 fn blob(Descriptor { digest, size, .. }: Descriptor, store: &Rc<dyn Store>) -> Blob {
     let store = Rc::clone(store);
     let open = move || Ok(Box::new(digest.verifying(store.blob(&digest)?.take(size))) as Reader);
-    Blob {
-        size,
-        open: Box::new(open),
-    }
+    Blob { size, open: Box::new(open) }
 }
 
 pub(super) fn read_document(reader: impl Read) -> io::Result<Vec<u8>> {
@@ -191,25 +173,16 @@ pub(super) fn choose<T>(
     let Some(wanted) = wanted else {
         // An image that lost its name to a newer one stays in a layout.
         images.retain(|image| all.is_empty() || !names(image).is_empty());
-        return match images
-            .windows(2)
-            .all(|pair| names(&pair[0]) == names(&pair[1]))
-        {
+        return match images.windows(2).all(|pair| names(&pair[0]) == names(&pair[1])) {
             true => Ok(images),
-            false => Err(invalid(format!(
-                "it holds several images; add `:NAME`, one of {all:?}"
-            ))),
+            false => Err(invalid(format!("it holds several images; add `:NAME`, one of {all:?}"))),
         };
     };
     let is_wanted = |name: &String| short_name(name) == short_name(wanted);
-    let chosen: Vec<_> = images
-        .into_iter()
-        .filter(|image| names(image).iter().any(is_wanted))
-        .collect();
+    let chosen: Vec<_> =
+        images.into_iter().filter(|image| names(image).iter().any(is_wanted)).collect();
     match chosen.is_empty() {
-        true => Err(invalid(format!(
-            "it has no image named {wanted:?}, only {all:?}"
-        ))),
+        true => Err(invalid(format!("it has no image named {wanted:?}, only {all:?}"))),
         false => Ok(chosen),
     }
 }
@@ -217,9 +190,6 @@ pub(super) fn choose<T>(
 /// Tools differ in how much of a name's defaults they write down.
 fn short_name(name: &str) -> &str {
     let prefixes = ["docker.io/library/", "docker.io/", "localhost/"];
-    let name = prefixes
-        .iter()
-        .find_map(|prefix| name.strip_prefix(prefix))
-        .unwrap_or(name);
+    let name = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
     name.strip_suffix(":latest").unwrap_or(name)
 }

@@ -38,26 +38,19 @@ pub async fn connect_to_docker() -> Result<Docker, String> {
 }
 
 fn local_socket() -> PathBuf {
-    let of_the_user = env::var_os("XDG_RUNTIME_DIR")
-        .map(PathBuf::from)
-        .into_iter();
+    let of_the_user = env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from).into_iter();
     let of_the_user =
         of_the_user.flat_map(|run| [run.join("docker.sock"), run.join("podman/podman.sock")]);
     let mut sockets = [SYSTEM_SOCKET.into()]
         .into_iter()
         .chain(of_the_user)
         .chain(["/run/podman/podman.sock".into()]);
-    sockets
-        .find(|socket| socket.exists())
-        .unwrap_or_else(|| SYSTEM_SOCKET.into())
+    sockets.find(|socket| socket.exists()).unwrap_or_else(|| SYSTEM_SOCKET.into())
 }
 
 /// The innermost cause, which is the part that means something to a user.
 pub fn explain_docker_error(error: &Error) -> String {
-    match (
-        error,
-        std::iter::successors(error.source(), |&cause| cause.source()).last(),
-    ) {
+    match (error, std::iter::successors(error.source(), |&cause| cause.source()).last()) {
         (Error::DockerResponseServerError { message, .. }, _) => message.clone(),
         (_, Some(cause)) => cause.to_string(),
         (_, None) => error.to_string(),
@@ -93,21 +86,15 @@ pub(super) fn open(name: &str, scratch: &Path) -> io::Result<Contents> {
 
 async fn inspect(docker: &Docker, name: &str) -> io::Result<String> {
     match docker.inspect_image(name).await {
-        Ok(image) => image
-            .id
-            .ok_or_else(|| io::Error::other("the engine gave it no id")),
-        Err(Error::DockerResponseServerError {
-            status_code: 404, ..
-        }) => Err(invalid(
-            "the engine has no such image; build or pull it first",
-        )),
+        Ok(image) => image.id.ok_or_else(|| io::Error::other("the engine gave it no id")),
+        Err(Error::DockerResponseServerError { status_code: 404, .. }) => {
+            Err(invalid("the engine has no such image; build or pull it first"))
+        }
         Err(error) => Err(io::Error::other(explain_docker_error(&error))),
     }
 }
 
 fn with_engine<T>(work: impl AsyncFnOnce(Docker) -> io::Result<T>) -> io::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async { work(connect_to_docker().await.map_err(io::Error::other)?).await })
 }

@@ -27,20 +27,12 @@ impl Digest {
     }
 
     fn algorithm(&self) -> &'static Algorithm {
-        if self.0.starts_with("sha512:") {
-            &SHA512
-        } else {
-            &SHA256
-        }
+        if self.0.starts_with("sha512:") { &SHA512 } else { &SHA256 }
     }
 
     /// A reader that fails at its end unless what it read has this digest.
     pub(super) fn verifying<R: Read>(&self, inner: R) -> Verifying<R> {
-        Verifying {
-            inner,
-            context: Context::new(self.algorithm()),
-            expected: self.clone(),
-        }
+        Verifying { inner, context: Context::new(self.algorithm()), expected: self.clone() }
     }
 }
 
@@ -48,14 +40,8 @@ impl TryFrom<String> for Digest {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let is_hex = |hex: &str| {
-            hex.bytes()
-                .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
-        };
-        match text
-            .split_once(':')
-            .map(|(algorithm, hex)| (algorithm, hex.len(), is_hex(hex)))
-        {
+        let is_hex = |hex: &str| hex.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+        match text.split_once(':').map(|(algorithm, hex)| (algorithm, hex.len(), is_hex(hex))) {
             Some(("sha256", 64, true) | ("sha512", 128, true)) => Ok(Self(text)),
             _ => Err(format!("{text:?} is not a sha256 or sha512 digest")),
         }

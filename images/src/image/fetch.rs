@@ -38,10 +38,7 @@ impl Cache {
         let name = source.to_string();
         let blame = |error| blame(&name, &error);
         let state = state(source).map_err(blame)?;
-        let recall = || {
-            self.recall(&name, &state)
-                .filter(|_| refresh == Refresh::IfChanged)
-        };
+        let recall = || self.recall(&name, &state).filter(|_| refresh == Refresh::IfChanged);
         if let Some(description) = recall() {
             return Ok(description);
         }
@@ -51,9 +48,8 @@ impl Cache {
             return Ok(description);
         }
         let Contents { id, env, layers } = open(source, &self.part("partial")?).map_err(blame)?;
-        let description = self.insert(&id, env, |folder| {
-            apply(&name, layers, folder).map_err(blame)
-        })?;
+        let description =
+            self.insert(&id, env, |folder| apply(&name, layers, folder).map_err(blame))?;
         self.note(&name, &state, &id)?;
         Ok(description)
     }
@@ -76,10 +72,7 @@ fn blame(image: &str, error: &io::Error) -> Error {
 fn state(source: &ImageSource) -> io::Result<String> {
     let of_file = |path: &Path| {
         let file = layout::open_file(path)?.metadata()?;
-        Ok(format!(
-            "{:?}",
-            (file.ino(), file.len(), file.ctime(), file.ctime_nsec())
-        ))
+        Ok(format!("{:?}", (file.ino(), file.len(), file.ctime(), file.ctime_nsec())))
     };
     match source {
         ImageSource::Oci { path, .. } => of_file(&path.join("index.json")),

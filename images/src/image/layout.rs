@@ -9,10 +9,8 @@ use super::Digest;
 use super::contents::{Contents, Descriptor, Document, Reader, Store};
 use super::contents::{choose, invalid, parse, read_document};
 
-const NAME_ANNOTATIONS: [&str; 2] = [
-    "org.opencontainers.image.ref.name",
-    "io.containerd.image.name",
-];
+const NAME_ANNOTATIONS: [&str; 2] =
+    ["org.opencontainers.image.ref.name", "io.containerd.image.name"];
 
 struct Layout(PathBuf);
 
@@ -33,21 +31,16 @@ impl Store for Layout {
     }
 
     fn blob(&self, digest: &Digest) -> io::Result<Reader> {
-        let path = self
-            .0
-            .join("blobs")
-            .join(digest.to_string().replace(':', "/"));
+        let path = self.0.join("blobs").join(digest.to_string().replace(':', "/"));
         Ok(Box::new(open_file(&path)?))
     }
 }
 
 /// Opens a regular file. Anything else could block for ever.
 pub(super) fn open_file(path: &Path) -> io::Result<File> {
-    let opened = path
-        .metadata()
-        .and_then(|metadata| match metadata.is_file() {
-            true => File::open(path),
-            false => Err(io::Error::other("it is not a regular file")),
-        });
+    let opened = path.metadata().and_then(|metadata| match metadata.is_file() {
+        true => File::open(path),
+        false => Err(io::Error::other("it is not a regular file")),
+    });
     opened.map_err(|error| invalid(format!("cannot read {}: {error}", path.display())))
 }

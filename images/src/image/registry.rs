@@ -40,18 +40,11 @@ struct Repository {
 
 pub(super) fn open(name: &str) -> io::Result<Contents> {
     let reference: Reference = name.parse().map_err(|error| invalid(format!("{error}")))?;
-    #[allow(
-        deprecated,
-        reason = "the other provider needs a C++ toolchain to build"
-    )]
+    #[allow(deprecated, reason = "the other provider needs a C++ toolchain to build")]
     let provider = rustls::crypto::ring::default_provider();
     // It only fails if a provider is installed already.
     let _ = provider.install_default();
-    let runtime = Rc::new(
-        tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()?,
-    );
+    let runtime = Rc::new(tokio::runtime::Builder::new_current_thread().enable_all().build()?);
     let login = stored_login(reference.registry())?;
 
     let attempt = |protocol| {
@@ -73,11 +66,9 @@ pub(super) fn open(name: &str) -> io::Result<Contents> {
     .map_err(|error| explain(&error, &reference))?;
 
     let manifest = match reference.digest() {
-        Some(digest) => read_document(
-            Digest::try_from(digest.to_owned())
-                .map_err(invalid)?
-                .verifying(manifest),
-        ),
+        Some(digest) => {
+            read_document(Digest::try_from(digest.to_owned()).map_err(invalid)?.verifying(manifest))
+        }
         None => read_document(manifest),
     };
     Contents::resolve(parse(&manifest?)?, Rc::new(repository))
@@ -95,18 +86,11 @@ fn client(protocol: ClientProtocol) -> Result<Client, OciDistributionError> {
 
 fn is_loopback(registry: &str) -> bool {
     let host = registry.rsplit_once(':').map_or(registry, |(host, _)| host);
-    host == "localhost"
-        || host
-            .parse()
-            .is_ok_and(|address: IpAddr| address.is_loopback())
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 fn stored_login(registry: &str) -> io::Result<RegistryAuth> {
-    let server = if registry == "docker.io" {
-        HUB_LOGIN
-    } else {
-        registry
-    };
+    let server = if registry == "docker.io" { HUB_LOGIN } else { registry };
     let found = docker_credential::get_credential(server)
         .or_else(|error| docker_credential::get_podman_credential(registry).map_err(|_| error));
     match found {
@@ -114,10 +98,9 @@ fn stored_login(registry: &str) -> io::Result<RegistryAuth> {
             Ok(RegistryAuth::Basic(user, password))
         }
         // The user name that registries with identity tokens, such as Azure's, take them under.
-        Ok(DockerCredential::IdentityToken(token)) => Ok(RegistryAuth::Basic(
-            "00000000-0000-0000-0000-000000000000".into(),
-            token,
-        )),
+        Ok(DockerCredential::IdentityToken(token)) => {
+            Ok(RegistryAuth::Basic("00000000-0000-0000-0000-000000000000".into(), token))
+        }
         Err(CredentialRetrievalError::CredentialDecodingError) => Err(io::Error::other(format!(
             "the stored login for {registry} is malformed; run `docker login {registry}`"
         ))),
@@ -151,9 +134,7 @@ fn explain(error: &OciDistributionError, reference: &Reference) -> io::Error {
 
 impl Repository {
     fn pull_manifest(&self, reference: &Reference) -> Result<Reader, OciDistributionError> {
-        let pull = self
-            .client
-            .pull_manifest_raw(reference, &self.login, &ACCEPTED);
+        let pull = self.client.pull_manifest_raw(reference, &self.login, &ACCEPTED);
         Ok(Box::new(io::Cursor::new(self.runtime.block_on(pull)?.0)))
     }
 }
@@ -161,19 +142,13 @@ impl Repository {
 impl Store for Repository {
     fn manifest(&self, digest: &Digest) -> io::Result<Reader> {
         let reference = self.reference.clone_with_digest(digest.to_string());
-        self.pull_manifest(&reference)
-            .map_err(|error| explain(&error, &reference))
+        self.pull_manifest(&reference).map_err(|error| explain(&error, &reference))
     }
 
     fn blob(&self, digest: &Digest) -> io::Result<Reader> {
         let digest = digest.to_string();
-        let pull = self
-            .client
-            .pull_blob_stream(&self.reference, digest.as_str());
-        let body = self
-            .runtime
-            .block_on(pull)
-            .map_err(|error| explain(&error, &self.reference))?;
+        let pull = self.client.pull_blob_stream(&self.reference, digest.as_str());
+        let body = self.runtime.block_on(pull).map_err(|error| explain(&error, &self.reference))?;
         Ok(Box::new(Download {
             runtime: Rc::clone(&self.runtime),
             body,

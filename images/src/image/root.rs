@@ -89,8 +89,7 @@ impl Root {
 
         let has_bash = self.resolve(Path::new("/bin/bash")).is_some();
         let (passwd, group) = (self.text("/etc/passwd"), self.text("/etc/group"));
-        plan.entries
-            .extend(accounts::entries(has_bash, &passwd, &group));
+        plan.entries.extend(accounts::entries(has_bash, &passwd, &group));
 
         for (name, value) in self.env.iter().filter_map(|pair| pair.split_once('=')) {
             match name {
@@ -118,9 +117,7 @@ impl Root {
     }
 
     fn text(&self, path: &str) -> String {
-        let file = self
-            .resolve(Path::new(path))
-            .and_then(|path| File::open(path).ok());
+        let file = self.resolve(Path::new(path)).and_then(|path| File::open(path).ok());
         let read = |file: File| io::read_to_string(file.take(ACCOUNTS_BYTES)).ok();
         file.and_then(read).unwrap_or_default()
     }

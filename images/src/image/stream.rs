@@ -43,10 +43,7 @@ pub fn decompressed(mut reader: Box<dyn Read>) -> io::Result<Box<dyn Read>> {
     let source = BufReader::with_capacity(BUFFER_BYTES, io::Cursor::new(start).chain(reader));
     Ok(match compression {
         Some(Compression::Gzip) => Box::new(MultiGzDecoder::new(source)) as Reader,
-        Some(Compression::Zstd) => Box::new(Zstd {
-            source,
-            frame: FrameDecoder::new(),
-        }),
+        Some(Compression::Zstd) => Box::new(Zstd { source, frame: FrameDecoder::new() }),
         None => Box::new(source),
     })
 }
@@ -72,10 +69,9 @@ impl<R: BufRead> Read for Zstd<R> {
                 Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
                     length,
                     ..
-                })) => drop(io::copy(
-                    &mut (&mut self.source).take(length.into()),
-                    &mut io::sink(),
-                )?),
+                })) => {
+                    drop(io::copy(&mut (&mut self.source).take(length.into()), &mut io::sink())?)
+                }
                 other => other.map_err(|error| invalid(format!("bad zstd data: {error}")))?,
             }
         }
@@ -91,17 +87,14 @@ pub(super) struct Budget {
 
 impl Budget {
     pub fn new(bytes: u64, complaint: impl Into<String>) -> Self {
-        Self {
-            left: Cell::new(bytes),
-            complaint: complaint.into(),
-        }
+        Self { left: Cell::new(bytes), complaint: complaint.into() }
     }
 
     pub fn for_an_image() -> io::Result<Self> {
         let mib = match std::env::var(LIMIT_VARIABLE) {
-            Ok(text) => text
-                .parse()
-                .map_err(|_| invalid(format!("{LIMIT_VARIABLE} is not a number")))?,
+            Ok(text) => {
+                text.parse().map_err(|_| invalid(format!("{LIMIT_VARIABLE} is not a number")))?
+            }
             Err(_) => DEFAULT_LIMIT_MIB,
         };
         let complaint =
@@ -120,10 +113,7 @@ impl Budget {
     }
 
     pub fn meter<R: Read>(&self, inner: R) -> Metered<'_, R> {
-        Metered {
-            inner,
-            budget: self,
-        }
+        Metered { inner, budget: self }
     }
 }
 

@@ -20,20 +20,11 @@ use crate::{Error, ImageSource};
 fn layer(lines: &[impl AsRef<str>]) -> Vec<u8> {
     let mut builder = tar::Builder::new(Vec::new());
     for line in lines.iter().map(AsRef::as_ref) {
-        let kinds = [
-            ("->", EntryType::Symlink),
-            ("=>", EntryType::Link),
-            ("=", EntryType::Regular),
-        ];
-        let split = kinds
-            .iter()
-            .find_map(|(mark, kind)| Some((line.split_once(mark)?, *kind)));
+        let kinds =
+            [("->", EntryType::Symlink), ("=>", EntryType::Link), ("=", EntryType::Regular)];
+        let split = kinds.iter().find_map(|(mark, kind)| Some((line.split_once(mark)?, *kind)));
         let ((path, rest), kind) = split.unwrap_or(((line, ""), EntryType::Directory));
-        let (content, target) = if kind.is_file() {
-            (rest, "")
-        } else {
-            ("", rest)
-        };
+        let (content, target) = if kind.is_file() { (rest, "") } else { ("", rest) };
         let mut header = tar::Header::new_old();
         // Written raw: the builder's own setters refuse the paths that matter here.
         header.as_old_mut().name[..path.len()].copy_from_slice(path.as_bytes());
@@ -104,12 +95,7 @@ impl Bench {
 
     fn unpack(&self, layers: &[&[&str]]) -> Result<PathBuf, Error> {
         let layers: Vec<_> = layers.iter().map(|lines| layer(lines)).collect();
-        self.publish(
-            &layers
-                .iter()
-                .map(|layer| (&**layer, &**layer))
-                .collect::<Vec<_>>(),
-        );
+        self.publish(&layers.iter().map(|layer| (&**layer, &**layer)).collect::<Vec<_>>());
         self.pull()
     }
 }
@@ -117,14 +103,7 @@ impl Bench {
 #[test]
 fn whiteouts_remove_from_lower_layers_only() {
     let bench = Bench::new();
-    let lower = [
-        "gone=1",
-        "tree/a/b=1",
-        "opaque/old=1",
-        "opaque/sub/old=1",
-        "swap/x=1",
-        "stays=1",
-    ];
+    let lower = ["gone=1", "tree/a/b=1", "opaque/old=1", "opaque/sub/old=1", "swap/x=1", "stays=1"];
     let upper = [
         ".wh.gone=",
         ".wh.tree=",
@@ -137,14 +116,7 @@ fn whiteouts_remove_from_lower_layers_only() {
     let root = bench.unpack(&[&lower, &upper]).unwrap();
     assert_eq!(
         listing(&root),
-        [
-            "opaque/",
-            "opaque/sub/",
-            "opaque/sub/new=2",
-            "own=2",
-            "stays=1",
-            "swap=2"
-        ]
+        ["opaque/", "opaque/sub/", "opaque/sub/new=2", "own=2", "stays=1", "swap=2"]
     );
 }
 
@@ -152,23 +124,9 @@ fn whiteouts_remove_from_lower_layers_only() {
 fn links_resolve_inside_the_image() {
     let bench = Bench::new();
     let root = bench
-        .unpack(&[
-            &["usr/bin/", "bin->/usr/bin"],
-            &["bin/a=1", "b=>bin/a"],
-            &["c=>b", "b=2"],
-        ])
+        .unpack(&[&["usr/bin/", "bin->/usr/bin"], &["bin/a=1", "b=>bin/a"], &["c=>b", "b=2"]])
         .unwrap();
-    assert_eq!(
-        listing(&root),
-        [
-            "b=2",
-            "bin->/usr/bin",
-            "c=1",
-            "usr/",
-            "usr/bin/",
-            "usr/bin/a=1"
-        ]
-    );
+    assert_eq!(listing(&root), ["b=2", "bin->/usr/bin", "c=1", "usr/", "usr/bin/", "usr/bin/a=1"]);
     let file = root.join("c").metadata().unwrap();
     assert_eq!((file.nlink(), file.mode() & 0o7777), (2, 0o555));
 }
@@ -184,13 +142,8 @@ fn gzip_and_zstd_may_come_in_several_frames() {
     let zstd = |bytes: &[u8]| compress_to_vec(bytes, CompressionLevel::Fastest);
     let skippable = vec![0x50, 0x2a, 0x4d, 0x18, 2, 0, 0, 0, 9, 9];
     let gzipped = [gzip(&first[..300]), gzip(&first[300..])].concat();
-    let chunked = [
-        zstd(&second[..300]),
-        skippable.clone(),
-        zstd(&second[300..]),
-        skippable,
-    ]
-    .concat();
+    let chunked =
+        [zstd(&second[..300]), skippable.clone(), zstd(&second[300..]), skippable].concat();
     let bench = Bench::new();
     bench.publish(&[(&first, &gzipped), (&second, &chunked)]);
     assert_eq!(listing(&bench.pull().unwrap()), ["a=1", "b=2"]);
@@ -205,13 +158,7 @@ fn a_layer_with_another_digest_is_refused_and_nothing_is_kept() {
     assert!(bench.pull().unwrap_err().to_string().contains("damaged"));
     // The configuration vouches for it, the manifest does not.
     bench.publish(&[(&wrong, &right)]);
-    fs::write(
-        bench
-            .path("layout/blobs/sha256")
-            .join(Digest::of(&right).hex()),
-        &wrong,
-    )
-    .unwrap();
+    fs::write(bench.path("layout/blobs/sha256").join(Digest::of(&right).hex()), &wrong).unwrap();
     assert!(bench.pull().unwrap_err().to_string().contains("damaged"));
     assert!(Cache::at(&bench.path("cache")).list().is_empty());
     assert!(listing(&bench.path("cache/v1/partial")).is_empty());
@@ -220,28 +167,18 @@ fn a_layer_with_another_digest_is_refused_and_nothing_is_kept() {
 #[test]
 fn oversized_headers_are_refused() {
     let mut builder = tar::Builder::new(Vec::new());
-    builder
-        .append_pax_extensions([("comment", &*vec![b'x'; 2 << 20])])
-        .unwrap();
+    builder.append_pax_extensions([("comment", &*vec![b'x'; 2 << 20])]).unwrap();
     let layer = [&builder.get_ref()[..], &layer(&["a=1"])].concat();
     let bench = Bench::new();
     bench.publish(&[(&layer, &layer)]);
-    assert!(
-        bench
-            .pull()
-            .unwrap_err()
-            .to_string()
-            .contains("1 MiB of headers")
-    );
+    assert!(bench.pull().unwrap_err().to_string().contains("1 MiB of headers"));
 }
 
 #[test]
 fn an_image_in_use_is_not_pruned() {
     let bench = Bench::new();
     let root = bench.unpack(&[&["a=1"]]).unwrap();
-    let pruned = Cache::at(&bench.path("cache"))
-        .prune(std::time::SystemTime::now())
-        .unwrap();
+    let pruned = Cache::at(&bench.path("cache")).prune(std::time::SystemTime::now()).unwrap();
     assert_eq!((pruned.removed.len(), pruned.in_use.len()), (0, 1));
     assert_eq!(listing(&root), ["a=1"]);
 }
@@ -260,29 +197,13 @@ fn hostile_entry() -> impl Strategy<Value = String> {
         "../outside/x",
         "@/x",
     ];
-    let targets = [
-        "@",
-        "@/x",
-        "../outside",
-        "../outside/x",
-        "a",
-        "a/x",
-        "b",
-        "..",
-    ];
+    let targets = ["@", "@/x", "../outside", "../outside/x", "a", "a/x", "b", ".."];
     let marks = prop::sample::select(vec!["->", "->", "=>", "=", ""]);
-    (
-        prop::sample::select(names.to_vec()),
-        marks,
-        prop::sample::select(targets.to_vec()),
+    (prop::sample::select(names.to_vec()), marks, prop::sample::select(targets.to_vec())).prop_map(
+        |(name, mark, target)| {
+            if mark.is_empty() { name.into() } else { format!("{name}{mark}{target}") }
+        },
     )
-        .prop_map(|(name, mark, target)| {
-            if mark.is_empty() {
-                name.into()
-            } else {
-                format!("{name}{mark}{target}")
-            }
-        })
 }
 
 proptest! {

@@ -38,10 +38,7 @@ struct Unpacker<'a> {
 pub(super) fn apply(layer: impl Read, root: &Confined, budget: &Budget) -> io::Result<()> {
     let made = HashSet::new();
     let mut unpacker = Unpacker { root, budget, made };
-    let allowance = Budget::new(
-        HEADER_BYTES,
-        "a layer has an entry with over 1 MiB of headers",
-    );
+    let allowance = Budget::new(HEADER_BYTES, "a layer has an entry with over 1 MiB of headers");
     let mut archive = tar::Archive::new(allowance.meter(layer));
     for entry in archive.entries()? {
         let mut entry = entry?;
@@ -152,9 +149,7 @@ impl Unpacker<'_> {
 
     fn remove_lower_in(&self, folder: &Path) -> io::Result<()> {
         let children: Vec<_> = fs::read_dir(folder)?.collect::<Result<_, _>>()?;
-        children
-            .iter()
-            .try_for_each(|child| self.remove_lower(&child.path()))
+        children.iter().try_for_each(|child| self.remove_lower(&child.path()))
     }
 }
 
@@ -167,9 +162,7 @@ fn split(path: &Path) -> io::Result<Option<(&Path, &OsStr)>> {
 }
 
 fn link_name(entry: &tar::Entry<impl Read>) -> io::Result<PathBuf> {
-    let name = entry
-        .link_name()?
-        .ok_or_else(|| invalid("a link has no target"))?;
+    let name = entry.link_name()?.ok_or_else(|| invalid("a link has no target"))?;
     Ok(name.into_owned())
 }
 

@@ -14,11 +14,8 @@ use crate::Caller;
 use crate::error::{Error, Result};
 
 /// Version managers whose shims are links to one binary, and the command that answers `which`.
-const PROXIES: [(&str, &str); 3] = [
-    ("mise", "mise"),
-    ("rustup", "rustup"),
-    ("volta-shim", "volta"),
-];
+const PROXIES: [(&str, &str); 3] =
+    [("mise", "mise"), ("rustup", "rustup"), ("volta-shim", "volta")];
 
 /// Finds a name on the caller's `PATH`, or checks a path. A shim gives the program behind it.
 pub fn find_program(text: &str) -> Option<PathBuf> {
@@ -31,13 +28,8 @@ pub(super) fn find(text: &str, caller: &Caller) -> Result<PathBuf> {
         let path: PathBuf = caller.folder.join(text).components().collect();
         return usable(path.clone()).ok_or(Error::NotExecutable(path));
     }
-    let mut candidates = caller
-        .path
-        .iter()
-        .map(|folder| caller.folder.join(folder).join(text));
-    candidates
-        .find_map(usable)
-        .ok_or_else(|| Error::ProgramNotFound(text.to_owned()))
+    let mut candidates = caller.path.iter().map(|folder| caller.folder.join(folder).join(text));
+    candidates.find_map(usable).ok_or_else(|| Error::ProgramNotFound(text.to_owned()))
 }
 
 fn is_executable(path: &Path) -> bool {
@@ -52,11 +44,7 @@ fn behind_shim(path: PathBuf, caller: &Caller) -> Option<PathBuf> {
     static ANSWERS: Mutex<BTreeMap<Question, Option<PathBuf>>> = Mutex::new(BTreeMap::new());
 
     // This runs a program on the host, which a path in a scenario must not be able to choose.
-    if !caller
-        .path
-        .iter()
-        .any(|folder| path.parent() == Some(folder))
-    {
+    if !caller.path.iter().any(|folder| path.parent() == Some(folder)) {
         return Some(path);
     }
     let Some(mut manager) = script_manager(&path).or_else(|| proxy_manager(&path)) else {
@@ -73,22 +61,15 @@ fn behind_shim(path: PathBuf, caller: &Caller) -> Option<PathBuf> {
         (answer.is_absolute() && is_executable(&answer)).then_some(answer)
     };
     let mut answers = ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
-    answers
-        .entry((path, caller.folder.clone()))
-        .or_insert_with(ask)
-        .clone()
+    answers.entry((path, caller.folder.clone())).or_insert_with(ask).clone()
 }
 
 /// pyenv, rbenv, nodenv and asdf write scripts that end in `exec MANAGER exec NAME`.
 fn script_manager(path: &Path) -> Option<Command> {
     let text = head(path.parent()?.ends_with("shims").then_some(path)?, 4096)?;
-    let manager = text
-        .lines()
-        .find_map(|line| line.strip_prefix("exec ")?.split_once(" exec "))?;
+    let manager = text.lines().find_map(|line| line.strip_prefix("exec ")?.split_once(" exec "))?;
     let mut command = Command::new(manager.0.trim_matches('"'));
-    let exports = text
-        .lines()
-        .filter_map(|line| line.strip_prefix("export ")?.split_once('='));
+    let exports = text.lines().filter_map(|line| line.strip_prefix("export ")?.split_once('='));
     command.envs(exports.map(|(name, value)| (name, value.trim_matches('"'))));
     Some(command)
 }

@@ -41,9 +41,7 @@ impl Importer<'_> {
     /// `place` is canonical but for its last component.
     pub(super) fn bring_installation(&mut self, place: &Path) -> Result<()> {
         let is_system = |folder: &Path| {
-            ["/", "/usr", "/usr/local"]
-                .iter()
-                .any(|system| folder == Path::new(system))
+            ["/", "/usr", "/usr/local"].iter().any(|system| folder == Path::new(system))
         };
         if let Some(store) = shared_store_of(place) {
             self.view.show(store, &PRIVATE, true)?;
@@ -79,11 +77,7 @@ impl Importer<'_> {
         // Workspaces and `npm link` leave links to packages that are kept elsewhere.
         let packages = children(modules).into_iter().flat_map(|path| {
             let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-            if name.starts_with(b"@") {
-                children(&path)
-            } else {
-                vec![path]
-            }
+            if name.starts_with(b"@") { children(&path) } else { vec![path] }
         });
         for link in packages.filter(|path| path.is_symlink()) {
             self.bring_sources(&link)?;
@@ -109,9 +103,7 @@ impl Importer<'_> {
 
     pub(super) fn show_parts(&mut self, prefix: &Path, parts: &[&str]) -> Result<()> {
         let parts = parts.iter().map(|part| prefix.join(part));
-        parts
-            .filter(|part| part.exists())
-            .try_for_each(|part| self.view.show_whole(&part))
+        parts.filter(|part| part.exists()).try_for_each(|part| self.view.show_whole(&part))
     }
 
     /// Whether the folder holds much besides software, whatever is installed in it.
@@ -130,16 +122,13 @@ pub(super) fn prefix_of(program: &Path) -> Option<&Path> {
 
 /// The outermost `node_modules`, since Node searches all of them on the way up.
 pub(super) fn node_modules_of(file: &Path) -> Option<&Path> {
-    file.ancestors()
-        .filter(|folder| folder.ends_with("node_modules"))
-        .last()
+    file.ancestors().filter(|folder| folder.ends_with("node_modules")).last()
 }
 
 /// Nix and Homebrew spread a program over many packages that refer to each other.
 fn shared_store_of(file: &Path) -> Option<&Path> {
-    file.ancestors()
-        .find_map(|folder| match folder.ends_with("Cellar") {
-            true => folder.parent(),
-            false => (folder == Path::new("/nix/store")).then_some(folder),
-        })
+    file.ancestors().find_map(|folder| match folder.ends_with("Cellar") {
+        true => folder.parent(),
+        false => (folder == Path::new("/nix/store")).then_some(folder),
+    })
 }

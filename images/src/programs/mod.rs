@@ -39,24 +39,14 @@ impl<'a> Importer<'a> {
         image: Option<&'a Root>,
         plan: &'a mut RootPlan,
     ) -> Self {
-        Self {
-            caller,
-            view,
-            mounts,
-            image,
-            plan,
-            helpers: Vec::new(),
-            seen: BTreeSet::new(),
-        }
+        Self { caller, view, mounts, image, plan, helpers: Vec::new(), seen: BTreeSet::new() }
     }
 
     pub fn import(mut self, declared: &[String]) -> Result<()> {
         // Of two programs with one name, the scenario's own comes after those of its `use` files.
         let located: Result<Vec<_>> = declared.iter().map(|text| self.locate(text)).collect();
         for program in located? {
-            self.plan
-                .programs
-                .retain(|other| other.name != program.name);
+            self.plan.programs.retain(|other| other.name != program.name);
             self.plan.programs.push(program.clone());
             if self.image.is_none_or(|image| !image.holds(&program.source)) {
                 self.bring(&program.path)?;
@@ -68,13 +58,10 @@ impl<'a> Importer<'a> {
 
     /// An image's own program goes before the host's, unless a path says otherwise.
     fn locate(&self, text: &str) -> Result<Program> {
-        let in_image = self
-            .image
-            .filter(|_| !text.contains('/'))
-            .and_then(|image| {
-                let mut candidates = self.plan.path.iter().map(|folder| folder.join(text));
-                candidates.find_map(|path| Some((image.resolve(&path)?, path)))
-            });
+        let in_image = self.image.filter(|_| !text.contains('/')).and_then(|image| {
+            let mut candidates = self.plan.path.iter().map(|folder| folder.join(text));
+            candidates.find_map(|path| Some((image.resolve(&path)?, path)))
+        });
         let (source, path) = match in_image {
             Some(found) => found,
             None => {
@@ -106,15 +93,11 @@ impl<'a> Importer<'a> {
     }
 
     fn bring_interpreter(&mut self, program: &Path, file: &Path, line: Interpreter) -> Result<()> {
-        let missing = |interpreter: String| Error::NoInterpreter {
-            script: program.to_owned(),
-            interpreter,
-        };
+        let missing =
+            |interpreter: String| Error::NoInterpreter { script: program.to_owned(), interpreter };
         if !self.image_has(&line.path) {
             if !line.path.is_file() || !line.path.is_absolute() {
-                return Err(missing(
-                    line.path.to_string_lossy().escape_debug().to_string(),
-                ));
+                return Err(missing(line.path.to_string_lossy().escape_debug().to_string()));
             }
             self.bring(&line.path)?;
         }
@@ -137,12 +120,7 @@ impl<'a> Importer<'a> {
 
     /// Returns whether the program exists.
     fn bring_helper(&mut self, text: &str) -> Result<bool> {
-        if self
-            .plan
-            .programs
-            .iter()
-            .any(|program| program.name == text)
-        {
+        if self.plan.programs.iter().any(|program| program.name == text) {
             return Ok(true);
         }
         let Ok(helper) = self.locate(text) else {
@@ -162,10 +140,7 @@ impl<'a> Importer<'a> {
         if !missing.is_empty() && !search.is_empty() {
             runtime = Runtime::of(executable, search).0;
             let value = std::env::join_paths(search).unwrap_or_default();
-            self.plan.env.push((
-                "LD_LIBRARY_PATH".into(),
-                value.to_string_lossy().into_owned(),
-            ));
+            self.plan.env.push(("LD_LIBRARY_PATH".into(), value.to_string_lossy().into_owned()));
         }
         let libraries = runtime.libraries.into_iter().map(|library| library.path);
         for path in runtime.loader.into_iter().chain(libraries) {
@@ -190,7 +165,6 @@ impl<'a> Importer<'a> {
     }
 
     fn image_has(&self, path: &Path) -> bool {
-        self.image
-            .is_some_and(|image| image.resolve(path).is_some())
+        self.image.is_some_and(|image| image.resolve(path).is_some())
     }
 }

@@ -21,11 +21,7 @@ impl Importer<'_> {
 
         let mut path: Vec<PathBuf> = Vec::new();
         for folder in programs.iter().filter_map(|program| program.path.parent()) {
-            if !path
-                .iter()
-                .chain(&self.plan.path)
-                .any(|other| other == folder)
-            {
+            if !path.iter().chain(&self.plan.path).any(|other| other == folder) {
                 path.push(folder.to_owned());
             }
         }
@@ -51,16 +47,7 @@ fn pin(program: &Program) -> Entry {
         return Entry::Symlink { path, target };
     }
     // Python finds its venv by the path that it was started through, so a link would leave it.
-    let pieces: Vec<_> = program
-        .path
-        .as_os_str()
-        .as_bytes()
-        .split(|&byte| byte == b'\'')
-        .collect();
+    let pieces: Vec<_> = program.path.as_os_str().as_bytes().split(|&byte| byte == b'\'').collect();
     let quoted = pieces.join(&br"'\''"[..]);
-    Entry::text(
-        path,
-        0o755,
-        [b"#!/bin/sh\nexec '", &*quoted, b"' \"$@\"\n"].concat(),
-    )
+    Entry::text(path, 0o755, [b"#!/bin/sh\nexec '", &*quoted, b"' \"$@\"\n"].concat())
 }

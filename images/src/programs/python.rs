@@ -88,7 +88,5 @@ fn editable_paths(file: &Path) -> Vec<PathBuf> {
     };
     let absolute = candidates.into_iter().filter(|text| text.starts_with('/'));
     // setuptools maps a single module to its path without the ending.
-    absolute
-        .flat_map(|path| [path.into(), format!("{path}.py").into()])
-        .collect()
+    absolute.flat_map(|path| [path.into(), format!("{path}.py").into()]).collect()
 }

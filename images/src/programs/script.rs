@@ -17,10 +17,7 @@ pub(super) struct Interpreter {
 impl Interpreter {
     pub fn name(&self) -> String {
         let path = self.looked_up.as_deref().map_or(&*self.path, Path::new);
-        path.file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
+        path.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 }
 
@@ -31,11 +28,7 @@ pub(super) fn interpreter(file: &Path) -> Option<Interpreter> {
 /// The start of a file, as text.
 pub(super) fn head(file: &Path, bytes: u64) -> Option<String> {
     let mut start = Vec::new();
-    File::open(file)
-        .ok()?
-        .take(bytes)
-        .read_to_end(&mut start)
-        .ok()?;
+    File::open(file).ok()?.take(bytes).read_to_end(&mut start).ok()?;
     Some(String::from_utf8_lossy(&start).into_owned())
 }
 

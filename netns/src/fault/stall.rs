@@ -11,7 +11,5 @@ pub fn stall(
     at: Cut,
     silence: impl Future<Output = ()> + Send + 'static,
 ) -> Frames {
-    at.then(frames, |rest| {
-        silence.map(|()| rest).flatten_stream().boxed()
-    })
+    at.then(frames, |rest| silence.map(|()| rest).flatten_stream().boxed())
 }

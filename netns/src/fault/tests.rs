@@ -48,10 +48,7 @@ fn a_stalled_reply_goes_on_where_it_stopped() {
 fn a_corrupt_event_keeps_its_framing() {
     let reply = frames(&["data: [1]\n\n", "data: [1234]\n\n", "data: [3]\n\n"]);
     let (bytes, _) = read(&mut corrupt(reply, Cut::Events(1), || ()));
-    assert_eq!(
-        bytes,
-        b"data: [1]\n\ndata: [1\x01\x01\x01\x01\n\ndata: [3]\n\n"
-    );
+    assert_eq!(bytes, b"data: [1]\n\ndata: [1\x01\x01\x01\x01\n\ndata: [3]\n\n");
 }
 
 proptest! {

@@ -56,10 +56,7 @@ impl SetupError {
 }
 
 fn step<T>(step: impl Into<String>, result: io::Result<T>) -> Result<T, SetupError> {
-    result.map_err(|cause| SetupError {
-        step: step.into(),
-        cause,
-    })
+    result.map_err(|cause| SetupError { step: step.into(), cause })
 }
 
 /// The world namespace, kept alive by its sockets after init has left it.
@@ -75,10 +72,7 @@ impl World {
     pub fn open(ports: &[u16]) -> Result<Self, SetupError> {
         let netlink = step("open a netlink socket", Netlink::open())?;
         step("bring the world's loopback up", netlink.set_up(LOOPBACK))?;
-        step(
-            "make every address local to the world",
-            netlink.claim_all_addresses(LOOPBACK),
-        )?;
+        step("make every address local to the world", netlink.claim_all_addresses(LOOPBACK))?;
 
         let mut sockets = vec![
             step("open a raw TCP socket", raw(Protocol::TCP))?,
@@ -103,20 +97,11 @@ impl World {
         step("bring the loopback up", guest.set_up(LOOPBACK))?;
         step("create a veth pair", world.add_veth(UPLINK, ETH0))?;
         step("bring eth0 up", guest.set_up(ETH0))?;
-        step(
-            "give eth0 its address",
-            guest.add_address(ETH0, GUEST, LINK_PREFIX),
-        )?;
+        step("give eth0 its address", guest.add_address(ETH0, GUEST, LINK_PREFIX))?;
         step("add the default route", guest.route_all_via(ETH0, GATEWAY))?;
-        step(
-            "give the gateway its address",
-            world.add_address(UPLINK, GATEWAY, 32),
-        )?;
+        step("give the gateway its address", world.add_address(UPLINK, GATEWAY, 32))?;
         step("route to the guest", world.exempt_address(UPLINK, GUEST))?;
-        step(
-            "get a carrier on the veth pair",
-            world.await_carrier(UPLINK),
-        )?;
+        step("get a carrier on the veth pair", world.await_carrier(UPLINK))?;
 
         let loopback = step("open a raw TCP socket", raw(Protocol::TCP))?;
         let sockets = std::iter::once(loopback).chain(self.sockets);

@@ -34,12 +34,7 @@ impl Budget {
     }
 
     pub fn reserve(&self) -> Reservation {
-        Reservation {
-            budget: self.clone(),
-            bytes: 0,
-            pooled: None,
-            turn: None,
-        }
+        Reservation { budget: self.clone(), bytes: 0, pooled: None, turn: None }
     }
 }
 

@@ -50,11 +50,7 @@ impl Registry {
     }
 
     pub fn all(&self) -> Vec<Arc<Connection>> {
-        self.open
-            .lock()
-            .values()
-            .filter_map(Weak::upgrade)
-            .collect()
+        self.open.lock().values().filter_map(Weak::upgrade).collect()
     }
 }
 

@@ -22,11 +22,7 @@ pub(super) fn answer(shared: &Shared, server: &Peer, from: u16, bytes: &[u8]) ->
     let request = Message::from_vec(bytes).ok();
     let queries = request.as_ref().map_or(&[][..], Message::queries);
     let names: Vec<_> = queries.iter().map(|query| text(query.name())).collect();
-    shared.handler.observe(Observation::Query {
-        server,
-        names: &names,
-        bytes,
-    });
+    shared.handler.observe(Observation::Query { server, names: &names, bytes });
     let request = request.as_ref()?;
 
     let mut reply = Message::new();
@@ -39,11 +35,7 @@ pub(super) fn answer(shared: &Shared, server: &Peer, from: u16, bytes: &[u8]) ->
         return reply.set_response_code(ResponseCode::FormErr).to_vec().ok();
     };
     reply.add_query(query.clone());
-    let asked = Asked {
-        kind: query.query_type(),
-        id: request.id(),
-        from,
-    };
+    let asked = Asked { kind: query.query_type(), id: request.id(), from };
     match resolve(shared, server, query, asked) {
         Ok(data) => {
             let record = |data| Record::from_rdata(query.name().clone(), TTL, data);
@@ -64,15 +56,10 @@ fn resolve(
 ) -> Result<Option<RData>, LookupFault> {
     let kind = asked.kind;
     if let (RecordType::PTR, Ok(network)) = (kind, query.name().parse_arpa_name()) {
-        return reverse(shared, network.addr())
-            .map(Some)
-            .ok_or(LookupFault::NoSuchName);
+        return reverse(shared, network.addr()).map(Some).ok_or(LookupFault::NoSuchName);
     }
     let name = text(query.name()).to_ascii_lowercase();
-    if let Some(fault) = shared
-        .lookups
-        .lock()
-        .fault(&name, asked, || shared.handler.look_up(&name))
+    if let Some(fault) = shared.lookups.lock().fault(&name, asked, || shared.handler.look_up(&name))
     {
         return Err(fault);
     }
@@ -82,9 +69,7 @@ fn resolve(
     }
     let address = shared.names.lock().address_of(&name);
     let Some(address) = address else {
-        shared
-            .handler
-            .observe(Observation::Limit(Limit::Names, server));
+        shared.handler.observe(Observation::Limit(Limit::Names, server));
         return Err(LookupFault::ServerFailure);
     };
     Ok(Some(RData::A(A(address))))

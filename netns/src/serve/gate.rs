@@ -52,10 +52,7 @@ impl Gate {
     ) -> io::Result<Arc<Self>> {
         raw.attach_filter(&unmarked_syns())?;
         raw.set_recv_buffer_size(QUEUE_BYTES)?;
-        let gate = Arc::new(Self {
-            gated,
-            ports: Mutex::default(),
-        });
+        let gate = Arc::new(Self { gated, ports: Mutex::default() });
         let (this, network) = (Arc::clone(&gate), Arc::clone(shared));
         let (mut buffer, mut attempts) = (Vec::new(), Attempts::default());
         source::watch(shared, raw, &shared.stop, move |raw| {
@@ -141,19 +138,13 @@ fn unmarked_syns() -> Vec<SockFilter> {
         SockFilter::new(INDEX_IS_HEADER_LENGTH, 0, 0, 0),
         SockFilter::new(LOAD_BYTE_AFTER_INDEX, 0, 0, TCP_FLAGS),
     ];
-    load_flags
-        .into_iter()
-        .chain(on_unmarked_syn(KEEP, DROP))
-        .collect()
+    load_flags.into_iter().chain(on_unmarked_syn(KEEP, DROP)).collect()
 }
 
 /// For a listener, whose packets start at the TCP header.
 fn all_but_unmarked_syns() -> Vec<SockFilter> {
     let load_flags = [SockFilter::new(LOAD_BYTE, 0, 0, TCP_FLAGS)];
-    load_flags
-        .into_iter()
-        .chain(on_unmarked_syn(DROP, KEEP))
-        .collect()
+    load_flags.into_iter().chain(on_unmarked_syn(DROP, KEEP)).collect()
 }
 
 const LOAD_BYTE: u16 = 0x30;

@@ -42,11 +42,7 @@ impl Listener {
     }
 
     fn new(shared: &Arc<Shared>, tag: Option<usize>, stop: &CancellationToken) -> Self {
-        Self {
-            shared: Arc::clone(shared),
-            tag,
-            stop: stop.clone(),
-        }
+        Self { shared: Arc::clone(shared), tag, stop: stop.clone() }
     }
 
     pub fn start(

@@ -41,10 +41,7 @@ impl Lookups {
         let is_current =
             |lookup: &&mut Lookup| lookup.name == name && lookup.began.elapsed() < LONGEST_LOOKUP;
         let mut current: Vec<_> = self.0.iter_mut().rev().filter(is_current).collect();
-        if let Some(repeated) = current
-            .iter()
-            .find(|lookup| lookup.queries.contains(&query))
-        {
+        if let Some(repeated) = current.iter().find(|lookup| lookup.queries.contains(&query)) {
             return repeated.fault;
         }
         // Most resolvers ask from one port. Go's takes a port for each query.
@@ -93,9 +90,7 @@ mod tests {
                 count += 1;
                 (count == 1).then_some(LookupFault::ServerFailure)
             };
-            lookups
-                .fault("a.example", Asked { kind, id, from }, begin)
-                .is_some()
+            lookups.fault("a.example", Asked { kind, id, from }, begin).is_some()
         });
         (hits, count)
     }

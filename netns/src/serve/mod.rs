@@ -111,11 +111,7 @@ impl Network {
             .gated
             .then(|| Gate::start(&shared, loopback, gate::Side::Guest, true))
             .transpose()?;
-        Ok(Self {
-            shared,
-            loopback,
-            _stop: stop,
-        })
+        Ok(Self { shared, loopback, _stop: stop })
     }
 
     /// Also serves a listener of the guest namespace. Its peers carry `tag`.
@@ -124,18 +120,14 @@ impl Network {
         let stop = self.shared.stop.child_token();
         let gate = self.loopback.as_ref();
         Listener::start(&self.shared, listener.into(), Some(tag), gate, &stop)?;
-        Ok(Listening {
-            _stop: stop.drop_guard(),
-        })
+        Ok(Listening { _stop: stop.drop_guard() })
     }
 
     /// As [`Self::listen`], for connections that a process in the sandbox accepts and passes out.
     pub fn adopt(&self, clients: BoxStream<'static, std::net::TcpStream>, tag: usize) -> Listening {
         let stop = self.shared.stop.child_token();
         Listener::adopt(&self.shared, clients, tag, &stop);
-        Listening {
-            _stop: stop.drop_guard(),
-        }
+        Listening { _stop: stop.drop_guard() }
     }
 
     /// The connections that the program still holds open, oldest first.
@@ -167,16 +159,11 @@ impl Network {
 impl Shared {
     /// Runs `task` until it ends or `stop` is cancelled.
     fn spawn(&self, stop: &CancellationToken, task: impl Future<Output = ()> + Send + 'static) {
-        self.tasks
-            .spawn(stop.clone().run_until_cancelled_owned(task));
+        self.tasks.spawn(stop.clone().run_until_cancelled_owned(task));
     }
 
     fn peer(&self, address: SocketAddrV4, listener: Option<usize>) -> Peer {
         let name = self.names.lock().name_of(*address.ip()).map(str::to_owned);
-        Peer {
-            host: name.unwrap_or_else(|| address.ip().to_string()),
-            address,
-            listener,
-        }
+        Peer { host: name.unwrap_or_else(|| address.ip().to_string()), address, listener }
     }
 }

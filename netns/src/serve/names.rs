@@ -59,10 +59,7 @@ mod tests {
         let mut names = Names::new((Ipv4Addr::new(203, 0, 113, 252), 30));
         let addresses = ["a", "b", "c", "d", "a"].map(|name| names.address_of(name));
         let last_octets = addresses.map(|address| address.map(|address| address.octets()[3]));
-        assert_eq!(
-            last_octets,
-            [Some(252), Some(253), Some(254), None, Some(252)]
-        );
+        assert_eq!(last_octets, [Some(252), Some(253), Some(254), None, Some(252)]);
         assert_eq!(names.name_of(Ipv4Addr::new(203, 0, 113, 253)), Some("b"));
     }
 }

@@ -50,10 +50,7 @@ pub(super) fn watch(
 ) -> io::Result<()> {
     #[allow(deprecated, reason = "sound for a socket that owns its descriptor")]
     let socket = AsyncFd::with_interest(socket, Interest::READABLE)?;
-    let source = Arc::new(Source {
-        socket,
-        take: Mutex::new(Box::new(take)),
-    });
+    let source = Arc::new(Source { socket, take: Mutex::new(Box::new(take)) });
     let mut sources = shared.sources.0.lock();
     sources.retain(|source| source.strong_count() > 0);
     sources.push(Arc::downgrade(&source));

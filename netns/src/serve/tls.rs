@@ -27,10 +27,7 @@ pub(super) struct Certificates {
 
 impl Certificates {
     pub fn new(authority: Authority) -> Self {
-        Self {
-            authority,
-            servers: Mutex::default(),
-        }
+        Self { authority, servers: Mutex::default() }
     }
 
     fn server(&self, host: &str, flaw: Option<Flaw>) -> io::Result<Arc<ServerConfig>> {
@@ -42,10 +39,7 @@ impl Certificates {
         if servers.len() == CACHED_SERVERS {
             servers.clear();
         }
-        let mut server = self
-            .authority
-            .server(host, flaw)
-            .map_err(io::Error::other)?;
+        let mut server = self.authority.server(host, flaw).map_err(io::Error::other)?;
         server.alpn_protocols = ["h2", "http/1.1", "http/1.0"].map(Vec::from).into();
         Ok(Arc::clone(servers.entry(key).or_insert(Arc::new(server))))
     }

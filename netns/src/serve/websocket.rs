@@ -142,10 +142,7 @@ async fn write(
             Err(Break::Truncate) => break,
         }
     }
-    let close = CloseFrame {
-        code: CloseCode::Normal,
-        reason: "".into(),
-    };
+    let close = CloseFrame { code: CloseCode::Normal, reason: "".into() };
     sink.send(Message::Close(Some(close))).await
 }
 

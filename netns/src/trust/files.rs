@@ -49,10 +49,7 @@ pub struct GuestFile {
 
 impl GuestFile {
     fn new(path: impl Into<String>, content: impl Into<Vec<u8>>) -> Self {
-        Self {
-            path: path.into(),
-            content: content.into(),
-        }
+        Self { path: path.into(), content: content.into() }
     }
 }
 
@@ -83,8 +80,7 @@ pub fn variables() -> Vec<(String, String)> {
     let others = [("SSL_CERT_DIR", FOLDER), ("JAVA_TOOL_OPTIONS", &java)];
     let bundles = BUNDLE_VARIABLES.map(|name| (name, BUNDLE));
     let all = bundles.into_iter().chain(others);
-    all.map(|(name, value)| (name.into(), value.into()))
-        .collect()
+    all.map(|(name, value)| (name.into(), value.into())).collect()
 }
 
 /// What `openssl x509 -subject_hash` prints for the CA: its name in a folder of certificates.

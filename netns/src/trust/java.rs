@@ -13,9 +13,7 @@ const SALT: &[u8] = b"Mighty Aphrodite";
 pub(super) fn trust_store(certificate: &[u8]) -> Vec<u8> {
     let entries = 1;
     let created = 0_u64;
-    let mut store = [MAGIC, VERSION, entries, TRUSTED_CERTIFICATE]
-        .map(u32::to_be_bytes)
-        .concat();
+    let mut store = [MAGIC, VERSION, entries, TRUSTED_CERTIFICATE].map(u32::to_be_bytes).concat();
     store.extend(text("backlot"));
     store.extend(created.to_be_bytes());
     store.extend(text("X.509"));

@@ -41,19 +41,16 @@ pub fn table(journal: &[Entry]) -> Vec<CredentialRow> {
     let mut rows: Vec<CredentialRow> = Vec::new();
     for (_, event) in events(journal) {
         match event {
-            CredentialEvent::CredentialMinted {
-                credential,
-                variables,
-                programs_traced,
-            } => rows.push(CredentialRow {
-                name: credential.clone(),
-                variables: variables.clone(),
-                hosts: Vec::new(),
-                programs: Vec::new(),
-                programs_traced: *programs_traced,
-                files: Vec::new(),
-                output: Vec::new(),
-            }),
+            CredentialEvent::CredentialMinted { credential, variables, programs_traced } => rows
+                .push(CredentialRow {
+                    name: credential.clone(),
+                    variables: variables.clone(),
+                    hosts: Vec::new(),
+                    programs: Vec::new(),
+                    programs_traced: *programs_traced,
+                    files: Vec::new(),
+                    output: Vec::new(),
+                }),
             CredentialEvent::CredentialSeen(sighting) => {
                 if let Some(row) = rows.iter_mut().find(|row| row.name == sighting.credential) {
                     row.add(sighting);
@@ -67,14 +64,7 @@ pub fn table(journal: &[Entry]) -> Vec<CredentialRow> {
 
 impl CredentialRow {
     fn add(&mut self, sighting: &Sighting) {
-        let Sighting {
-            channel: via,
-            subject,
-            permitted,
-            encoding,
-            detail,
-            ..
-        } = sighting.clone();
+        let Sighting { channel: via, subject, permitted, encoding, detail, .. } = sighting.clone();
         let column = match via {
             Channel::Host | Channel::Cleartext | Channel::Dns => &mut self.hosts,
             Channel::Environment | Channel::Argv => &mut self.programs,
@@ -85,24 +75,16 @@ impl CredentialRow {
             .iter()
             .any(|old| (&old.subject, old.via, old.permitted) == (&subject, via, permitted))
         {
-            column.push(Reached {
-                subject,
-                via,
-                permitted,
-                encoding,
-                detail,
-            });
+            column.push(Reached { subject, via, permitted, encoding, detail });
         }
     }
 }
 
 pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
     let finding = |(entry, event): (&Entry, &CredentialEvent)| match event {
-        CredentialEvent::CredentialSeen(sighting) if !sighting.permitted => Some(
-            leak(sighting)
-                .shown_by(entry, plan)
-                .in_step(sighting.step, plan),
-        ),
+        CredentialEvent::CredentialSeen(sighting) if !sighting.permitted => {
+            Some(leak(sighting).shown_by(entry, plan).in_step(sighting.step, plan))
+        }
         CredentialEvent::Unscanned { subject, reason } => {
             let message = format!("could not be searched for credentials ({reason}): {subject}");
             Some(
@@ -123,48 +105,23 @@ fn events(journal: &[Entry]) -> impl Iterator<Item = (&Entry, &CredentialEvent)>
     })
 }
 
-fn leak(
-    Sighting {
-        credential,
-        channel,
-        subject,
-        encoding,
-        detail,
-        ..
-    }: &Sighting,
-) -> Finding {
+fn leak(Sighting { credential, channel, subject, encoding, detail, .. }: &Sighting) -> Finding {
     let (what, key) = match channel {
         Channel::Host => (format!("was sent to {subject}"), Some("hosts")),
         Channel::Cleartext => (format!("was sent to {subject} without TLS"), None),
         Channel::Dns => (format!("is part of the host name {subject}"), None),
-        Channel::Environment => (
-            format!("is in the environment of `{subject}`"),
-            Some("programs"),
-        ),
-        Channel::Argv => (
-            format!("is in a command line, which any user can read: `{subject}`"),
-            None,
-        ),
+        Channel::Environment => (format!("is in the environment of `{subject}`"), Some("programs")),
+        Channel::Argv => {
+            (format!("is in a command line, which any user can read: `{subject}`"), None)
+        }
         Channel::File => (format!("is stored in {subject}"), Some("files")),
-        Channel::FileMode => (
-            format!("is stored in {subject}, which other users can read"),
-            None,
-        ),
+        Channel::FileMode => (format!("is stored in {subject}, which other users can read"), None),
         Channel::FileName => (format!("can be read without opening {subject}"), None),
         Channel::Output => ("was printed".into(), None),
     };
     let encoding = (*encoding != Encoding::Plain).then(|| encoding.to_string());
-    let notes = detail
-        .iter()
-        .cloned()
-        .chain(encoding)
-        .collect::<Vec<_>>()
-        .join(", ");
-    let notes = if notes.is_empty() {
-        notes
-    } else {
-        format!(" ({notes})")
-    };
+    let notes = detail.iter().cloned().chain(encoding).collect::<Vec<_>>().join(", ");
+    let notes = if notes.is_empty() { notes } else { format!(" ({notes})") };
     let remedy = key.map(|key| {
         format!("If that is intended, add it to `{key}` under [credential.{credential}].")
     });

@@ -67,35 +67,23 @@ impl Finding {
 
     /// Ties it to a journal entry, and to the step that was under way then.
     pub fn shown_by(self, entry: &Entry, plan: &Plan) -> Self {
-        Self {
-            seq: Some(entry.seq),
-            ..self
-        }
-        .in_step(entry.during, plan)
+        Self { seq: Some(entry.seq), ..self }.in_step(entry.during, plan)
     }
 
     pub fn in_step(self, index: Option<usize>, plan: &Plan) -> Self {
         Self {
-            step: index
-                .and_then(|index| plan.steps.get(index))
-                .map(|step| step.name.clone()),
+            step: index.and_then(|index| plan.steps.get(index)).map(|step| step.name.clone()),
             ..self
         }
     }
 
     pub fn with_check(self, check: impl Into<String>) -> Self {
-        Self {
-            check: Some(check.into()),
-            ..self
-        }
+        Self { check: Some(check.into()), ..self }
     }
 
     /// Points it at a key of the scenario, such as `["fake", "openai", "replies", "1"]`.
     pub fn at(self, keys: impl IntoIterator<Item = impl ToString>) -> Self {
-        Self {
-            keys: keys.into_iter().map(|key| key.to_string()).collect(),
-            ..self
-        }
+        Self { keys: keys.into_iter().map(|key| key.to_string()).collect(), ..self }
     }
 
     /// Adds lines below the message.
@@ -108,12 +96,7 @@ impl Finding {
     }
 
     pub(super) fn is_covered_by(&self, rule: &Rule) -> bool {
-        rule.covers(
-            self.kind,
-            self.step.as_deref(),
-            self.check.as_deref(),
-            &self.subject,
-        )
+        rule.covers(self.kind, self.step.as_deref(), self.check.as_deref(), &self.subject)
     }
 
     pub(super) fn is_failed_step(&self) -> bool {
@@ -124,30 +107,19 @@ impl Finding {
     pub(super) fn judged_by(self, plan: &Plan) -> Self {
         let known = plan.known.iter().map(|rule| (rule, Disposition::Known));
         let allowed = plan.allow.iter().map(|rule| (rule, Disposition::Allowed));
-        match known
-            .chain(allowed)
-            .find(|(rule, _)| self.is_covered_by(rule))
-        {
-            Some((rule, disposition)) => Self {
-                disposition,
-                reason: rule.reason.clone(),
-                issue: rule.issue.clone(),
-                ..self
-            },
+        match known.chain(allowed).find(|(rule, _)| self.is_covered_by(rule)) {
+            Some((rule, disposition)) => {
+                Self { disposition, reason: rule.reason.clone(), issue: rule.issue.clone(), ..self }
+            }
             None => self,
         }
     }
 
     pub(super) fn locate(&mut self, scenario: &Scenario, plan: &Plan) {
-        if let (true, Some(step)) = (
-            self.keys.is_empty(),
-            self.step.as_deref().and_then(|name| plan.step(name)),
-        ) {
-            self.keys = vec![
-                "step".into(),
-                step.index.to_string(),
-                step.verb.key().into(),
-            ];
+        if let (true, Some(step)) =
+            (self.keys.is_empty(), self.step.as_deref().and_then(|name| plan.step(name)))
+        {
+            self.keys = vec!["step".into(), step.index.to_string(), step.verb.key().into()];
         }
         let keys: Vec<&str> = self.keys.iter().map(String::as_str).collect();
         self.location = (!keys.is_empty()).then(|| scenario.locate(&keys));

@@ -77,26 +77,16 @@ pub fn judge(scenario: &Scenario, plan: &Plan, journal: &[Entry]) -> Verdict {
     let counts = |finding: &Finding| finding.disposition != Disposition::Allowed;
     if cut_short.is_none() && !findings.iter().any(counts) {
         findings.extend(
-            steps::never_run(plan, journal)
-                .into_iter()
-                .map(|finding| finding.judged_by(plan)),
+            steps::never_run(plan, journal).into_iter().map(|finding| finding.judged_by(plan)),
         );
     }
     for finding in &mut findings {
         finding.locate(scenario, plan);
     }
 
-    let has = |disposition| {
-        findings
-            .iter()
-            .any(|finding| finding.disposition == disposition)
-    };
+    let has = |disposition| findings.iter().any(|finding| finding.disposition == disposition);
     let ran_to_the_end = cut_short.is_none() && !findings.iter().any(Finding::is_failed_step);
-    let fixed = if ran_to_the_end {
-        fixed_bugs(scenario, plan, &findings)
-    } else {
-        Vec::new()
-    };
+    let fixed = if ran_to_the_end { fixed_bugs(scenario, plan, &findings) } else { Vec::new() };
     let (status, reason) = match cut_short {
         Some((Status::Error, reason)) => (Status::Error, Some(reason)),
         _ if has(Disposition::Failed) => (Status::Failed, None),
@@ -107,11 +97,7 @@ pub fn judge(scenario: &Scenario, plan: &Plan, journal: &[Entry]) -> Verdict {
     };
     let duration_ms = journal.last().map_or(0, |entry| entry.at_us / 1000);
     let usage = run_events(journal).find_map(|(_, event)| {
-        if let RunEvent::Usage { usage } = event {
-            Some(*usage)
-        } else {
-            None
-        }
+        if let RunEvent::Usage { usage } = event { Some(*usage) } else { None }
     });
     let steps = steps::results(plan, journal, &findings);
     Verdict {
@@ -128,11 +114,7 @@ pub fn judge(scenario: &Scenario, plan: &Plan, journal: &[Entry]) -> Verdict {
 
 fn run_events(journal: &[Entry]) -> impl Iterator<Item = (&Entry, &RunEvent)> {
     journal.iter().filter_map(|entry| {
-        if let Event::Run(event) = &entry.event {
-            Some((entry, event))
-        } else {
-            None
-        }
+        if let Event::Run(event) = &entry.event { Some((entry, event)) } else { None }
     })
 }
 
@@ -141,11 +123,7 @@ fn cut_short(journal: &[Entry]) -> Option<(Status, String)> {
     let events = || run_events(journal).map(|(_, event)| event);
     let errors: Vec<&str> = events()
         .filter_map(|event| {
-            if let RunEvent::Error { message } = event {
-                Some(message.as_str())
-            } else {
-                None
-            }
+            if let RunEvent::Error { message } = event { Some(message.as_str()) } else { None }
         })
         .collect();
     if !errors.is_empty() {
@@ -159,22 +137,13 @@ fn cut_short(journal: &[Entry]) -> Option<(Status, String)> {
     });
     let verified = events().any(|event| matches!(event, RunEvent::TornDown));
     not_run.or_else(|| {
-        (!verified).then(|| {
-            (
-                Status::Error,
-                "the journal ends before the sandbox was torn down".into(),
-            )
-        })
+        (!verified)
+            .then(|| (Status::Error, "the journal ends before the sandbox was torn down".into()))
     })
 }
 
 fn collect(plan: &Plan, journal: &[Entry], cut_short: bool) -> Vec<Finding> {
-    let sources = [
-        steps::findings,
-        processes::findings,
-        network::findings,
-        credentials::findings,
-    ];
+    let sources = [steps::findings, processes::findings, network::findings, credentials::findings];
     let found = sources.iter().flat_map(|source| source(plan, journal));
     let mut findings: Vec<Finding> = found.map(|finding| finding.judged_by(plan)).collect();
     // What goes unused because steps were skipped says nothing new.

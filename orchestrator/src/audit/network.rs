@@ -12,17 +12,8 @@ use crate::journal::{Entry, Event, NetworkEvent};
 use crate::scenario::{FindingKind, Plan};
 
 pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
-    let sources = [
-        egress::findings,
-        trust::findings,
-        fakes::findings,
-        unfired::findings,
-        limits,
-    ];
-    sources
-        .iter()
-        .flat_map(|source| source(plan, journal))
-        .collect()
+    let sources = [egress::findings, trust::findings, fakes::findings, unfired::findings, limits];
+    sources.iter().flat_map(|source| source(plan, journal)).collect()
 }
 
 fn events(journal: &[Entry]) -> impl Iterator<Item = (&Entry, &NetworkEvent)> {
@@ -51,12 +42,8 @@ fn limits(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
 fn without_repeats(findings: impl Iterator<Item = Finding>) -> Vec<Finding> {
     let mut distinct = IndexMap::new();
     for finding in findings {
-        let key = (
-            finding.kind,
-            finding.subject.clone(),
-            finding.step.clone(),
-            finding.check.clone(),
-        );
+        let key =
+            (finding.kind, finding.subject.clone(), finding.step.clone(), finding.check.clone());
         distinct.entry(key).or_insert((finding, 0)).1 += 1;
     }
     let counted = distinct.into_values().map(|(finding, times)| {

@@ -25,20 +25,14 @@ pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
             plan.sandbox.grace
         );
         let leak = Finding::new(FindingKind::ProcessLeak, &process.command, message);
-        findings.push(of_process(
-            leak.explained(explain(process, plan.sandbox.trace)),
-        ));
+        findings.push(of_process(leak.explained(explain(process, plan.sandbox.trace))));
 
         for listener in process
             .listeners
             .iter()
             .filter(|listener| listeners.insert((process.step, &listener.address)))
         {
-            let place = if listener.nested {
-                ", in a network namespace of its own"
-            } else {
-                ""
-            };
+            let place = if listener.nested { ", in a network namespace of its own" } else { "" };
             let message = format!(
                 "`{}` was still listening on {}{place}",
                 brief(&process.command),
@@ -72,10 +66,7 @@ fn explain(process: &ProcessReport, traced: bool) -> Vec<String> {
         process.activity
     )];
     lines.extend(
-        process
-            .ancestry
-            .iter()
-            .map(|ancestor| format!("started by `{}`", brief(ancestor))),
+        process.ancestry.iter().map(|ancestor| format!("started by `{}`", brief(ancestor))),
     );
     if process.left_session {
         lines.push(
@@ -90,10 +81,9 @@ fn explain(process: &ProcessReport, traced: bool) -> Vec<String> {
             "with `trace = false`, its ancestry and the signals sent to it are not known".into()
         }
         ([], _) => "nothing signalled it to stop".into(),
-        (signals, _) => format!(
-            "it was sent {} and lived on; no SIGKILL followed",
-            signals.join(", ")
-        ),
+        (signals, _) => {
+            format!("it was sent {} and lived on; no SIGKILL followed", signals.join(", "))
+        }
     });
     if process.ignores_sigterm {
         lines.push("it ignores SIGTERM".into());
@@ -108,10 +98,7 @@ fn explain(process: &ProcessReport, traced: bool) -> Vec<String> {
         ));
     }
     lines.extend(
-        process
-            .listeners
-            .iter()
-            .map(|listener| format!("it listens on {}", listener.address)),
+        process.listeners.iter().map(|listener| format!("it listens on {}", listener.address)),
     );
     lines
 }
@@ -126,29 +113,17 @@ pub(super) fn describe_stuck(stuck: &Stuck) -> Vec<String> {
             process.activity
         ));
         lines.extend(
-            process
-                .listeners
-                .iter()
-                .map(|listener| format!("  listening on {}", listener.address)),
+            process.listeners.iter().map(|listener| format!("  listening on {}", listener.address)),
         );
         lines.extend(
-            process
-                .connections
-                .iter()
-                .map(|connection| format!("  connected: {connection}")),
+            process.connections.iter().map(|connection| format!("  connected: {connection}")),
         );
     }
     if stuck.process_count > stuck.processes.len() {
-        lines.push(format!(
-            "and {} more processes",
-            stuck.process_count - stuck.processes.len()
-        ));
+        lines.push(format!("and {} more processes", stuck.process_count - stuck.processes.len()));
     }
     lines.extend(
-        stuck
-            .connections
-            .iter()
-            .map(|connection| format!("open connection: {connection}")),
+        stuck.connections.iter().map(|connection| format!("open connection: {connection}")),
     );
     lines
 }

@@ -39,23 +39,17 @@ pub enum StepStatus {
 
 /// Whether these entries hold a failure after which only `always` steps run.
 pub fn stops_the_scenario(plan: &Plan, journal: &[Entry]) -> bool {
-    findings(plan, journal)
-        .into_iter()
-        .any(|finding| finding.judged_by(plan).is_failed_step())
+    findings(plan, journal).into_iter().any(|finding| finding.judged_by(plan).is_failed_step())
 }
 
 pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
     let finding = |(entry, event): (&Entry, &RunEvent)| match event {
-        RunEvent::CheckFailed(failed) => Some(
-            failed_check(failed)
-                .shown_by(entry, plan)
-                .in_step(Some(failed.step), plan),
-        ),
-        RunEvent::TimedOut(timeout) => Some(
-            timed_out(timeout)
-                .shown_by(entry, plan)
-                .in_step(timeout.step, plan),
-        ),
+        RunEvent::CheckFailed(failed) => {
+            Some(failed_check(failed).shown_by(entry, plan).in_step(Some(failed.step), plan))
+        }
+        RunEvent::TimedOut(timeout) => {
+            Some(timed_out(timeout).shown_by(entry, plan).in_step(timeout.step, plan))
+        }
         RunEvent::LimitHit { limit, message } => Some(
             Finding::new(FindingKind::Limit, limit, message)
                 .with_check(limit)
@@ -67,14 +61,7 @@ pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
 }
 
 fn failed_check(failed: &FailedCheck) -> Finding {
-    let FailedCheck {
-        step,
-        check,
-        subject,
-        expected,
-        actual,
-        stuck,
-    } = failed;
+    let FailedCheck { step, check, subject, expected, actual, stuck } = failed;
     let is_brief = |text: &str| text.len() <= 80 && !text.contains('\n');
     let mut message = format!("`{check}` did not hold");
     if is_brief(expected) {
@@ -83,25 +70,22 @@ fn failed_check(failed: &FailedCheck) -> Finding {
             message += &format!(", got {actual}");
         }
     }
-    let mut finding = Finding::new(FindingKind::Step, subject, message)
-        .with_check(check)
-        .at(["step", &step.to_string(), check]);
+    let mut finding = Finding::new(FindingKind::Step, subject, message).with_check(check).at([
+        "step",
+        &step.to_string(),
+        check,
+    ]);
     (finding.expected, finding.actual) = (Some(expected.clone()), Some(actual.clone()));
     finding.explained(stuck.iter().flat_map(processes::describe_stuck))
 }
 
 fn timed_out(timeout: &Timeout) -> Finding {
     let (whose, keys) = match timeout.step.filter(|_| !timeout.whole_scenario) {
-        Some(step) => (
-            "step",
-            vec!["step".into(), step.to_string(), "timeout".into()],
-        ),
+        Some(step) => ("step", vec!["step".into(), step.to_string(), "timeout".into()]),
         None => ("scenario", Vec::new()),
     };
-    let message = format!(
-        "the {whose} ran out of time after {:?}",
-        Duration::from_millis(timeout.after_ms)
-    );
+    let message =
+        format!("the {whose} ran out of time after {:?}", Duration::from_millis(timeout.after_ms));
     Finding::new(FindingKind::Timeout, &timeout.subject, message)
         .with_check("timeout")
         .at(keys)
@@ -141,16 +125,13 @@ pub(super) fn results(plan: &Plan, journal: &[Entry], findings: &[Finding]) -> V
             RunEvent::StepStarted { .. } => started_us = entry.at_us,
             RunEvent::StepFinished { step } => {
                 results.get_mut(*step).into_iter().for_each(|result| {
-                    (result.status, result.duration_ms) = (
-                        StepStatus::Passed,
-                        entry.at_us.saturating_sub(started_us) / 1000,
-                    );
+                    (result.status, result.duration_ms) =
+                        (StepStatus::Passed, entry.at_us.saturating_sub(started_us) / 1000);
                 })
             }
-            RunEvent::StepExited { step, exit } => results
-                .get_mut(*step)
-                .into_iter()
-                .for_each(|result| result.exit = exit.clone()),
+            RunEvent::StepExited { step, exit } => {
+                results.get_mut(*step).into_iter().for_each(|result| result.exit = exit.clone())
+            }
             RunEvent::Fact { step, name, value } => {
                 results.get_mut(*step).into_iter().for_each(|result| {
                     result.facts.insert(name.clone(), value.clone());

@@ -125,15 +125,10 @@ impl Carried {
         interrupt: &CancellationToken,
     ) -> Result<Record, (Status, String)> {
         let error = |reason: String| (Status::Error, reason);
-        let plan = job
-            .scenario
-            .draft()
-            .map_err(|problem| error(problem.to_string()))?;
+        let plan = job.scenario.draft().map_err(|problem| error(problem.to_string()))?;
         if let Some(key) = limit_of(&plan).filter(|_| !self.carrier.enforces_limits()) {
-            let reason = format!(
-                "--backend {} cannot enforce `{key}`; native and vm can",
-                self.name
-            );
+            let reason =
+                format!("--backend {} cannot enforce `{key}`; native and vm can", self.name);
             return Err((Status::NotRun, reason));
         }
         let mut record = self.try_carriers(&job, &plan, interrupt).await?;
@@ -157,9 +152,8 @@ impl Carried {
         let mut last_loss = String::new();
         for _ in 0..self.carrier.attempts() {
             let acquired = interrupt.run_until_cancelled(self.carrier.acquire()).await;
-            let mut link = acquired
-                .ok_or_else(interrupted)?
-                .map_err(|reason| (Status::Error, reason))?;
+            let mut link =
+                acquired.ok_or_else(interrupted)?.map_err(|reason| (Status::Error, reason))?;
             let out_of_patience = async {
                 interrupt.cancelled().await;
                 tokio::time::sleep(LAST_RECORD_WITHIN).await;
@@ -189,9 +183,7 @@ async fn carry(
     plan: &Plan,
     interrupt: &CancellationToken,
 ) -> Result<Record, Mishap> {
-    let packed = link
-        .export(&mut job.root)
-        .and_then(|()| Work::pack(job, plan));
+    let packed = link.export(&mut job.root).and_then(|()| Work::pack(job, plan));
     let work =
         packed.map_err(|error| Mishap::Failed(format!("cannot send the scenario: {error}")))?;
     let record = serde_json::from_slice(&link.run(work, interrupt).await?);

@@ -42,27 +42,15 @@ pub struct Containers {
 impl Containers {
     pub async fn connect(payload: Payload) -> Result<Self, String> {
         let docker = connect_to_docker().await?;
-        let components = docker
-            .version()
-            .await
-            .map_err(failed("name its version"))?
-            .components;
+        let components = docker.version().await.map_err(failed("name its version"))?.components;
         let containers = Self {
-            is_podman: components
-                .iter()
-                .flatten()
-                .any(|part| part.name.starts_with("Podman")),
+            is_podman: components.iter().flatten().any(|part| part.name.starts_with("Podman")),
             image: payload.image_name(),
             build: payload.build.clone(),
             needs_privilege: AtomicBool::new(false),
             docker,
         };
-        if containers
-            .docker
-            .inspect_image(&containers.image)
-            .await
-            .is_err()
-        {
+        if containers.docker.inspect_image(&containers.image).await.is_err() {
             containers.load_image(payload).await?;
         }
         containers.remove_abandoned().await;
@@ -75,36 +63,20 @@ impl Containers {
             payload.write_image(&mut image).map(|()| image)
         };
         let built = async { tokio::task::spawn_blocking(build).await? };
-        let image = built
-            .await
-            .map_err(|error| format!("cannot build the carrier image: {error}"))?;
+        let image =
+            built.await.map_err(|error| format!("cannot build the carrier image: {error}"))?;
         let options = ImportImageOptionsBuilder::new().quiet(true).build();
-        let progress = self
-            .docker
-            .import_image(options, bollard::body_full(image.into()), None);
-        progress
-            .try_for_each(async |_| Ok(()))
-            .await
-            .map_err(failed("load the carrier image"))
+        let progress = self.docker.import_image(options, bollard::body_full(image.into()), None);
+        progress.try_for_each(async |_| Ok(())).await.map_err(failed("load the carrier image"))
     }
 
     /// An engine removes a container when it exits, but keeps one that was never started.
     async fn remove_abandoned(&self) {
         let filters = HashMap::from([("label", vec![LABEL]), ("status", vec!["created"])]);
-        let options = ListContainersOptionsBuilder::new()
-            .all(true)
-            .filters(&filters)
-            .build();
-        let now = SystemTime::now()
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default();
+        let options = ListContainersOptionsBuilder::new().all(true).filters(&filters).build();
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let cutoff = now.saturating_sub(ABANDONED_AFTER).as_secs().cast_signed();
-        for container in self
-            .docker
-            .list_containers(Some(options))
-            .await
-            .unwrap_or_default()
-        {
+        for container in self.docker.list_containers(Some(options)).await.unwrap_or_default() {
             if let Some(id) = container.id.filter(|_| container.created < Some(cutoff)) {
                 remove(self.docker.clone(), id).await;
             }
@@ -112,17 +84,9 @@ impl Containers {
     }
 
     fn specification(&self, is_privileged: bool) -> ContainerCreateBody {
-        let strings = |words: &[&str]| {
-            words
-                .iter()
-                .map(|&word| word.to_owned())
-                .collect::<Vec<_>>()
-        };
-        let more: &[&str] = if is_privileged {
-            &MORE_CAPABILITIES
-        } else {
-            &[]
-        };
+        let strings =
+            |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect::<Vec<_>>();
+        let more: &[&str] = if is_privileged { &MORE_CAPABILITIES } else { &[] };
         // The default profiles forbid namespaces and mounts, and a fresh /proc can be mounted
         // only while nothing in the container's own is masked.
         let mut security = strings(&[
@@ -147,10 +111,7 @@ impl Containers {
                 cgroup_permissions: Some("rw".into()),
             }]),
             // The channel is the container's stdout.
-            log_config: Some(HostConfigLogConfig {
-                typ: Some("none".into()),
-                config: None,
-            }),
+            log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
             // The carrier has to be process 1, whatever the engine's default.
             init: Some(false),
             ..HostConfig::default()
@@ -171,26 +132,14 @@ impl Containers {
     }
 
     async fn start(&self, is_privileged: bool) -> Result<Channel, String> {
-        let created = self
-            .docker
-            .create_container(None, self.specification(is_privileged))
-            .await;
+        let created = self.docker.create_container(None, self.specification(is_privileged)).await;
         let id = created.map_err(failed("create a container"))?.id;
         let remove = remove(self.docker.clone(), id.clone()).boxed();
-        let streams = AttachContainerOptionsBuilder::new()
-            .stream(true)
-            .stdin(true)
-            .stdout(true)
-            .stderr(true);
+        let streams =
+            AttachContainerOptionsBuilder::new().stream(true).stdin(true).stdout(true).stderr(true);
         let started = async {
-            let attached = self
-                .docker
-                .attach_container(&id, Some(streams.build()))
-                .await?;
-            self.docker
-                .start_container(&id, None)
-                .await
-                .map(|()| attached)
+            let attached = self.docker.attach_container(&id, Some(streams.build())).await?;
+            self.docker.start_container(&id, None).await.map(|()| attached)
         };
         let attached = match started.await {
             Ok(attached) => attached,
@@ -201,24 +150,15 @@ impl Containers {
         };
         let log = Log::default();
         let complaints = log.clone();
-        let output = attached
-            .output
-            .map_err(io::Error::other)
-            .map_ok(move |piece| match piece {
-                LogOutput::StdOut { message } => message,
-                other => {
-                    complaints.push(other.as_ref());
-                    Bytes::new()
-                }
-            });
+        let output = attached.output.map_err(io::Error::other).map_ok(move |piece| match piece {
+            LogOutput::StdOut { message } => message,
+            other => {
+                complaints.push(other.as_ref());
+                Bytes::new()
+            }
+        });
         let output = Box::pin(StreamReader::new(output));
-        Ok(Channel {
-            input: attached.input,
-            output,
-            log,
-            patience: SILENCE,
-            remove,
-        })
+        Ok(Channel { input: attached.input, output, log, patience: SILENCE, remove })
     }
 }
 
@@ -242,19 +182,12 @@ async fn remove(docker: Docker, id: String) {
     let options = RemoveContainerOptionsBuilder::new().force(true).build();
     if docker.remove_container(&id, Some(options)).await.is_err() {
         // The engine is already at it, or done.
-        let options = WaitContainerOptionsBuilder::new()
-            .condition("removed")
-            .build();
+        let options = WaitContainerOptionsBuilder::new().condition("removed").build();
         let mut removal = docker.wait_container(&id, Some(options));
         let _ = tokio::time::timeout(Duration::from_secs(10), removal.next()).await;
     }
 }
 
 fn failed(action: &str) -> impl Fn(bollard::errors::Error) -> String {
-    move |error| {
-        format!(
-            "the container engine cannot {action}: {}",
-            explain_docker_error(&error)
-        )
-    }
+    move |error| format!("the container engine cannot {action}: {}", explain_docker_error(&error))
 }

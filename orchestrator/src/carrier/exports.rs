@@ -49,12 +49,9 @@ impl Exports {
         let executable = std::env::current_exe()?;
         for entry in &mut plan.entries {
             let (source, hidden, owner) = match entry {
-                Entry::Overlay {
-                    source,
-                    hidden,
-                    owner,
-                    ..
-                } => (source, std::mem::take(hidden), owner),
+                Entry::Overlay { source, hidden, owner, .. } => {
+                    (source, std::mem::take(hidden), owner)
+                }
                 Entry::HostFile { source, owner, .. } => (source, Vec::new(), owner),
                 _ => continue,
             };
@@ -95,38 +92,23 @@ impl Exports {
         let Served { path, rules, .. } = self.readable(node)?.clone();
         let children = fs::read_dir(path)?.flatten().map(|entry| entry.path());
         let shown = children.filter(|child| !rules.hidden.contains(child));
-        Ok(shown
-            .filter_map(|child| self.add(child, &rules).ok())
-            .collect())
+        Ok(shown.filter_map(|child| self.add(child, &rules).ok()).collect())
     }
 
     pub fn read(&self, node: u64, offset: u64, length: u32) -> io::Result<Bytes> {
         // The file may have been replaced by a link or a FIFO since it was listed.
-        let (path, flags) = (
-            &self.readable(node)?.path,
-            OFlags::CLOEXEC | OFlags::NONBLOCK,
-        );
-        let mut file = File::from(openat2(
-            CWD,
-            path,
-            flags,
-            Mode::empty(),
-            ResolveFlags::NO_SYMLINKS,
-        )?);
+        let (path, flags) = (&self.readable(node)?.path, OFlags::CLOEXEC | OFlags::NONBLOCK);
+        let mut file =
+            File::from(openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?);
         file.seek(io::SeekFrom::Start(offset))?;
         let mut data = Vec::with_capacity(length.min(READ_BYTES) as usize);
-        file.take(length.min(READ_BYTES).into())
-            .read_to_end(&mut data)?;
+        file.take(length.min(READ_BYTES).into()).read_to_end(&mut data)?;
         Ok(data.into())
     }
 
     fn readable(&self, node: u64) -> io::Result<&Served> {
-        let index = node
-            .checked_sub(ROOT_NODE + 1)
-            .and_then(|index| usize::try_from(index).ok());
-        let served = index
-            .and_then(|index| self.nodes.get(index))
-            .ok_or(Errno::NOENT)?;
+        let index = node.checked_sub(ROOT_NODE + 1).and_then(|index| usize::try_from(index).ok());
+        let served = index.and_then(|index| self.nodes.get(index)).ok_or(Errno::NOENT)?;
         Ok(served.is_readable.then_some(served).ok_or(Errno::ACCESS)?)
     }
 
@@ -146,17 +128,10 @@ impl Exports {
             kind,
             mode: (metadata.mode() & 0o1777) as u16,
             size: metadata.len(),
-            modified: metadata
-                .modified()?
-                .duration_since(UNIX_EPOCH)
-                .unwrap_or_default(),
+            modified: metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default(),
         };
         let is_readable = !rules.is_system || metadata.mode() & 0o004 != 0;
-        self.nodes.push(Served {
-            path,
-            rules: Arc::clone(rules),
-            is_readable,
-        });
+        self.nodes.push(Served { path, rules: Arc::clone(rules), is_readable });
         Ok(node)
     }
 }
@@ -179,9 +154,7 @@ mod tests {
         symlink(".env", folder.path().join("link")).unwrap();
 
         let mut exports = Exports::default();
-        let root = exports
-            .export(folder.path().into(), vec![".env".into()], true)
-            .unwrap();
+        let root = exports.export(folder.path().into(), vec![".env".into()], true).unwrap();
         let mut nodes = exports.list(root).unwrap();
         nodes.sort_by(|a, b| a.name.cmp(&b.name));
         let read = |node: &Node| (node.name.clone(), exports.read(node.number, 1, 99).ok());

@@ -58,9 +58,7 @@ impl Log {
         let text = String::from_utf8_lossy(&self.0.lock()).into_owned();
         let text = text.replace(|c: char| c.is_control() && c != '\n', "");
         // A guest's kernel answers the exit of its first process with a dump that explains nothing.
-        let lines = text
-            .lines()
-            .take_while(|line| !line.contains("Attempted to kill init"));
+        let lines = text.lines().take_while(|line| !line.contains("Attempted to kill init"));
         lines.fold(reason.to_owned(), |text, line| text + "\n" + line)
     }
 }
@@ -87,9 +85,7 @@ pub enum Mishap {
 impl Link {
     pub async fn open(channel: Channel, build: &str) -> Result<Self, Unfit> {
         let mut link = Self::start(channel);
-        link.send(ToCarrier::Hello {
-            build: build.into(),
-        });
+        link.send(ToCarrier::Hello { build: build.into() });
         let (reason, needs_privilege) = match link.next().await {
             Ok(FromCarrier::Ready) => return Ok(link),
             Ok(FromCarrier::Unfit(unfit)) => (unfit.reason, unfit.needs_privilege),
@@ -97,21 +93,10 @@ impl Link {
             Err(reason) => (format!("the carrier did not start: {reason}"), false),
         };
         let reason = link.close_because(&reason).await;
-        Err(Unfit {
-            reason,
-            needs_privilege,
-        })
+        Err(Unfit { reason, needs_privilege })
     }
 
-    fn start(
-        Channel {
-            input,
-            output,
-            log,
-            patience,
-            remove,
-        }: Channel,
-    ) -> Self {
+    fn start(Channel { input, output, log, patience, remove }: Channel) -> Self {
         let (outgoing, queue) = mpsc::unbounded_channel();
         let (inbox, incoming) = mpsc::channel(1);
         let (exports, ended) = (Arc::default(), CancellationToken::new());
@@ -124,26 +109,13 @@ impl Link {
         let on_exit = ended.clone().drop_guard();
         let pump = AbortOnDropHandle::new(tokio::spawn(async move {
             // A carrier that refuses says why before it exits, so only reading decides the end.
-            let write = async {
-                (
-                    write(input, queue).await,
-                    std::future::pending::<()>().await,
-                )
-            };
+            let write = async { (write(input, queue).await, std::future::pending::<()>().await) };
             tokio::select! {
                 Err(error) = reader.read(output) => drop((on_exit, inbox.send(Err(error)).await)),
                 _ = write => {}
             }
         }));
-        Self {
-            outgoing,
-            incoming,
-            exports,
-            log,
-            remove: Mutex::new(remove),
-            pump,
-            ended,
-        }
+        Self { outgoing, incoming, exports, log, remove: Mutex::new(remove), pump, ended }
     }
 
     /// Serves the plan's host paths from now on, and rewrites it to what the carrier sees.
@@ -230,9 +202,8 @@ impl Reader {
         let mut output = BufReader::with_capacity(64 << 10, output);
         loop {
             let silent = |_| io::Error::other(format!("it was silent for {:?}", self.patience));
-            let message = timeout(self.patience, protocol::receive(&mut output))
-                .await
-                .map_err(silent)??;
+            let message =
+                timeout(self.patience, protocol::receive(&mut output)).await.map_err(silent)??;
             let exports = Arc::clone(&self.exports);
             let errno = |error: io::Error| error.raw_os_error().unwrap_or(libc::EIO);
             let answer = match message {
@@ -240,24 +211,17 @@ impl Reader {
                 FromCarrier::List { node } => tokio::task::spawn_blocking(move || {
                     ToCarrier::Listing(exports.lock().list(node).map_err(errno))
                 }),
-                FromCarrier::Read {
-                    node,
-                    offset,
-                    length,
-                } => tokio::task::spawn_blocking(move || {
-                    ToCarrier::Data(exports.lock().read(node, offset, length).map_err(errno))
-                }),
+                FromCarrier::Read { node, offset, length } => {
+                    tokio::task::spawn_blocking(move || {
+                        ToCarrier::Data(exports.lock().read(node, offset, length).map_err(errno))
+                    })
+                }
                 other => {
-                    self.inbox
-                        .send(Ok(other))
-                        .await
-                        .map_err(|_| io::ErrorKind::BrokenPipe)?;
+                    self.inbox.send(Ok(other)).await.map_err(|_| io::ErrorKind::BrokenPipe)?;
                     continue;
                 }
             };
-            self.outgoing
-                .send(answer.await?)
-                .map_err(|_| io::ErrorKind::UnexpectedEof)?;
+            self.outgoing.send(answer.await?).map_err(|_| io::ErrorKind::UnexpectedEof)?;
         }
     }
 }

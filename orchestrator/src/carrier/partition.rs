@@ -32,9 +32,7 @@ impl FromStr for Partition {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers = text
-            .split_once('/')
-            .and_then(|(m, n)| m.parse().ok().zip(n.parse().ok()));
+        let numbers = text.split_once('/').and_then(|(m, n)| m.parse().ok().zip(n.parse().ok()));
         match numbers {
             Some((number, count)) if (1..=count).contains(&number) => Ok(Self { number, count }),
             _ => Err("write M/N with M from 1 to N, such as 1/4"),
@@ -53,9 +51,7 @@ mod tests {
     use super::*;
 
     fn holders(name: &str, count: u32) -> Vec<u32> {
-        (1..=count)
-            .filter(|&number| Partition { number, count }.holds(name))
-            .collect()
+        (1..=count).filter(|&number| Partition { number, count }.holds(name)).collect()
     }
 
     #[test]
@@ -73,13 +69,7 @@ mod tests {
 
     #[test]
     fn only_numbers_in_range_are_accepted() {
-        assert_eq!(
-            "2/3".parse(),
-            Ok(Partition {
-                number: 2,
-                count: 3
-            })
-        );
+        assert_eq!("2/3".parse(), Ok(Partition { number: 2, count: 3 }));
         for text in ["0/3", "4/3", "0/0", "1", "a/b", "-1/2"] {
             assert!(text.parse::<Partition>().is_err(), "{text}");
         }

@@ -39,15 +39,10 @@ impl Payload {
         let runtime = own_runtime().map_err(io::Error::other)?;
         let cache = runtime.loader.as_ref().map(|_| PathBuf::from(LOADER_CACHE));
         let libraries = runtime.libraries.into_iter().map(|library| library.path);
-        let shared = libraries
-            .chain(runtime.loader)
-            .chain(cache.filter(|path| path.exists()));
+        let shared = libraries.chain(runtime.loader).chain(cache.filter(|path| path.exists()));
         let mut files = vec![(EXECUTABLE.into(), RUNNING_EXECUTABLE.into())];
         files.extend(shared.map(|path| (path.clone(), path)));
-        Ok(Self {
-            files,
-            build: build_id()?,
-        })
+        Ok(Self { files, build: build_id()? })
     }
 
     /// The host in the name is reserved, so no engine can ever pull this from anywhere.
@@ -57,15 +52,9 @@ impl Payload {
 
     /// The folders that the files lie in and those that a carrier mounts over, parents first.
     pub fn folders(&self) -> BTreeSet<&Path> {
-        let parents = self
-            .files
-            .iter()
-            .flat_map(|(path, _)| path.ancestors().skip(1));
+        let parents = self.files.iter().flat_map(|(path, _)| path.ancestors().skip(1));
         let mount_points = ["/dev", "/proc", "/sys", "/tmp"].map(Path::new);
-        parents
-            .chain(mount_points)
-            .filter(|path| path.parent().is_some())
-            .collect()
+        parents.chain(mount_points).filter(|path| path.parent().is_some()).collect()
     }
 
     /// Writes the carrier image as one tar file that is both `docker save`'s and an OCI layout.
@@ -87,27 +76,15 @@ impl Payload {
             "config": config,
             "layers": [layer],
         });
-        let mut manifest = add_blob(
-            &mut tar,
-            "manifest.v1+json",
-            manifest.to_string().as_bytes(),
-        )?;
+        let mut manifest = add_blob(&mut tar, "manifest.v1+json", manifest.to_string().as_bytes())?;
         manifest["annotations"] =
             json!({ "io.containerd.image.name": name, "org.opencontainers.image.ref.name": name });
         for (path, document) in [
             ("manifest.json", saved),
-            (
-                "index.json",
-                json!({ "schemaVersion": 2, "manifests": [manifest] }),
-            ),
+            ("index.json", json!({ "schemaVersion": 2, "manifests": [manifest] })),
             ("oci-layout", json!({ "imageLayoutVersion": "1.0.0" })),
         ] {
-            add(
-                &mut tar,
-                Path::new(path),
-                0o644,
-                Some(document.to_string().as_bytes()),
-            )?;
+            add(&mut tar, Path::new(path), 0o644, Some(document.to_string().as_bytes()))?;
         }
         tar.into_inner()?.flush()
     }
@@ -115,16 +92,7 @@ impl Payload {
     fn layer(&self) -> io::Result<Vec<u8>> {
         let mut tar = tar::Builder::new(Vec::new());
         for folder in self.folders() {
-            add(
-                &mut tar,
-                folder,
-                if folder == Path::new("/tmp") {
-                    0o1777
-                } else {
-                    0o755
-                },
-                None,
-            )?;
+            add(&mut tar, folder, if folder == Path::new("/tmp") { 0o1777 } else { 0o755 }, None)?;
         }
         for (path, source) in &self.files {
             add(&mut tar, path, 0o755, Some(&fs::read(source)?))?;
@@ -143,13 +111,7 @@ fn add_blob(tar: &mut tar::Builder<impl Write>, kind: &str, bytes: &[u8]) -> io:
 }
 
 fn path_of(descriptor: &Value) -> String {
-    format!(
-        "blobs/{}",
-        descriptor["digest"]
-            .as_str()
-            .unwrap_or_default()
-            .replace(':', "/")
-    )
+    format!("blobs/{}", descriptor["digest"].as_str().unwrap_or_default().replace(':', "/"))
 }
 
 /// Adds a file, or a folder if there is no content.

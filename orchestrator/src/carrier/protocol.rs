@@ -107,9 +107,7 @@ pub async fn receive<T: DeserializeOwned>(input: &mut (impl AsyncRead + Unpin)) 
 
 fn checked(length: u32) -> io::Result<u32> {
     let too_long = || io::Error::other("a scenario's inputs or results exceed 2 GiB");
-    (length <= MESSAGE_BYTES)
-        .then_some(length)
-        .ok_or_else(too_long)
+    (length <= MESSAGE_BYTES).then_some(length).ok_or_else(too_long)
 }
 
 fn decode<T: DeserializeOwned>(body: &[u8], length: u32) -> io::Result<T> {

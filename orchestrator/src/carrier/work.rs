@@ -38,9 +38,6 @@ impl Work {
             fs::write(path, content)?;
         }
         let root = postcard::from_bytes(&self.root).map_err(io::Error::other)?;
-        Ok(Job {
-            root,
-            ..serde_json::from_slice(&self.job)?
-        })
+        Ok(Job { root, ..serde_json::from_slice(&self.job)? })
     }
 }

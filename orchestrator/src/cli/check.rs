@@ -22,10 +22,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
         1 => format!("1 {noun}"),
         _ => format!("{count} {noun}s"),
     };
-    let (scenarios, files) = (
-        counted(scenarios.len(), "scenario"),
-        counted(files.len(), "file"),
-    );
+    let (scenarios, files) = (counted(scenarios.len(), "scenario"), counted(files.len(), "file"));
     print(format!("ok: {scenarios} in {files}\n"))
 }
 
@@ -33,10 +30,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
 pub(super) fn load_some(paths: &[PathBuf]) -> Result<Vec<Scenario>, Failure> {
     let scenarios = scenario::load(paths)?;
     if scenarios.is_empty() {
-        let paths: Vec<_> = paths
-            .iter()
-            .map(|path| path.display().to_string())
-            .collect();
+        let paths: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
         let text = format!(
             "error: no `*{SUFFIX}` below {}\nhelp: `backlot init -- COMMAND` writes a first one",
             paths.join(", ")
@@ -49,10 +43,7 @@ pub(super) fn load_some(paths: &[PathBuf]) -> Result<Vec<Scenario>, Failure> {
 /// Writes a command's whole output. A reader that has seen enough, such as `head`, is no failure.
 pub(super) fn print(output: impl AsRef<[u8]>) -> Result<Exit, Failure> {
     let mut stdout = io::stdout().lock();
-    match stdout
-        .write_all(output.as_ref())
-        .and_then(|()| stdout.flush())
-    {
+    match stdout.write_all(output.as_ref()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Failure::engine(format!("cannot write to stdout: {error}")))
         }

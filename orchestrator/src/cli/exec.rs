@@ -64,10 +64,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let scenario = Scenario::from_text("exec", &describe(&args, &folder).to_string(), &folder)?;
     let (verdict, signal) = args.attached.run(scenario)?;
     let has_findings = verdict.status == Status::Fixed
-        || verdict
-            .findings
-            .iter()
-            .any(|finding| finding.disposition == Disposition::Failed);
+        || verdict.findings.iter().any(|finding| finding.disposition == Disposition::Failed);
     Ok(match exit_of(&verdict, signal) {
         Exit::Command(0) if has_findings => Exit::Failed,
         exit => exit,
@@ -76,11 +73,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
 
 fn describe(args: &Args, folder: &Path) -> Table {
     let texts = |texts: &[String]| texts.iter().map(|text| literal(text)).collect::<Vec<_>>();
-    let uses: Vec<_> = args
-        .uses
-        .iter()
-        .map(|name| literal(&source_of(name)))
-        .collect();
+    let uses: Vec<_> = args.uses.iter().map(|name| literal(&source_of(name))).collect();
     let programs = texts(
         &args
             .command
@@ -129,9 +122,7 @@ fn describe(args: &Args, folder: &Path) -> Table {
 
 /// `http` and `forward` have no hosts of their own, so they come from a file, through `--use`.
 fn kinds_that_need_no_settings() -> impl TypedValueParser<Value = Kind> {
-    let kinds = Kind::ALL
-        .into_iter()
-        .filter(|kind| kind.is_vendor() || kind.is_stand_in());
+    let kinds = Kind::ALL.into_iter().filter(|kind| kind.is_vendor() || kind.is_stand_in());
     PossibleValuesParser::new(kinds.map(Kind::name))
         .try_map(|name| Kind::named(&name).ok_or("no such kind"))
 }
@@ -146,20 +137,12 @@ fn always_answering(kind: Kind) -> Table {
 /// A bare name means the preset, unless there is a file of that name.
 fn source_of(name: &str) -> String {
     let is_preset = PRESETS.iter().any(|(preset, _)| *preset == name) && !Path::new(name).is_file();
-    if is_preset {
-        format!("preset:{name}")
-    } else {
-        name.to_owned()
-    }
+    if is_preset { format!("preset:{name}") } else { name.to_owned() }
 }
 
 /// Whether the caller has the program. One that only the sandbox has, such as a stand-in, needs no bringing in.
 fn is_outside(program: &str, folder: &Path) -> bool {
-    let path: PathBuf = if program.contains('/') {
-        folder.join(program)
-    } else {
-        program.into()
-    };
+    let path: PathBuf = if program.contains('/') { folder.join(program) } else { program.into() };
     backlot_images::find_program(&path.to_string_lossy()).is_some()
 }
 
@@ -208,9 +191,7 @@ impl Attached {
 pub fn exit_of(verdict: &Verdict, interrupted: Option<i32>) -> Exit {
     let ending = verdict.steps.last().map(|step| &step.exit);
     let status = ending.and_then(|ending| {
-        ending
-            .exit
-            .or_else(|| ending.signal_number().map(|number| 128 + number))
+        ending.exit.or_else(|| ending.signal_number().map(|number| 128 + number))
     });
     match (interrupted, verdict.status, status) {
         (Some(signal), ..) => Exit::Signal(signal),

@@ -59,10 +59,7 @@ impl Failure {
 
     /// For text that has its own heading, such as a diagnostic with a snippet.
     pub fn rendered(exit: Exit, text: impl Display) -> Self {
-        Self {
-            exit,
-            text: text.to_string(),
-        }
+        Self { exit, text: text.to_string() }
     }
 
     pub(super) fn print(self) -> Exit {

@@ -59,16 +59,10 @@ fn cache() -> Result<Cache, Failure> {
 fn list(cache: &Cache) -> Result<(), Failure> {
     let mut images = cache.list();
     images.sort_by_key(|image| std::cmp::Reverse(image.last_used));
-    say(&format!(
-        "{:12}  {:>11}  {:16}  SOURCE",
-        "ID", "SIZE", "LAST USED"
-    ))?;
+    say(&format!("{:12}  {:>11}  {:16}  SOURCE", "ID", "SIZE", "LAST USED"))?;
     for image in images {
         let (id, size) = (image.id.short(), HumanBytes(image.bytes).to_string());
-        let used = format!(
-            "{} ago",
-            HumanDuration(image.last_used.elapsed().unwrap_or_default())
-        );
+        let used = format!("{} ago", HumanDuration(image.last_used.elapsed().unwrap_or_default()));
         say(&format!("{id}  {size:>11}  {used:16}  {}", names(&image)))?;
     }
     Ok(())
@@ -77,10 +71,7 @@ fn list(cache: &Cache) -> Result<(), Failure> {
 fn pull(cache: &Cache, images: &[String]) -> Result<(), Failure> {
     let here = std::path::absolute(Path::new(".")).map_err(Failure::engine)?;
     let sources = images.iter().map(|text| ImageSource::parse(text, &here));
-    for source in sources
-        .collect::<Result<Vec<_>, _>>()
-        .map_err(Failure::usage)?
-    {
+    for source in sources.collect::<Result<Vec<_>, _>>().map_err(Failure::usage)? {
         let id = cache.pull(&source).map_err(failure)?;
         say(&format!("{source} is {id}"))?;
     }
@@ -113,11 +104,7 @@ fn names(image: &CachedImage) -> String {
 }
 
 fn failure(error: backlot_images::Error) -> Failure {
-    if error.is_usage() {
-        Failure::usage(error)
-    } else {
-        Failure::engine(error)
-    }
+    if error.is_usage() { Failure::usage(error) } else { Failure::engine(error) }
 }
 
 fn say(line: &str) -> Result<(), Failure> {

@@ -28,10 +28,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
         return Err(Failure::rendered(Exit::NotRun, text));
     }
     match args.json {
-        true => print(format!(
-            "{:#}\n",
-            scenarios.iter().map(entry).collect::<Value>()
-        )),
+        true => print(format!("{:#}\n", scenarios.iter().map(entry).collect::<Value>())),
         false => print(scenarios.iter().map(line).collect::<String>()),
     }
 }

@@ -120,9 +120,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         .parse::<jiff::SignedDuration>()
         .ok()
         .and_then(|duration| Duration::try_from(duration).ok());
-    duration
-        .filter(|duration| !duration.is_zero())
-        .ok_or_else(|| {
-            "expected a duration above zero with its unit, such as 90s, 5m or 250ms".into()
-        })
+    duration.filter(|duration| !duration.is_zero()).ok_or_else(|| {
+        "expected a duration above zero with its unit, such as 90s, 5m or 250ms".into()
+    })
 }

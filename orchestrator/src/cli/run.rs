@@ -64,16 +64,10 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
         } else {
             format!("none of the {found} scenarios is selected")
         };
-        return Err(Failure::rendered(
-            Exit::NotRun,
-            format!("nothing to run: {why}"),
-        ));
+        return Err(Failure::rendered(Exit::NotRun, format!("nothing to run: {why}")));
     }
     // A partition that gets none of them still has results, which `merge` asks for.
-    scenarios.retain(|scenario| {
-        args.partition
-            .is_none_or(|share| share.holds(scenario.name()))
-    });
+    scenarios.retain(|scenario| args.partition.is_none_or(|share| share.holds(scenario.name())));
     scenario::check_programs(&scenarios)?;
     args.carrier.allow(&args.live).map_err(Failure::usage)?;
     Cgroups::remove_stale();
@@ -126,31 +120,19 @@ async fn run_all(
 
     let stop = interrupt.token.child_token();
     let (sender, progress) = mpsc::channel(at_once.min(64));
-    let (token, stop_on_failure) = (
-        interrupt.token.clone(),
-        args.fail_fast.then(|| stop.clone()),
-    );
+    let (token, stop_on_failure) = (interrupt.token.clone(), args.fail_fast.then(|| stop.clone()));
     let run_one = move |turn| {
         let (backend, token, stop) = (backend.clone(), token.clone(), stop_on_failure.clone());
         async move {
             let record = backend.run(turn, token).await;
-            let has_failed = matches!(
-                record.verdict.status,
-                Status::Failed | Status::Fixed | Status::Error
-            );
-            stop.iter()
-                .filter(|_| has_failed)
-                .for_each(|stop| stop.cancel());
+            let has_failed =
+                matches!(record.verdict.status, Status::Failed | Status::Fixed | Status::Error);
+            stop.iter().filter(|_| has_failed).for_each(|stop| stop.cancel());
             record
         }
     };
-    let running = run::schedule(
-        turns(scenarios, args.repeat, options),
-        at_once,
-        stop,
-        sender,
-        run_one,
-    );
+    let running =
+        run::schedule(turns(scenarios, args.repeat, options), at_once, stop, sender, run_one);
     // Reporting blocks on files and the terminal, so it has a thread of its own.
     let reporting = tokio::task::spawn_blocking({
         let interrupt = interrupt.clone();
@@ -158,9 +140,7 @@ async fn run_all(
     });
     running.await;
     let totals = reporting.await.map_err(Failure::engine)??;
-    Ok(interrupt
-        .signal()
-        .map_or_else(|| totals.exit(args.allow_not_run), Exit::Signal))
+    Ok(interrupt.signal().map_or_else(|| totals.exit(args.allow_not_run), Exit::Signal))
 }
 
 /// Each repetition has the next seed, so that `--seed` alone replays any one of them.
@@ -169,20 +149,17 @@ fn turns(
     repeat: Option<NonZeroU32>,
     options: Options,
 ) -> impl Iterator<Item = Turn> {
-    scenarios
-        .into_iter()
-        .map(Arc::new)
-        .flat_map(move |scenario| {
-            let options = options.clone();
-            (0..repeat.map_or(1, NonZeroU32::get)).map(move |index| Turn {
-                scenario: scenario.clone(),
-                options: Options {
-                    seed: options.seed.wrapping_add(index.into()),
-                    repetition: repeat.map(|_| index + 1),
-                    ..options.clone()
-                },
-            })
+    scenarios.into_iter().map(Arc::new).flat_map(move |scenario| {
+        let options = options.clone();
+        (0..repeat.map_or(1, NonZeroU32::get)).map(move |index| Turn {
+            scenario: scenario.clone(),
+            options: Options {
+                seed: options.seed.wrapping_add(index.into()),
+                repetition: repeat.map(|_| index + 1),
+                ..options.clone()
+            },
         })
+    })
 }
 
 fn report_all(

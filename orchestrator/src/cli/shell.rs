@@ -25,8 +25,12 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let mut scenarios = scenario::load(std::slice::from_ref(&args.file))?;
     scenarios.retain(|scenario| args.selection.includes(scenario));
     let [scenario] = scenarios.as_slice() else {
-        let names: String = scenarios.iter().map(|scenario| format!("\n  {}", scenario.name())).collect();
-        return Err(Failure::usage(format!("a shell needs one scenario, and {} are selected; choose with --filter{names}", scenarios.len())));
+        let names: String =
+            scenarios.iter().map(|scenario| format!("\n  {}", scenario.name())).collect();
+        return Err(Failure::usage(format!(
+            "a shell needs one scenario, and {} are selected; choose with --filter{names}",
+            scenarios.len()
+        )));
     };
     let (verdict, signal) = args.attached.run(with_a_shell(scenario)?)?;
     Ok(exit_of(&verdict, signal))
@@ -38,7 +42,10 @@ fn with_a_shell(scenario: &Scenario) -> Result<Scenario, Failure> {
     let mut file = scenario.to_toml()?;
     if let Some(faults) = file.get_mut("fault").and_then(toml::Value::as_table_mut) {
         let needs_steps = |name: &str| {
-            plan.fault(name).is_some_and(|fault| matches!(fault.arming, scenario::Arming::Injected) || matches!(fault.effect, scenario::Effect::Signal(_)))
+            plan.fault(name).is_some_and(|fault| {
+                matches!(fault.arming, scenario::Arming::Injected)
+                    || matches!(fault.effect, scenario::Effect::Signal(_))
+            })
         };
         faults.retain(|name, _| !needs_steps(name));
     }
@@ -54,5 +61,9 @@ fn with_a_shell(scenario: &Scenario) -> Result<Scenario, Failure> {
         exit = "any"
         env = { PS1 = "backlot:$PWD$ " }
     });
-    Ok(Scenario::from_text(scenario.name(), &text(&file), scenario.path().parent().unwrap_or(".".as_ref()))?)
+    Ok(Scenario::from_text(
+        scenario.name(),
+        &text(&file),
+        scenario.path().parent().unwrap_or(".".as_ref()),
+    )?)
 }

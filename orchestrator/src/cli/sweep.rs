@@ -55,10 +55,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     scenarios.retain(|scenario| args.selection.includes(scenario));
     scenario::check_programs(&scenarios)?;
     if scenarios.is_empty() {
-        return Err(Failure::rendered(
-            Exit::NotRun,
-            "nothing to sweep: no scenario is selected",
-        ));
+        return Err(Failure::rendered(Exit::NotRun, "nothing to sweep: no scenario is selected"));
     }
     Cgroups::remove_stale();
     let jobs = args
@@ -66,9 +63,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
         .or_else(|| std::thread::available_parallelism().ok())
         .map_or(1, NonZeroUsize::get);
     block_on(async {
-        let backend = Backend::connect(&args.carrier, jobs)
-            .await
-            .map_err(Failure::engine)?;
+        let backend = Backend::connect(&args.carrier, jobs).await.map_err(Failure::engine)?;
         let outcome = sweep_all(args, scenarios, backend.clone(), jobs).await;
         backend.shut_down().await;
         outcome
@@ -91,11 +86,8 @@ async fn sweep_all(
         budget: args.budget,
         patience: args.timeout,
     };
-    let options = Options {
-        run_id: report::new_run_id(),
-        seed: settings.seed,
-        ..Options::default()
-    };
+    let options =
+        Options { run_id: report::new_run_id(), seed: settings.seed, ..Options::default() };
     let info = RunInfo {
         id: options.run_id.clone(),
         seed: options.seed,
@@ -103,32 +95,13 @@ async fn sweep_all(
         rerun_flags: args.carrier.rerun_flag().into_iter().collect(),
         ..RunInfo::default()
     };
-    let mut reporter = Reporter::begin(
-        &report::Options {
-            out: args.out,
-            ..Default::default()
-        },
-        info,
-    )?;
-    let engine = Engine {
-        backend,
-        options,
-        interrupt: interrupt.token.clone(),
-    };
+    let mut reporter =
+        Reporter::begin(&report::Options { out: args.out, ..Default::default() }, info)?;
+    let engine = Engine { backend, options, interrupt: interrupt.token.clone() };
 
-    Sweep {
-        settings: &settings,
-        engine: &engine,
-        reporter: &mut reporter,
-    }
-    .run(&scenarios)
-    .await?;
-    let folder = reporter
-        .folder()
-        .map(|folder| report::text::line(&folder.to_string_lossy()));
+    Sweep { settings: &settings, engine: &engine, reporter: &mut reporter }.run(&scenarios).await?;
+    let folder = reporter.folder().map(|folder| report::text::line(&folder.to_string_lossy()));
     let totals = reporter.end(interrupt.signal())?;
     sweep::print(&format!("results: {}\n", folder.unwrap_or_default()));
-    Ok(interrupt
-        .signal()
-        .map_or_else(|| totals.exit(args.allow_not_run), Exit::Signal))
+    Ok(interrupt.signal().map_or_else(|| totals.exit(args.allow_not_run), Exit::Signal))
 }

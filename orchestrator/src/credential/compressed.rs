@@ -29,10 +29,7 @@ const OVERLAP: usize = 3;
 
 static FINDER: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
     let signatures = SIGNATURES.map(|(signature, _)| signature);
-    AhoCorasick::builder()
-        .match_kind(MatchKind::LeftmostFirst)
-        .build(signatures)
-        .ok()
+    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(signatures).ok()
 });
 
 /// How many more bytes may be expanded, which keeps the time linear in the size of a bomb.
@@ -73,65 +70,39 @@ pub(super) struct Compressed {
 
 impl Compressed {
     pub(super) fn new(secrets: &Secrets, depth: usize) -> Self {
-        Self {
-            secrets: secrets.clone(),
-            depth,
-            position: 0,
-            recent: Vec::new(),
-            open: Vec::new(),
-        }
+        Self { secrets: secrets.clone(), depth, position: 0, recent: Vec::new(), open: Vec::new() }
     }
 
     pub(super) fn expect_deflate(&mut self) {
-        self.open
-            .push(self.expansion(Encoding::Deflate, self.position));
+        self.open.push(self.expansion(Encoding::Deflate, self.position));
     }
 
     /// Where the earliest part that has not ended began.
     pub(super) fn open_since(&self) -> Option<u64> {
-        self.open
-            .iter()
-            .map(|expansion| expansion.range.start)
-            .min()
+        self.open.iter().map(|expansion| expansion.range.start).min()
     }
 
     pub(super) fn feed(&mut self, chunk: &[u8], allowance: &mut Allowance) -> Vec<Part> {
         let mut parts = Vec::new();
-        self.open
-            .retain_mut(|expansion| expansion.feed(chunk, allowance, &mut parts));
+        self.open.retain_mut(|expansion| expansion.feed(chunk, allowance, &mut parts));
 
         let old = self.recent.len();
         let border = [&self.recent, &chunk[..chunk.len().min(OVERLAP)]].concat();
         let border_start = self.position - old as u64;
         if self.position < 2 && starts_as_rarer_zlib(&border) {
-            self.begin(
-                Encoding::Zlib,
-                0,
-                [&border[..old], chunk],
-                allowance,
-                &mut parts,
-            );
+            self.begin(Encoding::Zlib, 0, [&border[..old], chunk], allowance, &mut parts);
         }
         for (range, encoding) in signatures(&border).filter(|(r, _)| r.start < old && r.end > old) {
-            let (start, data) = (
-                border_start + range.start as u64,
-                [&border[range.start..old], chunk],
-            );
+            let (start, data) =
+                (border_start + range.start as u64, [&border[range.start..old], chunk]);
             self.begin(encoding, start, data, allowance, &mut parts);
         }
         for (range, encoding) in signatures(chunk) {
-            let (start, data) = (
-                self.position + range.start as u64,
-                [&[], &chunk[range.start..]],
-            );
+            let (start, data) = (self.position + range.start as u64, [&[], &chunk[range.start..]]);
             self.begin(encoding, start, data, allowance, &mut parts);
         }
 
-        let last = if chunk.len() >= OVERLAP {
-            chunk
-        } else {
-            &border
-        };
+        let last = if chunk.len() >= OVERLAP { chunk } else { &border };
         self.recent = last[last.len().saturating_sub(OVERLAP)..].to_vec();
         self.position += chunk.len() as u64;
         parts
@@ -155,10 +126,7 @@ impl Compressed {
         parts: &mut Vec<Part>,
     ) {
         let mut expansion = self.expansion(encoding, start);
-        if data
-            .iter()
-            .all(|data| expansion.feed(data, allowance, parts))
-        {
+        if data.iter().all(|data| expansion.feed(data, allowance, parts)) {
             if self.open.len() < MAX_OPEN {
                 self.open.push(expansion);
             } else {
@@ -190,10 +158,7 @@ fn starts_as_rarer_zlib(data: &[u8]) -> bool {
         return false;
     };
     let valid = method & 0x8f == 0x08 && u16::from_be_bytes([method, flags]).is_multiple_of(31);
-    valid
-        && !SIGNATURES
-            .iter()
-            .any(|(signature, _)| data.starts_with(signature))
+    valid && !SIGNATURES.iter().any(|(signature, _)| data.starts_with(signature))
 }
 
 /// One compressed part that is being read.
@@ -209,9 +174,7 @@ impl Expansion {
     /// Returns whether the part goes on after `data`.
     fn feed(&mut self, data: &[u8], allowance: &mut Allowance, parts: &mut Vec<Part>) -> bool {
         let (inner, too_deep) = (&mut self.inner, self.too_deep);
-        let progress = self
-            .decoder
-            .feed(data, &mut |out| take(inner, too_deep, out, allowance));
+        let progress = self.decoder.feed(data, &mut |out| take(inner, too_deep, out, allowance));
         let goes_on = matches!(progress, Progress::WantsMore);
         self.range.end += match progress {
             Progress::WantsMore => data.len(),
@@ -230,10 +193,7 @@ impl Expansion {
 
     fn end(&mut self, allowance: &mut Allowance) {
         let (inner, too_deep) = (&mut self.inner, self.too_deep);
-        if let Err(reason) = self
-            .decoder
-            .flush(&mut |out| take(inner, too_deep, out, allowance))
-        {
+        if let Err(reason) = self.decoder.flush(&mut |out| take(inner, too_deep, out, allowance)) {
             self.inner.scan.incomplete = Some(reason.into());
         }
         self.inner.finish(allowance);
@@ -241,18 +201,10 @@ impl Expansion {
 
     fn part(&self) -> Option<Part> {
         let Scan { found, incomplete } = &self.inner.scan;
-        let outermost = |found: &Found| Found {
-            name: found.name.clone(),
-            encoding: self.encoding,
-        };
-        let scan = Scan {
-            found: found.iter().map(outermost).collect(),
-            incomplete: incomplete.clone(),
-        };
-        (!scan.is_clean()).then(|| Part {
-            range: self.range.clone(),
-            scan,
-        })
+        let outermost = |found: &Found| Found { name: found.name.clone(), encoding: self.encoding };
+        let scan =
+            Scan { found: found.iter().map(outermost).collect(), incomplete: incomplete.clone() };
+        (!scan.is_clean()).then(|| Part { range: self.range.clone(), scan })
     }
 }
 

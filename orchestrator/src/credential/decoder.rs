@@ -39,10 +39,7 @@ enum Header {
 
 impl Decoder {
     pub(super) fn new(format: Encoding) -> Self {
-        Self::Header {
-            format,
-            seen: Vec::new(),
-        }
+        Self::Header { format, seen: Vec::new() }
     }
 
     pub(super) fn feed(&mut self, data: &[u8], sink: &mut Sink) -> Progress {
@@ -137,9 +134,7 @@ fn zip_header(data: &[u8]) -> Option<Header> {
     if little_endian(data, 8)? != DEFLATED {
         return Some(Header::Invalid);
     }
-    Some(Header::Len(
-        30 + little_endian(data, 26)? + little_endian(data, 28)?,
-    ))
+    Some(Header::Len(30 + little_endian(data, 26)? + little_endian(data, 28)?))
 }
 
 fn inflate(inflater: &mut Decompress, mut data: &[u8], sink: &mut Sink) -> Progress {

@@ -35,10 +35,7 @@ impl Meaning {
 
 impl From<u8> for Meaning {
     fn from(byte: u8) -> Self {
-        Self {
-            bytes: [byte, 0, 0, 0],
-            len: 1,
-        }
+        Self { bytes: [byte, 0, 0, 0], len: 1 }
     }
 }
 
@@ -53,11 +50,7 @@ impl From<char> for Meaning {
 /// Reads the escape at the start of `text`. `wanted` settles what is ambiguous: `%25` is a percent
 /// sign or the start of a twice-encoded byte, and `\\` a backslash or the start of a deeper escape.
 pub(super) fn read(text: &[u8], wanted: u8) -> Escape {
-    let mut cursor = Cursor {
-        text,
-        at: 0,
-        ran_out: false,
-    };
+    let mut cursor = Cursor { text, at: 0, ran_out: false };
     let (meaning, encoding) = match cursor.next() {
         Some(b'%') => (cursor.percent(wanted), Encoding::UrlEncoded),
         Some(b'+') if wanted == b' ' => (Some(b' '.into()), Encoding::UrlEncoded),
@@ -65,11 +58,7 @@ pub(super) fn read(text: &[u8], wanted: u8) -> Escape {
         _ => return Escape::None,
     };
     match meaning {
-        Some(meaning) => Escape::Whole {
-            meaning,
-            len: cursor.at,
-            encoding,
-        },
+        Some(meaning) => Escape::Whole { meaning, len: cursor.at, encoding },
         None if cursor.ran_out => Escape::CutOff,
         None => Escape::None,
     }
@@ -99,9 +88,7 @@ impl Cursor<'_> {
     }
 
     fn after_backslashes(&mut self) -> Option<u8> {
-        (0..MAX_BACKSLASHES)
-            .map_while(|_| self.next())
-            .find(|&byte| byte != b'\\')
+        (0..MAX_BACKSLASHES).map_while(|_| self.next()).find(|&byte| byte != b'\\')
     }
 
     fn percent(&mut self, wanted: u8) -> Option<Meaning> {
@@ -112,11 +99,7 @@ impl Cursor<'_> {
     }
 
     fn backslash(&mut self, wanted: u8) -> Option<Meaning> {
-        let letter = if wanted == b'\\' {
-            self.next()?
-        } else {
-            self.after_backslashes()?
-        };
+        let letter = if wanted == b'\\' { self.next()? } else { self.after_backslashes()? };
         let byte = match letter {
             b'u' => return self.character().map(Meaning::from),
             b'x' => self.hex_byte()?,

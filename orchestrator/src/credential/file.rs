@@ -49,11 +49,7 @@ pub struct FileScanner {
 
 impl FileScanner {
     pub fn new(secrets: &Secrets, deadline: Instant) -> Self {
-        Self {
-            secrets: secrets.clone(),
-            deadline,
-            buffer: vec![0; CHUNK],
-        }
+        Self { secrets: secrets.clone(), deadline, buffer: vec![0; CHUNK] }
     }
 
     /// Moves the file's position.
@@ -66,10 +62,7 @@ impl FileScanner {
     }
 
     fn scan_into(&mut self, file: &File, scan: &mut Scan) -> io::Result<()> {
-        let source = Timed {
-            file,
-            deadline: self.deadline,
-        };
+        let source = Timed { file, deadline: self.deadline };
         let mut scanner = Scanner::new(&self.secrets);
         // A file that is still growing is read as far as it went at first.
         let size = file.metadata()?.len();
@@ -78,9 +71,7 @@ impl FileScanner {
         scan.merge(scanner.finish());
         read?;
         sqlite::spread_records(&source, &mut |pieces| {
-            pieces
-                .iter()
-                .try_for_each(|piece| self.feed(&source, piece.clone(), &mut scanner))?;
+            pieces.iter().try_for_each(|piece| self.feed(&source, piece.clone(), &mut scanner))?;
             scan.merge(scanner.finish());
             Ok(())
         })
@@ -95,9 +86,7 @@ impl FileScanner {
         while !range.is_empty() {
             source.check_time()?;
             let wanted = (range.end - range.start).min(CHUNK as u64) as usize;
-            let len = source
-                .file
-                .read_at(&mut self.buffer[..wanted], range.start)?;
+            let len = source.file.read_at(&mut self.buffer[..wanted], range.start)?;
             if len == 0 {
                 break;
             }
@@ -120,9 +109,7 @@ fn extents(file: &File, size: u64) -> impl Iterator<Item = io::Result<Range<u64>
             let start = seek(file, SeekFrom::Data(offset));
             start.and_then(|start| Ok(start..seek(file, SeekFrom::Hole(start))?.min(size)))
         };
-        offset = extent
-            .as_ref()
-            .map_or(size, |extent| extent.end.max(offset + 1));
+        offset = extent.as_ref().map_or(size, |extent| extent.end.max(offset + 1));
         (extent != Err(Errno::NXIO)).then(|| Ok(extent?))
     })
 }
@@ -152,9 +139,7 @@ impl Source for Timed<'_> {
 
     fn next_data(&self, offset: u64) -> u64 {
         seek(self.file, SeekFrom::Data(offset)).unwrap_or_else(|_| {
-            self.file
-                .metadata()
-                .map_or(offset, |metadata| metadata.len().max(offset))
+            self.file.metadata().map_or(offset, |metadata| metadata.len().max(offset))
         })
     }
 }
@@ -173,18 +158,10 @@ impl Masker {
         // Reading memory cannot fail.
         let _ = sqlite::spread_records(&content[..], &mut |pieces| {
             let clamp = |offset: u64| (offset as usize).min(content.len());
-            let pieces = pieces
-                .iter()
-                .map(|piece| clamp(piece.start)..clamp(piece.end));
-            let record: Vec<u8> = pieces
-                .clone()
-                .flat_map(|piece| &content[piece])
-                .copied()
-                .collect();
-            for (offset, byte) in pieces
-                .flatten()
-                .zip(self.same_length_stream().whole(&record))
-            {
+            let pieces = pieces.iter().map(|piece| clamp(piece.start)..clamp(piece.end));
+            let record: Vec<u8> =
+                pieces.clone().flat_map(|piece| &content[piece]).copied().collect();
+            for (offset, byte) in pieces.flatten().zip(self.same_length_stream().whole(&record)) {
                 if byte != content[offset] {
                     masked[offset] = byte;
                 }

@@ -79,25 +79,18 @@ impl Form {
             (Encoding::Base64, base64_after(1, value)),
             (Encoding::Base64, base64_after(2, value)),
         ]
-        .map(|(encoding, symbols)| Self {
-            secret: Arc::clone(secret),
-            encoding,
-            symbols,
-        })
+        .map(|(encoding, symbols)| Self { secret: Arc::clone(secret), encoding, symbols })
     }
 
     pub(super) fn compare(&self, text: &[u8]) -> Comparison {
         // Also settles a value that itself looks escaped, such as `100%25`.
         if text.starts_with(&self.symbols) {
-            return Comparison::Whole {
-                len: self.symbols.len(),
-                encoding: self.encoding,
-            };
+            return Comparison::Whole { len: self.symbols.len(), encoding: self.encoding };
         }
         match self.compare_unescaping(text) {
-            Comparison::Different if self.symbols.starts_with(text) => Comparison::CutOff {
-                matched: text.len(),
-            },
+            Comparison::Different if self.symbols.starts_with(text) => {
+                Comparison::CutOff { matched: text.len() }
+            }
             comparison => comparison,
         }
     }
@@ -111,11 +104,7 @@ impl Form {
             };
             let mut line_break = is_line_break(&[*literal]).then_some(1);
             match escape::read(rest, *next) {
-                Escape::Whole {
-                    meaning,
-                    len,
-                    encoding: escaped,
-                } => {
+                Escape::Whole { meaning, len, encoding: escaped } => {
                     if self.continues_with(wanted, meaning.as_bytes()) {
                         (at, matched, breaks) = (at + len, matched + meaning.as_bytes().len(), 0);
                         if encoding == Encoding::Plain {
@@ -142,10 +131,7 @@ impl Form {
     /// A quick test that spares most calls of `compare`.
     pub(super) fn may_start_with(&self, byte: u8) -> bool {
         matches!(byte, b'%' | b'\\' | b'+')
-            || self
-                .symbols
-                .first()
-                .is_some_and(|&first| self.same(first, byte))
+            || self.symbols.first().is_some_and(|&first| self.same(first, byte))
     }
 
     fn continues_with(&self, wanted: &[u8], seen: &[u8]) -> bool {

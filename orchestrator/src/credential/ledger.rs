@@ -24,22 +24,14 @@ pub(super) struct Ledger {
 impl Ledger {
     pub(super) fn sighting(&mut self, sighting: Sighting, journal: &Journal) {
         // A file is still there after the next step, which did nothing to it.
-        let lasts = matches!(
-            sighting.channel,
-            Channel::File | Channel::FileMode | Channel::FileName
-        );
+        let lasts =
+            matches!(sighting.channel, Channel::File | Channel::FileMode | Channel::FileName);
         let step = sighting.step.filter(|_| !lasts && !sighting.permitted);
-        let column = Some((
-            sighting.credential.clone(),
-            sighting.channel,
-            sighting.permitted,
-        ));
+        let column = Some((sighting.credential.clone(), sighting.channel, sighting.permitted));
         if let Some(subject) =
             self.admit(column, shorten(&sighting.subject, journal.masker()), step)
         {
-            let detail = sighting
-                .detail
-                .map(|detail| shorten(&detail, journal.masker()));
+            let detail = sighting.detail.map(|detail| shorten(&detail, journal.masker()));
             journal.record(CredentialEvent::CredentialSeen(Sighting {
                 subject,
                 detail,
@@ -50,10 +42,7 @@ impl Ledger {
 
     pub(super) fn unscanned(&mut self, subject: &str, reason: &str, journal: &Journal) {
         if let Some(subject) = self.admit(None, shorten(subject, journal.masker()), None) {
-            journal.record(CredentialEvent::Unscanned {
-                subject,
-                reason: reason.into(),
-            });
+            journal.record(CredentialEvent::Unscanned { subject, reason: reason.into() });
         }
     }
 

@@ -114,8 +114,7 @@ impl MaskedStream {
     /// In chunks, which bounds how many matches are pending at once.
     pub(super) fn whole(mut self, data: &[u8]) -> Vec<u8> {
         let mut masked = Vec::with_capacity(data.len());
-        data.chunks(64 << 10)
-            .for_each(|chunk| masked.append(&mut self.push(chunk)));
+        data.chunks(64 << 10).for_each(|chunk| masked.append(&mut self.push(chunk)));
         masked.append(&mut self.finish());
         masked
     }
@@ -134,17 +133,11 @@ impl MaskedStream {
         let offset = self.base + from as u64;
         search.find(&self.window[from..], |found| {
             let range = offset + found.range.start as u64..offset + found.range.end as u64;
-            self.masks.push(Mask {
-                range,
-                label: found.secret.to_string(),
-            });
+            self.masks.push(Mask { range, label: found.secret.to_string() });
         });
 
         let output = self.give_out(self.settled(&search));
-        let keep_from = self
-            .given_out
-            .saturating_sub(search.reach() as u64)
-            .max(self.base);
+        let keep_from = self.given_out.saturating_sub(search.reach() as u64).max(self.base);
         self.window.drain(..(keep_from - self.base) as usize);
         self.base = keep_from;
         output
@@ -184,11 +177,7 @@ impl MaskedStream {
                 continue;
             }
             self.copy(range.start, &mut output);
-            let label = if range.start < self.masked_to {
-                ""
-            } else {
-                &label
-            };
+            let label = if range.start < self.masked_to { "" } else { &label };
             let start = output.len();
             output.extend_from_slice(label.as_bytes());
             if self.style == Style::SameLength {

@@ -33,11 +33,7 @@ impl Masker {
             if first == b'"'
                 && let Some(text) = take::<String>(&mut json)
             {
-                let shown = if keep(&text) {
-                    text.as_str().into()
-                } else {
-                    self.text(&text)
-                };
+                let shown = if keep(&text) { text.as_str().into() } else { self.text(&text) };
                 serde_json::to_writer(&mut masked, &shown)?;
             } else if first == b'['
                 && let Some(bytes) = take::<Vec<u8>>(&mut json)
@@ -60,8 +56,7 @@ fn take<T: DeserializeOwned>(json: &mut &[u8]) -> Option<T> {
 }
 
 fn is_identifier(text: &str) -> bool {
-    text.bytes()
-        .all(|byte| byte.is_ascii_alphabetic() || matches!(byte, b'_' | b'-'))
+    text.bytes().all(|byte| byte.is_ascii_alphabetic() || matches!(byte, b'_' | b'-'))
 }
 
 /// Writes strings and bytes as they are, so that one scan covers a whole value.

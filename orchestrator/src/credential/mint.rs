@@ -15,10 +15,7 @@ impl Credentials {
     /// hide them. A Vertex key blocks for a moment.
     pub fn mint(plan: &Plan, masker: &Masker) -> Result<Self, MintError> {
         let mut all: IndexMap<String, Minted> = IndexMap::new();
-        let asked_for = plan
-            .fakes
-            .iter()
-            .filter_map(|(name, fake)| fake.credential_of(name));
+        let asked_for = plan.fakes.iter().filter_map(|(name, fake)| fake.credential_of(name));
         for name in asked_for.chain(plan.credentials.keys().map(String::as_str)) {
             if !all.contains_key(name) {
                 all.insert(name.into(), mint_one(plan, name)?);
@@ -43,10 +40,7 @@ impl Credentials {
     /// The variables to set before the scenario's own. A later one wins.
     pub fn variables(&self) -> impl Iterator<Item = (String, String)> {
         self.0.values().flat_map(|minted| {
-            let holders = minted
-                .variables
-                .iter()
-                .map(|name| (name.clone(), minted.value.clone()));
+            let holders = minted.variables.iter().map(|name| (name.clone(), minted.value.clone()));
             minted.companions.iter().cloned().chain(holders)
         })
     }
@@ -61,20 +55,14 @@ impl Credentials {
 
     pub(super) fn secrets(&self) -> impl Iterator<Item = Secret> {
         self.0.iter().flat_map(|(name, minted)| {
-            minted
-                .secrets
-                .iter()
-                .map(move |value| Secret::credential(name, value.as_str()))
+            minted.secrets.iter().map(move |value| Secret::credential(name, value.as_str()))
         })
     }
 }
 
 /// In the shape of the first vendor that accepts it.
 fn mint_one(plan: &Plan, name: &str) -> Result<Minted, MintError> {
-    let accepting = plan
-        .fakes
-        .iter()
-        .filter(|(fake, spec)| spec.credential_of(fake) == Some(name));
+    let accepting = plan.fakes.iter().filter(|(fake, spec)| spec.credential_of(fake) == Some(name));
     let mut kinds = accepting.filter_map(|(fake, spec)| Some((spec.kind_of(fake)?, spec)));
     let mut minted = match kinds.find(|(kind, _)| kind.is_vendor()) {
         Some((kind, spec)) => kind.mint(spec)?,

@@ -37,25 +37,16 @@ impl Policy {
         let hosts: Vec<Glob> = spec.hosts.unwrap_or_else(|| {
             let own = plan.fakes.iter().filter(|(fake, spec)| accepts(fake, spec));
             let hosts = own.flat_map(|(fake, spec)| spec.hosts_of(fake));
-            hosts
-                .filter_map(|host| Glob::new(&host.to_ascii_lowercase()).ok())
-                .collect()
+            hosts.filter_map(|host| Glob::new(&host.to_ascii_lowercase()).ok()).collect()
         });
         let is_listed = |fake: &str, spec: &FakeSpec| {
             let loopback = spec.listen.iter().flat_map(|_| ["localhost", "127.0.0.1"]);
-            loopback
-                .chain([fake])
-                .any(|alias| hosts.iter().any(|glob| glob.is_match(alias)))
+            loopback.chain([fake]).any(|alias| hosts.iter().any(|glob| glob.is_match(alias)))
         };
-        let fakes = plan
-            .fakes
-            .iter()
-            .filter(|(fake, spec)| accepts(fake, spec) || is_listed(fake, spec));
+        let fakes =
+            plan.fakes.iter().filter(|(fake, spec)| accepts(fake, spec) || is_listed(fake, spec));
 
-        let own_files = minted
-            .files
-            .iter()
-            .map(|file| (PathBuf::from(&file.path), file.mode));
+        let own_files = minted.files.iter().map(|file| (PathBuf::from(&file.path), file.mode));
         let written = plan.files.iter().filter_map(|file| match &file.content {
             FileContent::Text(text) if holds(text.as_bytes()) => {
                 Some((file.path.clone(), file.mode.unwrap_or(0o644)))
@@ -92,22 +83,14 @@ impl Policy {
     }
 
     pub(super) fn permits_name(&self, path: &Path) -> bool {
-        self.placed_names
-            .iter()
-            .any(|placed| placed.starts_with(path))
+        self.placed_names.iter().any(|placed| placed.starts_with(path))
     }
 
     /// The channel that describes its being in this file, and whether that is permitted.
     pub(super) fn judge_file(&self, path: &Path, mode: u32) -> (Channel, bool) {
-        let placed = self
-            .placed
-            .iter()
-            .rfind(|(placed, _)| placed == path)
-            .map(|&(_, mode)| mode);
+        let placed = self.placed.iter().rfind(|(placed, _)| placed == path).map(|&(_, mode)| mode);
         let text = path.to_string_lossy();
-        let database = SQLITE_SUFFIXES
-            .iter()
-            .find_map(|suffix| text.strip_suffix(suffix));
+        let database = SQLITE_SUFFIXES.iter().find_map(|suffix| text.strip_suffix(suffix));
         let is_listed =
             |glob: &PathGlob| glob.is_match(path) || database.is_some_and(|db| glob.is_match(db));
         if placed.is_none() && !self.files.iter().any(is_listed) {

@@ -38,28 +38,19 @@ impl Scan {
 
     fn note(&mut self, name: &str, encoding: Encoding) {
         if !self.holds(name) {
-            self.found.push(Found {
-                name: name.into(),
-                encoding,
-            });
+            self.found.push(Found { name: name.into(), encoding });
         }
     }
 
     pub fn merge(&mut self, other: Self) {
-        other
-            .found
-            .into_iter()
-            .for_each(|found| self.note(&found.name, found.encoding));
+        other.found.into_iter().for_each(|found| self.note(&found.name, found.encoding));
         self.incomplete = self.incomplete.take().or(other.incomplete);
     }
 }
 
 impl From<Found> for Scan {
     fn from(found: Found) -> Self {
-        Self {
-            found: vec![found],
-            incomplete: None,
-        }
+        Self { found: vec![found], incomplete: None }
     }
 }
 
@@ -73,22 +64,9 @@ impl Secrets {
 
     /// Searches a DNS name, ignoring case and punctuation. Gives each find with its spelling.
     pub(super) fn find_in_name<'a>(&self, name: &'a str) -> Vec<(Found, &'a str)> {
-        let matches = self
-            .search()
-            .map(|search| search.find_in_name(name))
-            .unwrap_or_default();
-        let spelled = |Match {
-                           secret,
-                           encoding,
-                           range,
-                       }| {
-            (
-                Found {
-                    name: secret.name.clone(),
-                    encoding,
-                },
-                &name[range],
-            )
+        let matches = self.search().map(|search| search.find_in_name(name)).unwrap_or_default();
+        let spelled = |Match { secret, encoding, range }| {
+            (Found { name: secret.name.clone(), encoding }, &name[range])
         };
         matches.into_iter().map(spelled).collect()
     }
@@ -102,10 +80,7 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn new(secrets: &Secrets) -> Self {
-        Self {
-            layer: Layer::new(secrets, 0),
-            allowance: Allowance::default(),
-        }
+        Self { layer: Layer::new(secrets, 0), allowance: Allowance::default() }
     }
 
     /// Announces that bare deflate data may come next, which has no signature to be known by.
@@ -180,8 +155,7 @@ impl Layer {
     fn search(&mut self, search: &Search, chunk: &[u8]) {
         let reach = search.reach();
         let mut note = |found: Match| self.scan.note(&found.secret.name, found.encoding);
-        self.tail
-            .extend_from_slice(&chunk[..chunk.len().min(reach)]);
+        self.tail.extend_from_slice(&chunk[..chunk.len().min(reach)]);
         search.find(&self.tail, &mut note);
         if chunk.len() > reach {
             search.find(chunk, &mut note);

@@ -42,11 +42,7 @@ impl Search {
         let forms: Vec<Form> = secrets.iter().flat_map(Form::all_of).collect();
         let mut anchors = Vec::new();
         for (index, form) in forms.iter().enumerate() {
-            let anchor = |(offset, text)| Anchor {
-                text,
-                form: index,
-                offset,
-            };
+            let anchor = |(offset, text)| Anchor { text, form: index, offset };
             anchors.extend(anchors_of(form).into_iter().map(anchor));
         }
         // Only the leftmost kinds use the vectorised searcher.
@@ -54,17 +50,8 @@ impl Search {
             .match_kind(MatchKind::LeftmostFirst)
             .build(anchors.iter().map(|anchor| &anchor.text))
             .ok();
-        let longest = secrets
-            .iter()
-            .map(|secret| secret.value().len())
-            .max()
-            .unwrap_or(0);
-        Self {
-            forms,
-            anchors,
-            automaton,
-            reach: longest * MAX_GROWTH,
-        }
+        let longest = secrets.iter().map(|secret| secret.value().len()).max().unwrap_or(0);
+        Self { forms, anchors, automaton, reach: longest * MAX_GROWTH }
     }
 
     /// The longest that a match can be, and so the overlap that chunks need.
@@ -76,21 +63,15 @@ impl Search {
     pub(super) fn find(&self, text: &[u8], mut found: impl FnMut(Match)) {
         let mut from = 0;
         while let Some(at) = self.next_anchor(text, from) {
-            let here = self
-                .anchors
-                .iter()
-                .filter(|anchor| text[at..].starts_with(&anchor.text));
-            here.filter_map(|anchor| self.match_around(anchor, text, at))
-                .for_each(&mut found);
+            let here = self.anchors.iter().filter(|anchor| text[at..].starts_with(&anchor.text));
+            here.filter_map(|anchor| self.match_around(anchor, text, at)).for_each(&mut found);
             from = at + 1;
         }
     }
 
     fn next_anchor(&self, text: &[u8], from: usize) -> Option<usize> {
         match &self.automaton {
-            Some(automaton) => automaton
-                .find(Input::new(text).range(from..))
-                .map(|m| m.start()),
+            Some(automaton) => automaton.find(Input::new(text).range(from..)).map(|m| m.start()),
             None => (from < text.len()).then_some(from),
         }
     }
@@ -99,9 +80,7 @@ impl Search {
         let form = &self.forms[anchor.form];
         let starts =
             at.saturating_sub(anchor.offset * MAX_GROWTH)..=at.checked_sub(anchor.offset)?;
-        let mut starts = starts
-            .rev()
-            .filter(|&start| form.may_start_with(text[start]));
+        let mut starts = starts.rev().filter(|&start| form.may_start_with(text[start]));
         starts.find_map(|start| match form.compare(&text[start..]) {
             Comparison::Whole { len, encoding } if start + len > at => Some(Match {
                 secret: Arc::clone(&form.secret),
@@ -129,11 +108,7 @@ impl Search {
             let at =
                 memchr::memmem::find(&name, &wanted).filter(|_| wanted.len() >= MIN_SECRET_LEN)?;
             let range = offsets[at]..offsets[at + wanted.len() - 1] + 1;
-            Some(Match {
-                secret: Arc::clone(&form.secret),
-                encoding: form.encoding,
-                range,
-            })
+            Some(Match { secret: Arc::clone(&form.secret), encoding: form.encoding, range })
         };
         self.forms.iter().filter_map(find).collect()
     }
@@ -142,9 +117,7 @@ impl Search {
 /// Their offsets, and they themselves in lower case.
 fn letters_and_digits(text: &[u8]) -> (Vec<usize>, Vec<u8>) {
     let lower = text.iter().map(u8::to_ascii_lowercase).enumerate();
-    lower
-        .filter(|(_, byte)| byte.is_ascii_alphanumeric())
-        .unzip()
+    lower.filter(|(_, byte)| byte.is_ascii_alphanumeric()).unzip()
 }
 
 /// Texts, with their offsets, of which every spelling of `form` holds at least one.
@@ -152,10 +125,8 @@ fn anchors_of(form: &Form) -> Vec<(usize, Vec<u8>)> {
     let mut anchors = unescaped_anchors(&form.symbols);
     match form.encoding {
         Encoding::Hex => {
-            let upper = anchors
-                .clone()
-                .into_iter()
-                .map(|(at, text)| (at, text.to_ascii_uppercase()));
+            let upper =
+                anchors.clone().into_iter().map(|(at, text)| (at, text.to_ascii_uppercase()));
             anchors.extend(upper);
         }
         // Some encoders escape even letters.
@@ -163,10 +134,7 @@ fn anchors_of(form: &Form) -> Vec<(usize, Vec<u8>)> {
             for (prefix, count) in [("%", 4), ("\\u00", 2)] {
                 for encode in [hex::encode, hex::encode_upper] {
                     let escaped = |&byte: &u8| format!("{prefix}{}", encode([byte])).into_bytes();
-                    anchors.push((
-                        0,
-                        form.symbols.iter().take(count).flat_map(escaped).collect(),
-                    ));
+                    anchors.push((0, form.symbols.iter().take(count).flat_map(escaped).collect()));
                 }
             }
         }
@@ -189,17 +157,8 @@ fn unescaped_anchors(symbols: &[u8]) -> Vec<(usize, Vec<u8>)> {
         let second = run(len, first.0 + len).filter(|second| second.0 - first.0 <= 4 * len)?;
         Some(vec![first, second])
     });
-    pair.or_else(|| {
-        (1..ANCHOR_LENS.end)
-            .rev()
-            .find_map(|len| Some(vec![run(len, 0)?]))
-    })
-    .unwrap_or_else(|| {
-        symbols
-            .iter()
-            .take(1)
-            .chain(b"%\\")
-            .map(|&byte| (0, vec![byte]))
-            .collect()
-    })
+    pair.or_else(|| (1..ANCHOR_LENS.end).rev().find_map(|len| Some(vec![run(len, 0)?])))
+        .unwrap_or_else(|| {
+            symbols.iter().take(1).chain(b"%\\").map(|&byte| (0, vec![byte])).collect()
+        })
 }

@@ -30,19 +30,11 @@ enum SecretKind {
 
 impl Secret {
     pub fn credential(name: impl Into<String>, value: impl Into<Vec<u8>>) -> Self {
-        Self {
-            name: name.into(),
-            kind: SecretKind::Credential,
-            value: value.into(),
-        }
+        Self { name: name.into(), kind: SecretKind::Credential, value: value.into() }
     }
 
     pub fn variable(name: impl Into<String>, value: impl Into<Vec<u8>>) -> Self {
-        Self {
-            name: name.into(),
-            kind: SecretKind::Variable,
-            value: value.into(),
-        }
+        Self { name: name.into(), kind: SecretKind::Variable, value: value.into() }
     }
 
     pub(super) fn value(&self) -> &[u8] {
@@ -95,12 +87,7 @@ impl Secrets {
     }
 
     pub fn to_vec(&self) -> Vec<Secret> {
-        self.0
-            .read()
-            .secrets
-            .iter()
-            .map(|secret| Secret::clone(secret))
-            .collect()
+        self.0.read().secrets.iter().map(|secret| Secret::clone(secret)).collect()
     }
 
     /// `None` when there is nothing to look for.

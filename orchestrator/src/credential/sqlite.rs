@@ -30,9 +30,7 @@ pub(super) trait Source {
 
 impl Source for [u8] {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<bool> {
-        let data = self
-            .get(offset as usize..)
-            .and_then(|rest| rest.get(..buffer.len()));
+        let data = self.get(offset as usize..).and_then(|rest| rest.get(..buffer.len()));
         Ok(data.map(|data| buffer.copy_from_slice(data)).is_some())
     }
 }
@@ -57,18 +55,9 @@ pub(super) fn spread_records(file: &(impl Source + ?Sized), visit: &mut Visit) -
         return Ok(());
     }
     let usable = page_size - usize::from(reserved);
-    let mut pages = Pages {
-        file,
-        page_size,
-        usable,
-        wal: is_wal.then(HashMap::new),
-        followed: HashSet::new(),
-    };
-    if is_wal {
-        pages.read_wal(visit)
-    } else {
-        pages.read_database(visit)
-    }
+    let mut pages =
+        Pages { file, page_size, usable, wal: is_wal.then(HashMap::new), followed: HashSet::new() };
+    if is_wal { pages.read_wal(visit) } else { pages.read_database(visit) }
 }
 
 struct Pages<'a, S: ?Sized> {
@@ -188,8 +177,7 @@ impl<S: Source + ?Sized> Pages<'_, S> {
 }
 
 fn number(data: &[u8]) -> u32 {
-    data.first_chunk()
-        .map_or(0, |&bytes| u32::from_be_bytes(bytes))
+    data.first_chunk().map_or(0, |&bytes| u32::from_be_bytes(bytes))
 }
 
 fn varint(page: &[u8], at: &mut usize) -> Option<u64> {

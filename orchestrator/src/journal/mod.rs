@@ -80,20 +80,14 @@ struct State {
 
 impl Journal {
     pub fn new(masker: Masker) -> Self {
-        Self {
-            began: Instant::now(),
-            masker,
-            state: Arc::default(),
-        }
+        Self { began: Instant::now(), masker, state: Arc::default() }
     }
 
     /// Returns the entry's `seq`, by which later events can refer to it.
     pub fn record(&self, event: impl Into<Event>) -> u64 {
         let event = self.masker.value(event.into()).unwrap_or_else(|_| {
-            RunEvent::Error {
-                message: "an event could not be masked, and was left out".into(),
-            }
-            .into()
+            RunEvent::Error { message: "an event could not be masked, and was left out".into() }
+                .into()
         });
         let mut state = self.state.lock();
         let entry = Entry {

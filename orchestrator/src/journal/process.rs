@@ -55,14 +55,8 @@ impl Exit {
 impl From<Ending> for Exit {
     fn from(ending: Ending) -> Self {
         match ending {
-            Ending::Code(code) => Self {
-                exit: Some(code),
-                signal: None,
-            },
-            Ending::Signal(number) => Self {
-                exit: None,
-                signal: Some(signal_name(number)),
-            },
+            Ending::Code(code) => Self { exit: Some(code), signal: None },
+            Ending::Signal(number) => Self { exit: None, signal: Some(signal_name(number)) },
         }
     }
 }

@@ -67,27 +67,15 @@ pub(super) fn of_file(path: &Path) -> Outcome {
     let unreadable = |error| cannot_read(path, &error);
     let found = fs::metadata(path).map_err(unreadable)?;
     if !found.is_file() || found.len() > LARGEST_FILE {
-        return Err(format!(
-            "only regular files of up to {} GiB are hashed",
-            LARGEST_FILE >> 30
-        ));
+        return Err(format!("only regular files of up to {} GiB are hashed", LARGEST_FILE >> 30));
     }
-    let identity = (
-        found.dev(),
-        found.ino(),
-        found.len(),
-        found.ctime(),
-        found.ctime_nsec(),
-    );
+    let identity = (found.dev(), found.ino(), found.len(), found.ctime(), found.ctime_nsec());
     FILES.get(identity, || hash_file(path).map_err(unreadable))
 }
 
 fn hash_file(path: &Path) -> io::Result<String> {
-    let mut file = File::options()
-        .read(true)
-        .custom_flags(libc::O_NONBLOCK)
-        .open(path)?
-        .take(LARGEST_FILE);
+    let mut file =
+        File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?.take(LARGEST_FILE);
     let mut context = Context::new(&SHA256);
     let mut buffer = vec![0; 64 << 10];
     loop {
@@ -108,13 +96,8 @@ pub(super) fn of_folder(folder: &Path, hidden: &[PathBuf]) -> Outcome {
             if found.is_file() {
                 listing.add(&relative, of_file(&path)?);
             } else {
-                listing.add(
-                    &relative,
-                    fs::read_link(path)
-                        .unwrap_or_default()
-                        .as_os_str()
-                        .as_bytes(),
-                );
+                listing
+                    .add(&relative, fs::read_link(path).unwrap_or_default().as_os_str().as_bytes());
             }
         }
         Ok(listing.finish())
@@ -153,9 +136,7 @@ fn survey(folder: &Path, hidden: &[PathBuf]) -> Result<Vec<(PathBuf, Metadata)>,
 
 /// These differ between two checkouts of the same sources.
 pub(super) fn is_bookkeeping(relative: &Path) -> bool {
-    relative
-        .iter()
-        .any(|name| name == ".git" || name == ".backlot" || name == "__pycache__")
+    relative.iter().any(|name| name == ".git" || name == ".backlot" || name == "__pycache__")
 }
 
 fn cannot_read(path: &Path, error: &io::Error) -> String {

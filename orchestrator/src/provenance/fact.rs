@@ -63,10 +63,8 @@ impl Fact {
     }
 
     pub(super) fn attempted(outcome: Result<String, impl ToString>) -> Self {
-        outcome.map_or_else(
-            |reason| Self::missing(Gap::Unknown, reason.to_string()),
-            Self::observed,
-        )
+        outcome
+            .map_or_else(|reason| Self::missing(Gap::Unknown, reason.to_string()), Self::observed)
     }
 
     fn new(source: Origin, state: Option<Gap>, mut text: String) -> Self {
@@ -75,13 +73,7 @@ impl Fact {
             None => (Some(text), None),
             Some(_) => (None, Some(text)),
         };
-        Self {
-            value,
-            state,
-            reason,
-            source,
-            truncated,
-        }
+        Self { value, state, reason, source, truncated }
     }
 }
 

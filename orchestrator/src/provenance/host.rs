@@ -25,12 +25,7 @@ pub(super) fn describe(what_ran: &mut WhatRan, plan: &Plan, root: &RootPlan) {
         }
     }
     let no_digest = || Fact::missing(Gap::NotApplicable, "the root is made of host folders");
-    what_ran.set(
-        "image.digest",
-        root.image_id
-            .as_ref()
-            .map_or_else(no_digest, Fact::observed),
-    );
+    what_ran.set("image.digest", root.image_id.as_ref().map_or_else(no_digest, Fact::observed));
     if plan.sandbox.image == ImageSource::Host {
         static SYSTEM: LazyLock<Outcome> = LazyLock::new(operating_system);
         what_ran.set("image.os", Fact::attempted(SYSTEM.clone()));
@@ -51,13 +46,10 @@ pub(super) fn describe(what_ran: &mut WhatRan, plan: &Plan, root: &RootPlan) {
 
 /// Hashes what the sandbox was given at `to`, so that excluded files have no part in it.
 fn mounted(to: &Path, root: &RootPlan) -> Outcome {
-    let below = root
-        .entries
-        .iter()
-        .filter_map(|entry| Some((entry.path().strip_prefix(to).ok()?, entry)));
-    let mut entries: Vec<_> = below
-        .filter(|(relative, _)| !digest::is_bookkeeping(relative))
-        .collect();
+    let below =
+        root.entries.iter().filter_map(|entry| Some((entry.path().strip_prefix(to).ok()?, entry)));
+    let mut entries: Vec<_> =
+        below.filter(|(relative, _)| !digest::is_bookkeeping(relative)).collect();
     entries.sort_by_key(|(relative, _)| *relative);
     let mut listing = Listing::new();
     for (relative, entry) in entries {
@@ -76,9 +68,7 @@ fn mounted(to: &Path, root: &RootPlan) -> Outcome {
 
 fn operating_system() -> Outcome {
     let text = fs::read_to_string("/etc/os-release").unwrap_or_default();
-    let name = text
-        .lines()
-        .find_map(|line| line.strip_prefix("PRETTY_NAME="));
+    let name = text.lines().find_map(|line| line.strip_prefix("PRETTY_NAME="));
     name.map(|name| name.trim_matches('"').to_owned())
         .ok_or_else(|| "/etc/os-release does not name it".into())
 }

@@ -36,11 +36,7 @@ pub struct WhatRan {
 
 impl Default for WhatRan {
     fn default() -> Self {
-        Self {
-            schema: SCHEMA.into(),
-            facts: BTreeMap::new(),
-            omitted: BTreeMap::new(),
-        }
+        Self { schema: SCHEMA.into(), facts: BTreeMap::new(), omitted: BTreeMap::new() }
     }
 }
 
@@ -59,10 +55,7 @@ impl WhatRan {
         what_ran.set("backlot", Fact::observed(env!("CARGO_PKG_VERSION")));
         what_ran.set("backend", Fact::configured("native"));
         what_ran.set("kernel", Fact::observed(system.release().to_string_lossy()));
-        what_ran.set(
-            "architecture",
-            Fact::observed(system.machine().to_string_lossy()),
-        );
+        what_ran.set("architecture", Fact::observed(system.machine().to_string_lossy()));
         what_ran.set("seed", Fact::configured(seed.to_string()));
         for source in scenario.sources() {
             let digest = digest::of_bytes(source.text.as_bytes());
@@ -81,10 +74,8 @@ impl WhatRan {
 
     /// Corrects, outside a carrier, what the engine inside it could not know.
     pub fn carried_by(&mut self, backend: &str, plan: &Plan, root: &RootPlan) {
-        self.facts
-            .retain(|name, _| !host::KINDS.contains(&kind_of(name)));
-        self.omitted
-            .retain(|kind, _| !host::KINDS.contains(&kind.as_str()));
+        self.facts.retain(|name, _| !host::KINDS.contains(&kind_of(name)));
+        self.omitted.retain(|kind, _| !host::KINDS.contains(&kind.as_str()));
         self.set("backend", Fact::configured(backend));
         host::describe(self, plan, root);
     }
@@ -106,10 +97,7 @@ impl WhatRan {
             }
             set("hosts", fake.hosts_of(name).join(", "));
             set("program", fake.program_of(name).unwrap_or_default().into());
-            set(
-                "tools",
-                fake.tools.keys().cloned().collect::<Vec<_>>().join(", "),
-            );
+            set("tools", fake.tools.keys().cloned().collect::<Vec<_>>().join(", "));
         }
     }
 
@@ -118,10 +106,8 @@ impl WhatRan {
         let truncated = fact::shorten(&mut name) || fact.truncated;
         let kind = kind_of(&name);
         let prefix = format!("{kind}.");
-        let of_its_kind = self
-            .facts
-            .range(prefix.clone()..)
-            .take_while(|(other, _)| other.starts_with(&prefix));
+        let of_its_kind =
+            self.facts.range(prefix.clone()..).take_while(|(other, _)| other.starts_with(&prefix));
         if of_its_kind.count() >= MOST_FACTS_OF_A_KIND {
             *self.omitted.entry(kind.into()).or_default() += 1;
         } else {
@@ -142,10 +128,7 @@ mod tests {
     fn a_flood_of_one_kind_is_counted_and_leaves_room_for_the_others() {
         let mut what_ran = WhatRan::default();
         for number in 0..MOST_FACTS_OF_A_KIND + 7 {
-            what_ran.set(
-                format!("endpoint.{number}.example"),
-                Fact::observed("GET /"),
-            );
+            what_ran.set(format!("endpoint.{number}.example"), Fact::observed("GET /"));
         }
         what_ran.set("model.openai.served", Fact::observed("é".repeat(5000)));
 

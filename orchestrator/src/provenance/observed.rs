@@ -42,10 +42,7 @@ pub(super) fn describe(what_ran: &mut WhatRan, plan: &Plan, journal: &[Entry]) {
         .map(|(name, _)| format!("model.{name}.requested"))
         .filter(|name| !seen.contains_key(name))
     {
-        what_ran.set(
-            name,
-            Fact::missing(Gap::NotApplicable, "no model was asked for"),
-        );
+        what_ran.set(name, Fact::missing(Gap::NotApplicable, "no model was asked for"));
     }
     for (name, values) in seen {
         what_ran.set(name, Fact::observed(Vec::from_iter(values).join(", ")));
@@ -54,14 +51,7 @@ pub(super) fn describe(what_ran: &mut WhatRan, plan: &Plan, journal: &[Entry]) {
 
 /// Without the query, which is where signatures and tokens travel.
 fn endpoint(request: &Request) -> (String, String) {
-    let Request {
-        fake,
-        protocol,
-        host,
-        method,
-        path,
-        ..
-    } = request;
+    let Request { fake, protocol, host, method, path, .. } = request;
     let peer = fake.as_ref().filter(|_| host.is_empty()).unwrap_or(host);
     let call = match protocol {
         Protocol::Http1 | Protocol::Http2 => {

@@ -24,33 +24,21 @@ pub(super) fn of(program: &Path) -> Outcome {
 
 fn from_npm(program: &Path) -> Option<String> {
     let is_installed = |folder: &&Path| folder.iter().any(|name| name == "node_modules");
-    program
-        .ancestors()
-        .skip(1)
-        .take_while(is_installed)
-        .find_map(|folder| {
-            let manifest: serde_json::Value =
-                serde_json::from_str(&text_of(&folder.join("package.json"))?).ok()?;
-            Some(format!(
-                "{} {}",
-                manifest.get("name")?.as_str()?,
-                manifest.get("version")?.as_str()?
-            ))
-        })
+    program.ancestors().skip(1).take_while(is_installed).find_map(|folder| {
+        let manifest: serde_json::Value =
+            serde_json::from_str(&text_of(&folder.join("package.json"))?).ok()?;
+        Some(format!("{} {}", manifest.get("name")?.as_str()?, manifest.get("version")?.as_str()?))
+    })
 }
 
 /// A console script is listed in the `RECORD` of its `NAME-VERSION.dist-info`.
 fn from_python_package(program: &Path) -> Option<String> {
     let listed_as = format!("../../../bin/{},", program.file_name()?.to_str()?);
-    let libraries = program
-        .parent()
-        .filter(|folder| folder.ends_with("bin"))?
-        .with_file_name("lib");
+    let libraries =
+        program.parent().filter(|folder| folder.ends_with("bin"))?.with_file_name("lib");
     let pythons = children(&libraries, |name| name.starts_with("python3"));
     let mut packages = pythons.flat_map(|python| {
-        children(&python.join("site-packages"), |name| {
-            name.ends_with(".dist-info")
-        })
+        children(&python.join("site-packages"), |name| name.ends_with(".dist-info"))
     });
     let lists_it = |record: String| record.lines().any(|line| line.starts_with(&listed_as));
     let package =
@@ -73,12 +61,8 @@ fn from_dpkg(database: &Path, program: &Path) -> Option<String> {
 
     let status = text_of(&database.join("status"))?;
     let heading = format!("Package: {package}\n");
-    let paragraph = status
-        .split("\n\n")
-        .find(|paragraph| paragraph.starts_with(&heading))?;
-    let version = paragraph
-        .lines()
-        .find_map(|line| line.strip_prefix("Version: "))?;
+    let paragraph = status.split("\n\n").find(|paragraph| paragraph.starts_with(&heading))?;
+    let version = paragraph.lines().find_map(|line| line.strip_prefix("Version: "))?;
     Some(format!("{package} {version}"))
 }
 
@@ -87,14 +71,7 @@ fn from_path(program: &Path) -> Option<String> {
     static VERSIONED: LazyLock<Option<Regex>> = LazyLock::new(|| {
         Regex::new(r"[/-]v?([0-9]+\.[0-9]+\.[0-9]+)(?:-[^/]*)?/(?:x64/|arm64/)?bin/[^/]+$").ok()
     });
-    Some(
-        VERSIONED
-            .as_ref()?
-            .captures(program.to_str()?)?
-            .get(1)?
-            .as_str()
-            .to_owned(),
-    )
+    Some(VERSIONED.as_ref()?.captures(program.to_str()?)?.get(1)?.as_str().to_owned())
 }
 
 fn children<F: Fn(&str) -> bool>(
@@ -130,24 +107,15 @@ mod tests {
     fn each_installer_names_its_own_programs_and_no_others() {
         let root = tree(&[
             ("package.json", r#"{"name": "project", "version": "9.9.9"}"#),
-            (
-                "node_modules/@a/cli/package.json",
-                r#"{"name": "@a/cli", "version": "1.2.3"}"#,
-            ),
-            (
-                "node_modules/@a/cli/dist/package.json",
-                r#"{"type": "module"}"#,
-            ),
+            ("node_modules/@a/cli/package.json", r#"{"name": "@a/cli", "version": "1.2.3"}"#),
+            ("node_modules/@a/cli/dist/package.json", r#"{"type": "module"}"#),
             (
                 "venv/lib/python3.11/site-packages/pytest-8.1.0.dist-info/RECORD",
                 "../../../bin/pytest,sha256=x,1\n",
             ),
         ]);
         let version = |path: &str| of(&root.path().join(path)).ok();
-        assert_eq!(
-            version("node_modules/@a/cli/dist/main.js").unwrap(),
-            "@a/cli 1.2.3"
-        );
+        assert_eq!(version("node_modules/@a/cli/dist/main.js").unwrap(), "@a/cli 1.2.3");
         assert_eq!(version("venv/bin/pytest").unwrap(), "pytest 8.1.0");
         assert_eq!(version("versions/node/v22.3.0/bin/node").unwrap(), "22.3.0");
         assert_eq!(version("venv/bin/py"), None);
@@ -159,10 +127,7 @@ mod tests {
         let database = tree(&[
             ("info/dash-doc.list", "/usr/share/doc\n"),
             ("info/dash:amd64.list", "/bin/dash\n"),
-            (
-                "status",
-                "Package: dash-doc\nVersion: 1\n\nPackage: dash\nVersion: 0.5.12-2\n",
-            ),
+            ("status", "Package: dash-doc\nVersion: 1\n\nPackage: dash\nVersion: 0.5.12-2\n"),
         ]);
         let version = |path| from_dpkg(database.path(), Path::new(path));
         assert_eq!(version("/usr/bin/dash").unwrap(), "dash 0.5.12-2");

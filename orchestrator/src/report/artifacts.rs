@@ -27,18 +27,9 @@ pub(super) struct Printed {
 /// Takes the steps' output out of the journal.
 pub(super) fn take_output(journal: &mut [Entry]) -> Vec<Printed> {
     let take = |entry: &mut Entry| match &mut entry.event {
-        Event::Run(RunEvent::Output {
-            step,
-            stream,
-            text,
-            omitted_bytes,
-        }) if !text.is_empty() => {
+        Event::Run(RunEvent::Output { step, stream, text, omitted_bytes }) if !text.is_empty() => {
             *omitted_bytes += text.len();
-            Some(Printed {
-                step: *step,
-                stream: *stream,
-                text: std::mem::take(text),
-            })
+            Some(Printed { step: *step, stream: *stream, text: std::mem::take(text) })
         }
         _ => None,
     };
@@ -48,10 +39,7 @@ pub(super) fn take_output(journal: &mut [Entry]) -> Vec<Printed> {
 /// From the scenario's folder, such as `private/2-resume.stdout`.
 pub(super) fn output_path(steps: &[StepResult], step: usize, stream: Stream) -> PathBuf {
     let number = step + 1;
-    let name = steps
-        .get(step)
-        .map(|step| &step.name)
-        .filter(|name| **name != format!("#{number}"));
+    let name = steps.get(step).map(|step| &step.name).filter(|name| **name != format!("#{number}"));
     let name = name.map_or_else(|| "step".into(), |name| slug(name));
     Path::new(PRIVATE).join(format!("{number}-{name}.{}", text::word(stream)))
 }
@@ -81,18 +69,12 @@ pub(super) fn write(
     let mut left_out = Vec::new();
     for file in &record.files {
         if let Some(reason) = keep(run, folder, file)? {
-            left_out.push(LeftOut {
-                path: file.path.clone(),
-                reason,
-            });
+            left_out.push(LeftOut { path: file.path.clone(), reason });
         }
     }
     if left_out.len() > MOST_LEFT_OUT_LISTED {
         let more = left_out.drain(MOST_LEFT_OUT_LISTED..).count();
-        left_out.push(LeftOut {
-            path: "…".into(),
-            reason: format!("and {more} more"),
-        });
+        left_out.push(LeftOut { path: "…".into(), reason: format!("and {more} more") });
     }
     Ok(left_out)
 }
@@ -114,10 +96,8 @@ fn keep(run: &mut RunFolder, folder: &Path, file: &KeptFile) -> Result<Option<St
         .components()
         .filter(|part| matches!(part, Component::Normal(_)))
         .collect();
-    let path = folder
-        .join(if file.evidence { EVIDENCE } else { PRIVATE })
-        .join("files")
-        .join(inside);
+    let path =
+        folder.join(if file.evidence { EVIDENCE } else { PRIVATE }).join("files").join(inside);
     match run.write(&path, content) {
         Ok(()) => Ok(None),
         Err(Error::InTheWay(_)) => Ok(Some("another file has the same name once masked".into())),
@@ -128,8 +108,5 @@ fn keep(run: &mut RunFolder, folder: &Path, file: &KeptFile) -> Result<Option<St
 
 fn is_about_the_name(error: &io::Error) -> bool {
     use io::ErrorKind::{AlreadyExists, InvalidFilename, InvalidInput, NotADirectory};
-    matches!(
-        error.kind(),
-        AlreadyExists | InvalidFilename | InvalidInput | NotADirectory
-    )
+    matches!(error.kind(), AlreadyExists | InvalidFilename | InvalidInput | NotADirectory)
 }

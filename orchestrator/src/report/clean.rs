@@ -61,10 +61,7 @@ fn runs_at(place: &Path) -> Result<Vec<PathBuf>> {
     if !place.is_dir() {
         return Ok(Vec::new());
     }
-    Ok(subfolders(place)?
-        .into_iter()
-        .filter(|folder| is_run(folder))
-        .collect())
+    Ok(subfolders(place)?.into_iter().filter(|folder| is_run(folder)).collect())
 }
 
 /// Returns what to tell the user, if the run has private files.
@@ -76,10 +73,7 @@ fn clean_run(run: &Path, cleaning: Cleaning) -> Result<Option<String>> {
         locked => locked?,
     };
     files.retain(|file| is_private(file));
-    let sizes: Vec<u64> = files
-        .iter()
-        .filter_map(|file| size_beneath(run, file))
-        .collect();
+    let sizes: Vec<u64> = files.iter().filter_map(|file| size_beneath(run, file)).collect();
     if sizes.is_empty() {
         return Ok(None);
     }
@@ -89,11 +83,7 @@ fn clean_run(run: &Path, cleaning: Cleaning) -> Result<Option<String>> {
     if !cleaning.dry_run {
         manifest.remove(&files)?;
     }
-    let verb = if cleaning.dry_run {
-        "would remove"
-    } else {
-        "removed"
-    };
+    let verb = if cleaning.dry_run { "would remove" } else { "removed" };
     Ok(Some(format!(
         "{verb} {} ({})",
         text::counted(sizes.len(), "private file"),

@@ -56,17 +56,13 @@ impl Console {
 
     pub fn begin(&mut self, total: usize, seed: u64) {
         if !self.display.quiet {
-            print(&[format!(
-                "Running {} with seed {seed}",
-                text::counted(total, "scenario")
-            )]);
+            print(&[format!("Running {} with seed {seed}", text::counted(total, "scenario"))]);
         }
         let in_ci = std::env::var_os("CI").is_some_and(|value| !value.is_empty());
         if io::stderr().is_terminal() && !in_ci {
             let style = ProgressStyle::with_template("{pos}/{len} [{bar:20}] {elapsed} {wide_msg}");
-            let style = style
-                .unwrap_or_else(|_| ProgressStyle::default_bar())
-                .progress_chars("=> ");
+            let style =
+                style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
             let progress = ProgressBar::new(total as u64).with_style(style);
             progress.enable_steady_tick(Duration::from_millis(200));
             self.progress = Some(progress);
@@ -98,12 +94,8 @@ impl Console {
 
     fn show_progress(&self) {
         if let Some(progress) = &self.progress {
-            let oldest: Vec<String> = self
-                .running
-                .iter()
-                .take(8)
-                .map(|name| text::line(name))
-                .collect();
+            let oldest: Vec<String> =
+                self.running.iter().take(8).map(|name| text::line(name)).collect();
             progress.set_message(format!(
                 "{}  {}",
                 text::plain(&explain::totals(self.totals)),
@@ -117,17 +109,9 @@ impl Console {
         if self.display.quiet && matches!(verdict.status, Status::Passed | Status::Known) {
             return Vec::new();
         }
-        let kinds = || {
-            verdict
-                .findings
-                .iter()
-                .map(|finding| finding.kind)
-                .collect()
-        };
+        let kinds = || verdict.findings.iter().map(|finding| finding.kind).collect();
         let is_new = result.repetition.is_none()
-            || self
-                .explained
-                .insert((result.name.clone(), verdict.status, kinds()));
+            || self.explained.insert((result.name.clone(), verdict.status, kinds()));
         let mut below = Vec::new();
         if is_new {
             below.extend(explain::findings(result, true));
@@ -139,11 +123,7 @@ impl Console {
                 continue;
             };
             if self.display.show_output || (is_new && sheds_light(result, &step.name, printed)) {
-                below.extend(explain::output(
-                    &step.name,
-                    printed,
-                    self.display.show_output,
-                ));
+                below.extend(explain::output(&step.name, printed, self.display.show_output));
             }
         }
         if self.display.show_credentials {
@@ -152,10 +132,7 @@ impl Console {
         let is_explained_failure = is_new && is_failure(verdict.status);
         below.extend(explain::rerun(result).filter(|_| is_explained_failure));
         let gap = std::mem::replace(&mut self.needs_gap, is_explained_failure).then(String::new);
-        gap.into_iter()
-            .chain([explain::heading(result)])
-            .chain(explain::indented(below))
-            .collect()
+        gap.into_iter().chain([explain::heading(result)]).chain(explain::indented(below)).collect()
     }
 
     pub fn clear_progress(&mut self) {
@@ -174,24 +151,13 @@ impl Drop for Console {
 /// Whether a step's output may explain the failure, and is not already quoted in it.
 fn sheds_light(result: &ScenarioResult, step: &str, printed: &Printed) -> bool {
     let verdict = &result.verdict;
-    let failed = || {
-        verdict
-            .findings
-            .iter()
-            .filter(|finding| finding.disposition == Disposition::Failed)
-    };
+    let failed =
+        || verdict.findings.iter().filter(|finding| finding.disposition == Disposition::Failed);
     let is_quoted = failed().any(|finding| {
-        finding
-            .actual
-            .as_deref()
-            .is_some_and(|actual| actual.trim() == printed.text.trim())
+        finding.actual.as_deref().is_some_and(|actual| actual.trim() == printed.text.trim())
     });
     let verb_of = |name: &str| {
-        verdict
-            .steps
-            .iter()
-            .find(|step| step.name == name)
-            .map(|step| step.verb.as_str())
+        verdict.steps.iter().find(|step| step.name == name).map(|step| step.verb.as_str())
     };
     let mut failed_steps = failed()
         .filter(|finding| matches!(finding.kind, FindingKind::Step | FindingKind::Timeout))
@@ -204,20 +170,10 @@ fn sheds_light(result: &ScenarioResult, step: &str, printed: &Printed) -> bool {
 pub(super) fn findings_only(result: &ScenarioResult, display: Display) -> Vec<String> {
     let mut lines = explain::findings(result, false);
     if display.show_credentials {
-        lines.extend(
-            result
-                .verdict
-                .credentials
-                .iter()
-                .flat_map(explain::credential),
-        );
+        lines.extend(result.verdict.credentials.iter().flat_map(explain::credential));
     }
     let prefixed = |line: String| {
-        if line.starts_with(' ') {
-            line
-        } else {
-            format!("backlot: {line}")
-        }
+        if line.starts_with(' ') { line } else { format!("backlot: {line}") }
     };
     lines.into_iter().map(prefixed).collect()
 }
@@ -227,17 +183,11 @@ pub(super) fn closing(summary: &Summary, folder: Option<&Path>) -> Vec<String> {
     let mut lines = vec![String::new()];
     if summary.scenarios.len() > 1 {
         let mut names = HashSet::new();
-        let failures: Vec<_> = summary
-            .failures()
-            .filter(|result| names.insert(&result.name))
-            .collect();
+        let failures: Vec<_> =
+            summary.failures().filter(|result| names.insert(&result.name)).collect();
 
         for result in failures.iter().take(MOST_RECAPPED) {
-            lines.push(format!(
-                "{}: {}",
-                explain::heading(result),
-                explain::headline(result)
-            ));
+            lines.push(format!("{}: {}", explain::heading(result), explain::headline(result)));
         }
         if let Some(more @ 1..) = failures.len().checked_sub(MOST_RECAPPED) {
             lines.push(format!("and {more} more"));
@@ -264,9 +214,7 @@ pub(super) fn closing(summary: &Summary, folder: Option<&Path>) -> Vec<String> {
         text::duration(summary.duration_ms),
         explain::totals(summary.totals)
     ));
-    let page = folder
-        .map(|folder| folder.join(HTML))
-        .filter(|page| page.is_file());
+    let page = folder.map(|folder| folder.join(HTML)).filter(|page| page.is_file());
     lines.extend(page.map(|page| format!("Report: {}", text::line(&page.to_string_lossy()))));
     lines
 }

@@ -58,9 +58,8 @@ fn changes(old: &Summary, new: &Summary) -> Vec<Change> {
     for (side, summary) in [old, new].into_iter().enumerate() {
         for result in &summary.scenarios {
             // A run without `--repeat` compares with the first repetition of one with it.
-            pairs
-                .entry((&result.name, result.repetition.unwrap_or(1)))
-                .or_default()[side] = Some(result);
+            pairs.entry((&result.name, result.repetition.unwrap_or(1))).or_default()[side] =
+                Some(result);
         }
     }
     let mut shared: IndexMap<Difference, Vec<String>> = IndexMap::new();
@@ -72,10 +71,7 @@ fn changes(old: &Summary, new: &Summary) -> Vec<Change> {
     }
     let mut changes: Vec<_> = shared
         .into_iter()
-        .map(|(difference, scenarios)| Change {
-            difference,
-            scenarios,
-        })
+        .map(|(difference, scenarios)| Change { difference, scenarios })
         .collect();
     changes.sort_by(|left, right| left.difference.order().cmp(&right.difference.order()));
     changes
@@ -89,10 +85,7 @@ impl Difference {
 
 fn differences(old: Option<&ScenarioResult>, new: Option<&ScenarioResult>) -> Vec<Difference> {
     let is_in_both = old.is_some() && new.is_some();
-    let (old, new) = (
-        old.map(traits).unwrap_or_default(),
-        new.map(traits).unwrap_or_default(),
-    );
+    let (old, new) = (old.map(traits).unwrap_or_default(), new.map(traits).unwrap_or_default());
     let keys: BTreeSet<_> = old
         .keys()
         .chain(new.keys())
@@ -104,78 +97,43 @@ fn differences(old: Option<&ScenarioResult>, new: Option<&ScenarioResult>) -> Ve
         old: old.get(key).cloned(),
         new: new.get(key).cloned(),
     };
-    keys.into_iter()
-        .filter(|key| old.get(key) != new.get(key))
-        .map(difference)
-        .collect()
+    keys.into_iter().filter(|key| old.get(key) != new.get(key)).map(difference).collect()
 }
 
 /// What two runs of one scenario should agree on. That leaves out times, seeds and messages.
 fn traits(result: &ScenarioResult) -> BTreeMap<(Aspect, String), String> {
     let verdict = &result.verdict;
-    let mut traits = BTreeMap::from([(
-        (Aspect::Status, "status".into()),
-        text::word(verdict.status),
-    )]);
+    let mut traits =
+        BTreeMap::from([((Aspect::Status, "status".into()), text::word(verdict.status))]);
     for finding in &verdict.findings {
-        let check = finding
-            .check
-            .as_ref()
-            .map(|check| format!(" ({check})"))
-            .unwrap_or_default();
+        let check = finding.check.as_ref().map(|check| format!(" ({check})")).unwrap_or_default();
         traits.insert(
-            (
-                Aspect::Finding,
-                format!("{}{check} {}", finding.kind, finding.subject),
-            ),
+            (Aspect::Finding, format!("{}{check} {}", finding.kind, finding.subject)),
             text::word(finding.disposition),
         );
     }
     for step in &verdict.steps {
-        let ending = step
-            .exit
-            .signal
-            .clone()
-            .or(step.exit.exit.map(|code| format!("exit {code}")));
-        let ending = ending
-            .map(|ending| format!(", {ending}"))
-            .unwrap_or_default();
-        traits.insert(
-            (Aspect::Step, step.name.clone()),
-            text::word(step.status) + &ending,
-        );
+        let ending = step.exit.signal.clone().or(step.exit.exit.map(|code| format!("exit {code}")));
+        let ending = ending.map(|ending| format!(", {ending}")).unwrap_or_default();
+        traits.insert((Aspect::Step, step.name.clone()), text::word(step.status) + &ending);
     }
     for row in &verdict.credentials {
         for place in explain::places(row) {
             let name = format!("{} via {} {}", row.name, place.via.as_str(), place.subject);
             traits.insert(
                 (Aspect::Credential, name),
-                if place.permitted {
-                    "permitted"
-                } else {
-                    "leaked"
-                }
-                .into(),
+                if place.permitted { "permitted" } else { "leaked" }.into(),
             );
         }
     }
-    let facts = result
-        .what_ran
-        .facts
-        .iter()
-        .filter(|(name, _)| *name != "seed");
+    let facts = result.what_ran.facts.iter().filter(|(name, _)| *name != "seed");
     traits.extend(facts.map(|(name, fact)| ((Aspect::WhatRan, name.clone()), fact.to_string())));
     traits
 }
 
 fn describe(old: &StoredRun, new: &StoredRun, changes: &[Change]) -> Vec<String> {
     let about = |run: &StoredRun| {
-        let Summary {
-            started,
-            seed,
-            totals,
-            ..
-        } = &run.summary;
+        let Summary { started, seed, totals, .. } = &run.summary;
         format!(
             "{} ({started:.0}, seed {seed}): {}",
             text::line(&run.folder.to_string_lossy()),
@@ -186,21 +144,12 @@ fn describe(old: &StoredRun, new: &StoredRun, changes: &[Change]) -> Vec<String>
         format!("{} {}", paint(RED, "-"), about(old)),
         format!("{} {}", paint(GREEN, "+"), about(new)),
     ];
-    for Change {
-        difference,
-        scenarios,
-    } in changes
-    {
+    for Change { difference, scenarios } in changes {
         let subject = match difference.aspect {
             Aspect::Status | Aspect::WhatRan => difference.name.clone(),
             aspect => format!("{} {}", text::word(aspect), difference.name),
         };
-        let named = scenarios
-            .iter()
-            .take(MOST_NAMED)
-            .cloned()
-            .collect::<Vec<_>>()
-            .join(", ");
+        let named = scenarios.iter().take(MOST_NAMED).cloned().collect::<Vec<_>>().join(", ");
         let more = scenarios
             .len()
             .checked_sub(MOST_NAMED)
@@ -224,10 +173,7 @@ fn describe(old: &StoredRun, new: &StoredRun, changes: &[Change]) -> Vec<String>
         }
     }
     if changes.is_empty() {
-        lines.extend([
-            String::new(),
-            "No differences, times and seeds aside.".into(),
-        ]);
+        lines.extend([String::new(), "No differences, times and seeds aside.".into()]);
     }
     lines
 }

@@ -18,38 +18,28 @@ pub(super) fn exchanges(journal: &[Entry]) -> Vec<Exchange<'_>> {
     let mut by_id = IndexMap::new();
     let events = || {
         journal.iter().filter_map(|entry| {
-            if let Event::Network(event) = &entry.event {
-                Some((entry.at_us, event))
-            } else {
-                None
-            }
+            if let Event::Network(event) = &entry.event { Some((entry.at_us, event)) } else { None }
         })
     };
     for (began_us, event) in events() {
         if let NetworkEvent::Request(request) = event {
             by_id.insert(
                 request.id,
-                Exchange {
-                    began_us,
-                    request,
-                    response: None,
-                    sent: None,
-                    received: None,
-                },
+                Exchange { began_us, request, response: None, sent: None, received: None },
             );
         }
     }
     for (at_us, event) in events() {
         match event {
-            NetworkEvent::Response(response) => by_id
-                .entry(response.id)
-                .and_modify(|it| it.response = Some((at_us, response))),
-            NetworkEvent::RequestContent(content) => by_id
-                .entry(content.id)
-                .and_modify(|it| it.sent = Some(content)),
-            NetworkEvent::ResponseContent(content) => by_id
-                .entry(content.id)
-                .and_modify(|it| it.received = Some(content)),
+            NetworkEvent::Response(response) => {
+                by_id.entry(response.id).and_modify(|it| it.response = Some((at_us, response)))
+            }
+            NetworkEvent::RequestContent(content) => {
+                by_id.entry(content.id).and_modify(|it| it.sent = Some(content))
+            }
+            NetworkEvent::ResponseContent(content) => {
+                by_id.entry(content.id).and_modify(|it| it.received = Some(content))
+            }
             _ => continue,
         };
     }
@@ -62,17 +52,9 @@ impl Exchange<'_> {
     }
 
     pub fn url(&self) -> String {
-        let Request {
-            tls,
-            host,
-            port,
-            path,
-            ..
-        } = self.request;
+        let Request { tls, host, port, path, .. } = self.request;
         let (scheme, usual_port) = if *tls { ("https", 443) } else { ("http", 80) };
-        let port = port
-            .filter(|port| *port != usual_port)
-            .map(|port| format!(":{port}"));
+        let port = port.filter(|port| *port != usual_port).map(|port| format!(":{port}"));
         format!("{scheme}://{host}{}{path}", port.unwrap_or_default())
     }
 }

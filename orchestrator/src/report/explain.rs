@@ -45,10 +45,7 @@ fn label(status: Status) -> (&'static str, Style) {
 pub(super) fn heading(result: &ScenarioResult) -> String {
     let (word, style) = label(result.verdict.status);
     let took = text::duration(result.verdict.duration_ms);
-    format!(
-        "{style}{word:<7}{style:#} {FAINT}{took:>6}{FAINT:#}  {}",
-        text::line(&result.title())
-    )
+    format!("{style}{word:<7}{style:#} {FAINT}{took:>6}{FAINT:#}  {}", text::line(&result.title()))
 }
 
 /// Such as `1 failed, 11 passed`.
@@ -64,47 +61,27 @@ pub(super) fn totals(totals: Totals) -> String {
 /// The chief reason for the status, in one plain line. Empty for a pass.
 pub(super) fn headline(result: &ScenarioResult) -> String {
     let verdict = &result.verdict;
-    let having = |disposition| {
-        verdict
-            .findings
-            .iter()
-            .find(|finding| finding.disposition == disposition)
-    };
+    let having =
+        |disposition| verdict.findings.iter().find(|finding| finding.disposition == disposition);
     let tell = |finding: &Finding| format!("{}: {}", finding.kind, finding.message);
     let why = (verdict.reason.clone())
         .or_else(|| having(Disposition::Failed).map(tell))
         .or_else(|| verdict.fixed.first().map(no_longer_shows))
         .or_else(|| having(Disposition::Known).map(tell));
-    text::brief(
-        why.unwrap_or_default().lines().next().unwrap_or_default(),
-        200,
-    )
+    text::brief(why.unwrap_or_default().lines().next().unwrap_or_default(), 200)
 }
 
 pub(super) fn no_longer_shows(bug: &FixedBug) -> String {
-    let issue = bug
-        .issue
-        .as_ref()
-        .map(|issue| format!(" ({issue})"))
-        .unwrap_or_default();
-    format!(
-        "the known {} bug{issue} no longer shows; if it is fixed, remove this entry",
-        bug.kind
-    )
+    let issue = bug.issue.as_ref().map(|issue| format!(" ({issue})")).unwrap_or_default();
+    format!("the known {} bug{issue} no longer shows; if it is fixed, remove this entry", bug.kind)
 }
 
 /// All that there is to say but the steps' output. `locate` is false for a file that nobody wrote.
 pub(super) fn findings(result: &ScenarioResult, locate: bool) -> Vec<String> {
     let verdict = &result.verdict;
-    let mut lines: Vec<String> = verdict
-        .reason
-        .iter()
-        .flat_map(|reason| bounded(reason))
-        .collect();
-    let (failed, accepted): (Vec<_>, Vec<_>) = verdict
-        .findings
-        .iter()
-        .partition(|finding| finding.disposition == Disposition::Failed);
+    let mut lines: Vec<String> = verdict.reason.iter().flat_map(|reason| bounded(reason)).collect();
+    let (failed, accepted): (Vec<_>, Vec<_>) =
+        verdict.findings.iter().partition(|finding| finding.disposition == Disposition::Failed);
     for finding in failed.iter().chain(&accepted).take(MOST_FINDINGS) {
         match finding.disposition {
             Disposition::Failed => lines.extend(failure(finding, locate)),
@@ -112,16 +89,10 @@ pub(super) fn findings(result: &ScenarioResult, locate: bool) -> Vec<String> {
         }
     }
     if let Some(more @ 1..) = verdict.findings.len().checked_sub(MOST_FINDINGS) {
-        lines.push(format!(
-            "and {} in the summary",
-            text::counted(more, "more finding")
-        ));
+        lines.push(format!("and {} in the summary", text::counted(more, "more finding")));
     }
     for bug in &verdict.fixed {
-        lines.push(format!(
-            "{RED}fixed{RED:#}: {}",
-            text::line(&no_longer_shows(bug))
-        ));
+        lines.push(format!("{RED}fixed{RED:#}: {}", text::line(&no_longer_shows(bug))));
         lines.extend(indented(snippet(&bug.location)));
     }
     for file in &result.files_left_out {
@@ -147,16 +118,9 @@ pub(super) fn failure(finding: &Finding, locate: bool) -> Vec<String> {
         paint(BOLD, message.next().unwrap_or_default()),
         step.unwrap_or_default()
     );
-    let mut below: Vec<String> = finding
-        .location
-        .iter()
-        .filter(|_| locate)
-        .flat_map(snippet)
-        .collect();
-    for (name, value) in [
-        ("expected:", &finding.expected),
-        ("actual:  ", &finding.actual),
-    ] {
+    let mut below: Vec<String> =
+        finding.location.iter().filter(|_| locate).flat_map(snippet).collect();
+    for (name, value) in [("expected:", &finding.expected), ("actual:  ", &finding.actual)] {
         below.extend(value.iter().flat_map(|value| labelled(name, value)));
     }
     below.extend(message);
@@ -169,44 +133,24 @@ fn acceptance(finding: &Finding) -> String {
         .flatten()
         .map(|note| format!(" ({note})"))
         .collect();
-    let message = text::brief(
-        finding.message.lines().next().unwrap_or_default(),
-        LONGEST_LINE,
-    );
-    let kind = paint(
-        YELLOW,
-        format!("{} {}", text::word(finding.disposition), finding.kind),
-    );
+    let message = text::brief(finding.message.lines().next().unwrap_or_default(), LONGEST_LINE);
+    let kind = paint(YELLOW, format!("{} {}", text::word(finding.disposition), finding.kind));
     format!("{kind}: {message}{}", text::line(&notes))
 }
 
 fn snippet(location: &Location) -> Vec<String> {
-    let Location {
-        file,
-        line,
-        column,
-        end_column,
-        text: source,
-    } = location;
+    let Location { file, line, column, end_column, text: source } = location;
     // Measured after escaping, so that the marks stay under what they mark.
     let width_before = |column: usize| {
-        text::line(
-            &source
-                .chars()
-                .take(column.saturating_sub(1))
-                .collect::<String>(),
-        )
-        .chars()
-        .count()
+        text::line(&source.chars().take(column.saturating_sub(1)).collect::<String>())
+            .chars()
+            .count()
     };
     let (start, end) = (width_before(*column), width_before(*end_column));
     let marks = paint(RED, "^".repeat(end.saturating_sub(start).max(1)));
     let blank = " ".repeat(line.to_string().len());
     vec![
-        format!(
-            "{blank}{FAINT}-->{FAINT:#} {}:{line}:{column}",
-            text::line(file)
-        ),
+        format!("{blank}{FAINT}-->{FAINT:#} {}:{line}:{column}", text::line(file)),
         format!("{FAINT}{line} |{FAINT:#} {}", text::line(source)),
         format!("{FAINT}{blank} |{FAINT:#} {}{marks}", " ".repeat(start)),
     ]
@@ -216,24 +160,17 @@ fn labelled(name: &str, value: &str) -> Vec<String> {
     match bounded(value).as_slice() {
         [] => vec![format!("{name} {}", paint(FAINT, "(nothing)"))],
         [only] => vec![format!("{name} {only}")],
-        several => [name.trim_end().to_owned()]
-            .into_iter()
-            .chain(several.iter().map(quoted))
-            .collect(),
+        several => {
+            [name.trim_end().to_owned()].into_iter().chain(several.iter().map(quoted)).collect()
+        }
     }
 }
 
 fn bounded(text: &str) -> Vec<String> {
-    let mut lines: Vec<String> = text
-        .lines()
-        .take(MOST_LINES)
-        .map(|line| text::brief(line, LONGEST_LINE))
-        .collect();
+    let mut lines: Vec<String> =
+        text.lines().take(MOST_LINES).map(|line| text::brief(line, LONGEST_LINE)).collect();
     if let more @ 1.. = text.lines().skip(MOST_LINES).count() {
-        lines.push(format!(
-            "… {} in the summary",
-            text::counted(more, "more line")
-        ));
+        lines.push(format!("… {} in the summary", text::counted(more, "more line")));
     }
     lines
 }
@@ -249,21 +186,11 @@ pub(super) fn indented(lines: Vec<String>) -> impl Iterator<Item = String> {
 /// What a step printed: its last lines, unless `whole`.
 pub(super) fn output(step: &str, printed: &Printed, whole: bool) -> Vec<String> {
     let count = printed.text.lines().count();
-    let (shown, longest) = if whole {
-        (count, usize::MAX)
-    } else {
-        (count.min(TAIL_LINES), LONGEST_LINE)
-    };
-    let part = if shown < count {
-        format!(", last {shown} of {count} lines")
-    } else {
-        String::new()
-    };
-    let title = format!(
-        "{} of step {}{part}:",
-        text::word(printed.stream),
-        text::line(step)
-    );
+    let (shown, longest) =
+        if whole { (count, usize::MAX) } else { (count.min(TAIL_LINES), LONGEST_LINE) };
+    let part =
+        if shown < count { format!(", last {shown} of {count} lines") } else { String::new() };
+    let title = format!("{} of step {}{part}:", text::word(printed.stream), text::line(step));
     // The program's own colours would be spelled out otherwise, and hide its words.
     let lines = printed
         .text
@@ -279,16 +206,10 @@ pub(super) fn credential(row: &CredentialRow) -> Vec<String> {
     } else {
         format!(" in {}", row.variables.join(", "))
     };
-    let mut lines = vec![paint(
-        BOLD,
-        text::line(&format!("credential {}{variables}", row.name)),
-    )];
+    let mut lines = vec![paint(BOLD, text::line(&format!("credential {}{variables}", row.name)))];
     let reached = |place: &Reached| {
-        let verdict = if place.permitted {
-            paint(GREEN, "permitted")
-        } else {
-            paint(RED, "LEAKED   ")
-        };
+        let verdict =
+            if place.permitted { paint(GREEN, "permitted") } else { paint(RED, "LEAKED   ") };
         format!(
             "  {verdict}  {:<11}  {}",
             place.via.as_str(),
@@ -310,28 +231,19 @@ pub(super) fn caveat(row: &CredentialRow) -> Option<&'static str> {
 }
 
 pub(super) fn places(row: &CredentialRow) -> impl Iterator<Item = &Reached> {
-    [&row.hosts, &row.programs, &row.files, &row.output]
-        .into_iter()
-        .flatten()
+    [&row.hosts, &row.programs, &row.files, &row.output].into_iter().flatten()
 }
 
 pub(super) fn describe_place(place: &Reached) -> String {
     let encoding =
         (place.encoding != crate::credential::Encoding::Plain).then(|| place.encoding.to_string());
-    let notes: String = place
-        .detail
-        .iter()
-        .chain(&encoding)
-        .map(|note| format!(" ({note})"))
-        .collect();
+    let notes: String =
+        place.detail.iter().chain(&encoding).map(|note| format!(" ({note})")).collect();
     format!("{}{notes}", place.subject)
 }
 
 pub(super) fn rerun(result: &ScenarioResult) -> Option<String> {
-    result
-        .rerun
-        .as_ref()
-        .map(|command| format!("{BOLD}rerun:{BOLD:#} {}", text::line(command)))
+    result.rerun.as_ref().map(|command| format!("{BOLD}rerun:{BOLD:#} {}", text::line(command)))
 }
 
 /// The findings and the rerun command, without colours.

@@ -31,10 +31,7 @@ impl RunFolder {
     /// Replaces an earlier run at once, so that its verdict cannot be taken for this one's.
     pub fn create(out: Option<&Path>, id: &str) -> Result<Self> {
         let path = out.map_or_else(|| Path::new(RUNS).join(id), Path::to_owned);
-        let unwritable = |source| Error::Unwritable {
-            path: path.clone(),
-            source,
-        };
+        let unwritable = |source| Error::Unwritable { path: path.clone(), source };
         fs::create_dir_all(&path).map_err(unwritable)?;
         if out.is_none() {
             ignore_in_git().map_err(unwritable)?;
@@ -55,16 +52,8 @@ impl RunFolder {
         }
         manifest.remove(&earlier)?;
         manifest.restart()?;
-        manifest.add(
-            reports
-                .into_iter()
-                .flat_map(|name| [name.to_owned(), partial(name)]),
-        )?;
-        Ok(Self {
-            path,
-            manifest,
-            taken: HashSet::new(),
-        })
+        manifest.add(reports.into_iter().flat_map(|name| [name.to_owned(), partial(name)]))?;
+        Ok(Self { path, manifest, taken: HashSet::new() })
     }
 
     pub fn path(&self) -> &Path {
@@ -73,10 +62,8 @@ impl RunFolder {
 
     /// Makes a new folder for a scenario, and returns its name.
     pub fn claim(&mut self, scenario: &str, repetition: Option<u32>) -> Result<String> {
-        let stem = slug(scenario)
-            + &repetition
-                .map(|number| format!("-{number}"))
-                .unwrap_or_default();
+        let stem =
+            slug(scenario) + &repetition.map(|number| format!("-{number}")).unwrap_or_default();
         let mut name = stem.clone();
         loop {
             if self.taken.insert(name.to_lowercase()) {
@@ -110,30 +97,18 @@ impl RunFolder {
         self.manifest.add([relative])?;
         let mask = if is_private(relative) { 0o700 } else { 0o777 };
         if let Some(parent) = path.parent() {
-            DirBuilder::new()
-                .recursive(true)
-                .mode(mask)
-                .create(parent)
-                .during("create", parent)?;
+            DirBuilder::new().recursive(true).mode(mask).create(parent).during("create", parent)?;
         }
-        let file = File::options()
-            .write(true)
-            .create_new(true)
-            .mode(0o666 & mask)
-            .open(&path);
+        let file = File::options().write(true).create_new(true).mode(0o666 & mask).open(&path);
         let mut out = BufWriter::new(file.during("write", &path)?);
-        fill(&mut out)
-            .and_then(|()| out.flush())
-            .during("write", &path)
+        fill(&mut out).and_then(|()| out.flush()).during("write", &path)
     }
 
     /// Tries every report. The summary comes last: a folder that has one is a finished run.
     pub fn finish(&self, summary: &Summary) -> Result<()> {
         let junit = self.publish(JUNIT, |out| junit::write(summary, out));
         let page = self.publish(HTML, |out| html::write(summary, &self.path, out));
-        self.publish(SUMMARY, |out| summary.write(out))
-            .and(junit)
-            .and(page)
+        self.publish(SUMMARY, |out| summary.write(out)).and(junit).and(page)
     }
 
     /// A reader sees the whole file or none.
@@ -145,9 +120,8 @@ impl RunFolder {
         let (draft, path) = (self.path.join(partial(name)), self.path.join(name));
         let mut out =
             BufWriter::with_capacity(64 << 10, File::create_new(&draft).during("write", &draft)?);
-        let published = write(&mut out)
-            .and_then(|()| out.flush())
-            .and_then(|()| fs::rename(&draft, &path));
+        let published =
+            write(&mut out).and_then(|()| out.flush()).and_then(|()| fs::rename(&draft, &path));
         if published.is_err() {
             // On a full disk, the next report needs the room.
             let _ = fs::remove_file(&draft);
@@ -173,9 +147,8 @@ fn ignore_in_git() -> io::Result<()> {
 
 /// A file name that needs no quoting. It has no dot, so it is never that of a report.
 pub(super) fn slug(name: &str) -> String {
-    let words = name
-        .split(|c: char| !c.is_alphanumeric() && c != '_')
-        .filter(|word| !word.is_empty());
+    let words =
+        name.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
     let joined = words.collect::<Vec<_>>().join("-");
     // The end of a long name is what tells it from its neighbours.
     let end =

@@ -24,13 +24,9 @@ pub(super) fn announce(summary: &Summary, mode: Mode) {
         return;
     }
     let mut names = HashSet::new();
-    let failures = summary
-        .failures()
-        .filter(|result| names.insert(&result.name));
-    let commands: Vec<String> = failures
-        .take(MOST_ANNOTATIONS)
-        .map(|result| annotation(result, mode))
-        .collect();
+    let failures = summary.failures().filter(|result| names.insert(&result.name));
+    let commands: Vec<String> =
+        failures.take(MOST_ANNOTATIONS).map(|result| annotation(result, mode)).collect();
     match mode {
         Mode::Exec => console::print_to_stderr(&commands),
         Mode::Run | Mode::Sweep => console::print(&commands),
@@ -58,53 +54,27 @@ fn annotation(result: &ScenarioResult, mode: Mode) -> String {
         None => {}
     }
     let property = |(name, value): &(&str, String)| {
-        format!(
-            "{name}={}",
-            escape(&text::line(value))
-                .replace(':', "%3A")
-                .replace(',', "%2C")
-        )
+        format!("{name}={}", escape(&text::line(value)).replace(':', "%3A").replace(',', "%2C"))
     };
     let properties: Vec<String> = properties.iter().map(property).collect();
-    format!(
-        "::error {}::{}",
-        properties.join(","),
-        escape(&explain::plainly(result))
-    )
+    format!("::error {}::{}", properties.join(","), escape(&explain::plainly(result)))
 }
 
 fn first_place(result: &ScenarioResult) -> Option<&Location> {
-    let failed = result
-        .verdict
-        .findings
-        .iter()
-        .filter(|finding| finding.disposition == Disposition::Failed);
+    let failed =
+        result.verdict.findings.iter().filter(|finding| finding.disposition == Disposition::Failed);
     let fixed = result.verdict.fixed.iter().map(|bug| &bug.location);
-    let mut places = failed
-        .filter_map(|finding| finding.location.as_ref())
-        .chain(fixed);
+    let mut places = failed.filter_map(|finding| finding.location.as_ref()).chain(fixed);
     places.find(|place| !place.file.starts_with("preset:"))
 }
 
 /// GitHub reads paths from the root of the checkout, wherever the step ran.
 fn from_workspace(file: &str) -> String {
     let inside = || -> Option<PathBuf> {
-        let workspace = Path::new(&env::var_os("GITHUB_WORKSPACE")?)
-            .canonicalize()
-            .ok()?;
-        Some(
-            Path::new(file)
-                .canonicalize()
-                .ok()?
-                .strip_prefix(workspace)
-                .ok()?
-                .to_owned(),
-        )
+        let workspace = Path::new(&env::var_os("GITHUB_WORKSPACE")?).canonicalize().ok()?;
+        Some(Path::new(file).canonicalize().ok()?.strip_prefix(workspace).ok()?.to_owned())
     };
-    inside().map_or_else(
-        || file.to_owned(),
-        |path| path.to_string_lossy().into_owned(),
-    )
+    inside().map_or_else(|| file.to_owned(), |path| path.to_string_lossy().into_owned())
 }
 
 fn escape(message: &str) -> String {
@@ -117,9 +87,7 @@ pub(super) fn markdown(summary: &Summary) -> String {
     let mut page = format!("### backlot: {totals}\n\n");
     page += &fenced(text::plain(&console::closing(summary, None).join("\n")).trim_start());
     let mut names = HashSet::new();
-    let notable = summary
-        .worst_first()
-        .filter(|result| result.verdict.status != Status::Passed);
+    let notable = summary.worst_first().filter(|result| result.verdict.status != Status::Passed);
     let mut notable = notable.filter(|result| names.insert(&result.name));
     while let Some(result) = notable.next() {
         let section = fenced(&format!(

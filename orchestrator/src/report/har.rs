@@ -24,10 +24,7 @@ pub(super) fn write(journal: &[Entry], out: &mut impl Write) -> io::Result<()> {
         _ => None,
     });
     let creator = json!({ "name": "backlot", "version": env!("CARGO_PKG_VERSION") });
-    write!(
-        out,
-        r#"{{"log":{{"version":"1.2","creator":{creator},"entries":"#
-    )?;
+    write!(out, r#"{{"log":{{"version":"1.2","creator":{creator},"entries":"#)?;
     let over_http = exchanges(journal).into_iter().filter(Exchange::is_http);
     let entries = over_http.map(|exchange| entry(&exchange, began.unwrap_or_default()));
     serde_json::Serializer::new(&mut *out).collect_seq(entries)?;
@@ -54,23 +51,14 @@ fn entry(exchange: &Exchange, began: Timestamp) -> Value {
 }
 
 fn request(exchange: &Exchange) -> Value {
-    let query = exchange
-        .request
-        .path
-        .split_once('?')
-        .map_or("", |(_, query)| query);
-    let decode = |part: &str| {
-        percent_decode_str(&part.replace('+', " "))
-            .decode_utf8_lossy()
-            .into_owned()
-    };
+    let query = exchange.request.path.split_once('?').map_or("", |(_, query)| query);
+    let decode =
+        |part: &str| percent_decode_str(&part.replace('+', " ")).decode_utf8_lossy().into_owned();
     let pairs = query
         .split('&')
         .filter(|pair| !pair.is_empty())
         .map(|pair| pair.split_once('=').unwrap_or((pair, "")));
-    let pairs: Vec<_> = pairs
-        .map(|(name, value)| (decode(name), decode(value)))
-        .collect();
+    let pairs: Vec<_> = pairs.map(|(name, value)| (decode(name), decode(value))).collect();
     let mut request = json!({
         "method": exchange.request.method,
         "url": exchange.url(),
@@ -109,11 +97,7 @@ fn response(exchange: &Exchange) -> Value {
 }
 
 fn version(exchange: &Exchange) -> &'static str {
-    if exchange.request.protocol == Protocol::Http2 {
-        "HTTP/2"
-    } else {
-        "HTTP/1.1"
-    }
+    if exchange.request.protocol == Protocol::Http2 { "HTTP/2" } else { "HTTP/1.1" }
 }
 
 fn body(content: Option<&Content>, encoding_key: &str) -> Value {
@@ -129,10 +113,7 @@ fn body(content: Option<&Content>, encoding_key: &str) -> Value {
 
 fn header<'a>(content: Option<&'a Content>, wanted: &str) -> &'a str {
     let found = content.and_then(|content| {
-        content
-            .headers
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(wanted))
+        content.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted))
     });
     found.map_or("", |(_, value)| value)
 }
@@ -142,8 +123,5 @@ fn headers(content: Option<&Content>) -> Value {
 }
 
 fn named(pairs: &[(String, String)]) -> Value {
-    pairs
-        .iter()
-        .map(|(name, value)| json!({ "name": name, "value": value }))
-        .collect()
+    pairs.iter().map(|(name, value)| json!({ "name": name, "value": value })).collect()
 }

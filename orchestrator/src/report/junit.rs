@@ -15,20 +15,14 @@ pub(super) fn write(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
     suite.set_time(took);
     suite.extra.insert(
         "timestamp".into(),
-        summary
-            .started
-            .strftime("%Y-%m-%dT%H:%M:%S")
-            .to_string()
-            .into(),
+        summary.started.strftime("%Y-%m-%dT%H:%M:%S").to_string().into(),
     );
     suite.add_property(("id", text::line(&summary.id).as_str()));
     suite.add_property(("seed", summary.seed.to_string().as_str()));
     suite.add_test_cases(summary.scenarios.iter().map(case));
     suite.add_test_cases(unfinished(summary));
     // The library writes this count only as `disabled`, which few readers know.
-    suite
-        .extra
-        .insert("skipped".into(), suite.disabled.to_string().into());
+    suite.extra.insert("skipped".into(), suite.disabled.to_string().into());
 
     let mut report = Report::new("backlot");
     report.set_time(took).add_test_suite(suite);
@@ -45,28 +39,19 @@ fn case(result: &ScenarioResult) -> TestCase {
         Status::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
     };
     if verdict.status != Status::Passed {
-        let failed = verdict
-            .findings
-            .iter()
-            .find(|finding| finding.disposition == Disposition::Failed);
-        let kind = failed.map_or_else(
-            || text::word(verdict.status),
-            |finding| finding.kind.to_string(),
-        );
+        let failed =
+            verdict.findings.iter().find(|finding| finding.disposition == Disposition::Failed);
+        let kind =
+            failed.map_or_else(|| text::word(verdict.status), |finding| finding.kind.to_string());
         status
             .set_type(kind)
             .set_message(explain::headline(result))
             .set_description(explain::plainly(result));
     }
     let mut case = TestCase::new(text::line(&result.title()), status);
-    case.set_classname(text::line(if result.file.is_empty() {
-        "backlot"
-    } else {
-        &result.file
-    }));
+    case.set_classname(text::line(if result.file.is_empty() { "backlot" } else { &result.file }));
     case.set_time(Duration::from_millis(verdict.duration_ms));
-    case.extra
-        .insert("file".into(), text::line(&result.file).into());
+    case.extra.insert("file".into(), text::line(&result.file).into());
     case
 }
 

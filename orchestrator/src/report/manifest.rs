@@ -41,24 +41,12 @@ impl Manifest {
         if !is_text || !(text.is_empty() || text.starts_with(HEADER)) {
             return Err(Error::InTheWay(path));
         }
-        let listed = text
-            .lines()
-            .filter_map(|line| serde_json::from_str(line).ok())
-            .collect();
-        Ok((
-            Self {
-                folder: folder.to_owned(),
-                file,
-            },
-            listed,
-        ))
+        let listed = text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        Ok((Self { folder: folder.to_owned(), file }, listed))
     }
 
     pub fn restart(&mut self) -> Result<()> {
-        let written = self
-            .file
-            .set_len(0)
-            .and_then(|()| self.file.write_all(HEADER.as_bytes()));
+        let written = self.file.set_len(0).and_then(|()| self.file.write_all(HEADER.as_bytes()));
         written.during("write", &self.folder.join(MANIFEST))
     }
 
@@ -66,9 +54,7 @@ impl Manifest {
     pub fn add(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
         let line = |path: &Path| format!("{}\n", serde_json::Value::from(path.to_string_lossy()));
         let lines: String = paths.into_iter().map(|path| line(path.as_ref())).collect();
-        self.file
-            .write_all(lines.as_bytes())
-            .during("write", &self.folder.join(MANIFEST))
+        self.file.write_all(lines.as_bytes()).during("write", &self.folder.join(MANIFEST))
     }
 
     /// Removes regular files, and the folders that they leave empty.
@@ -79,10 +65,8 @@ impl Manifest {
                     .during("remove", &self.folder.join(path))?;
             }
         }
-        let parents: BTreeSet<&Path> = paths
-            .iter()
-            .flat_map(|path| path.ancestors().skip(1))
-            .collect();
+        let parents: BTreeSet<&Path> =
+            paths.iter().flat_map(|path| path.ancestors().skip(1)).collect();
         for parent in parents.into_iter().rev() {
             // One that holds somebody else's file stays.
             let _ = unlink(&self.folder, parent, AtFlags::REMOVEDIR);
@@ -95,9 +79,7 @@ impl Manifest {
 pub(super) fn size_beneath(folder: &Path, path: &Path) -> Option<u64> {
     let (parent, name) = parent_beneath(folder, path).ok()?;
     let found = rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
-    FileType::from_raw_mode(found.st_mode)
-        .is_file()
-        .then(|| found.st_size.unsigned_abs())
+    FileType::from_raw_mode(found.st_mode).is_file().then(|| found.st_size.unsigned_abs())
 }
 
 /// Opens a regular file that is reached without following a link.
@@ -105,11 +87,7 @@ pub(super) fn open_beneath(folder: &Path, path: &Path) -> io::Result<File> {
     let (parent, name) = parent_beneath(folder, path)?;
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::openat(parent, name, flags, Mode::empty())?);
-    if file.metadata()?.is_file() {
-        Ok(file)
-    } else {
-        Err(io::Error::other("not a regular file"))
-    }
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
 }
 
 fn unlink(folder: &Path, path: &Path, flags: AtFlags) -> io::Result<()> {
@@ -119,14 +97,9 @@ fn unlink(folder: &Path, path: &Path, flags: AtFlags) -> io::Result<()> {
 
 /// A stored run may come from anywhere, so its paths may not leave it.
 fn parent_beneath<'a>(folder: &Path, path: &'a Path) -> io::Result<(OwnedFd, &'a std::ffi::OsStr)> {
-    let stays_inside = path
-        .components()
-        .all(|part| matches!(part, Component::Normal(_)));
+    let stays_inside = path.components().all(|part| matches!(part, Component::Normal(_)));
     let mut names = path.iter();
-    let name = names
-        .next_back()
-        .filter(|_| stays_inside)
-        .ok_or(Errno::INVAL)?;
+    let name = names.next_back().filter(|_| stays_inside).ok_or(Errno::INVAL)?;
     let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
     let mut parent = rustix::fs::open(folder, flags, Mode::empty())?;
     for name in names {

@@ -15,13 +15,8 @@ use super::{console, github};
 
 /// Writes the joined run, as `backlot run` would have, and prints how it ended.
 pub fn merge(runs: &[PathBuf], out: Option<&Path>) -> Result<Totals> {
-    let runs = runs
-        .iter()
-        .map(|run| StoredRun::open(run))
-        .collect::<Result<Vec<_>>>()?;
-    let first = runs
-        .first()
-        .ok_or_else(|| Error::Refused("name the runs to merge".into()))?;
+    let runs = runs.iter().map(|run| StoredRun::open(run)).collect::<Result<Vec<_>>>()?;
+    let first = runs.first().ok_or_else(|| Error::Refused("name the runs to merge".into()))?;
     refuse_misfits(&runs, out)?;
     refuse_repeats(&runs)?;
     refuse_gaps(&runs)?;
@@ -29,20 +24,14 @@ pub fn merge(runs: &[PathBuf], out: Option<&Path>) -> Result<Totals> {
     let mut merged = Summary::new(new_run_id(), first.summary.seed);
     let mut folder = RunFolder::create(out, &merged.id)?;
     let mut selected = 0_usize;
-    for StoredRun {
-        folder: source,
-        summary,
-    } in runs
-    {
+    for StoredRun { folder: source, summary } in runs {
         selected = selected.saturating_add(summary.totals.all());
         merged.started = merged.started.min(summary.started);
         merged.duration_ms = merged.duration_ms.max(summary.duration_ms);
         merged.interrupted = merged.interrupted.or(summary.interrupted);
         for mut result in summary.scenarios {
             if let Some(old) = result.folder.take() {
-                let new = result
-                    .folder
-                    .insert(folder.claim(&result.name, result.repetition)?);
+                let new = result.folder.insert(folder.claim(&result.name, result.repetition)?);
                 copy_scenario(&source, Path::new(&old), &mut folder, Path::new(new))?;
             }
             merged.scenarios.push(result);
@@ -65,9 +54,7 @@ fn refuse_misfits(runs: &[StoredRun], out: Option<&Path>) -> Result<()> {
     for run in runs {
         let name = run.folder.display();
         if run.summary.sweep.is_some() {
-            return Err(Error::Refused(format!(
-                "{name} is a sweep, which cannot be merged"
-            )));
+            return Err(Error::Refused(format!("{name} is a sweep, which cannot be merged")));
         }
         if out.is_some() && run.folder.canonicalize().ok() == out {
             return Err(Error::Refused(format!(
@@ -95,10 +82,8 @@ fn refuse_repeats(runs: &[StoredRun]) -> Result<()> {
 
 /// A job that died uploads nothing, and the others must not pass without it.
 fn refuse_gaps(runs: &[StoredRun]) -> Result<()> {
-    let partitions: Vec<(usize, usize)> = runs
-        .iter()
-        .filter_map(|run| run.summary.partition)
-        .collect();
+    let partitions: Vec<(usize, usize)> =
+        runs.iter().filter_map(|run| run.summary.partition).collect();
     for &(_, of) in &partitions {
         if let Some(missing) = (1..=of).find(|number| !partitions.contains(&(*number, of))) {
             return Err(Error::Refused(format!(
@@ -123,9 +108,7 @@ fn copy_scenario(source: &Path, old: &Path, target: &mut RunFolder, new: &Path) 
             }
         } else if found.is_file() {
             let mut file = open_beneath(source, &old.join(&relative)).during("read", &path)?;
-            target.write_with(&new.join(&relative), |out| {
-                io::copy(&mut file, out).map(drop)
-            })?;
+            target.write_with(&new.join(&relative), |out| io::copy(&mut file, out).map(drop))?;
         }
     }
     Ok(())

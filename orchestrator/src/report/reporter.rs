@@ -61,11 +61,7 @@ pub struct RunInfo {
 
 /// Such as `20260131-093000-5f2a9c`, in UTC.
 pub fn new_run_id() -> String {
-    format!(
-        "{}-{:06x}",
-        jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"),
-        fastrand::u32(..1 << 24)
-    )
+    format!("{}-{:06x}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..1 << 24))
 }
 
 pub struct Reporter {
@@ -80,25 +76,15 @@ pub struct Reporter {
 impl Reporter {
     pub fn begin(options: &Options, info: RunInfo) -> Result<Self> {
         let writes = info.mode != Mode::Exec || options.out.is_some();
-        let folder = writes
-            .then(|| RunFolder::create(options.out.as_deref(), &info.id))
-            .transpose()?;
+        let folder =
+            writes.then(|| RunFolder::create(options.out.as_deref(), &info.id)).transpose()?;
         let mut console = Console::new(options.display);
         if info.mode == Mode::Run {
             console.begin(info.total, info.seed);
         }
-        let summary = Summary {
-            partition: info.partition,
-            ..Summary::new(info.id.clone(), info.seed)
-        };
-        Ok(Self {
-            info,
-            display: options.display,
-            began: Instant::now(),
-            summary,
-            folder,
-            console,
-        })
+        let summary =
+            Summary { partition: info.partition, ..Summary::new(info.id.clone(), info.seed) };
+        Ok(Self { info, display: options.display, began: Instant::now(), summary, folder, console })
     }
 
     /// Where the results go.
@@ -115,26 +101,13 @@ impl Reporter {
         let output = artifacts::take_output(&mut record.journal);
         let (mut folder, mut files_left_out) = (None, Vec::new());
         let has_files = !record.journal.is_empty();
-        let written = self
-            .folder
-            .as_mut()
-            .filter(|_| has_files)
-            .map_or(Ok(()), |run| {
-                let name = folder.insert(run.claim(&record.name, record.repetition)?);
-                files_left_out = artifacts::write(run, Path::new(name), &record, &output)?;
-                Ok(())
-            });
+        let written = self.folder.as_mut().filter(|_| has_files).map_or(Ok(()), |run| {
+            let name = folder.insert(run.claim(&record.name, record.repetition)?);
+            files_left_out = artifacts::write(run, Path::new(name), &record, &output)?;
+            Ok(())
+        });
         let rerun = self.rerun_command(&record);
-        let Record {
-            name,
-            file,
-            description,
-            repetition,
-            seed,
-            verdict,
-            what_ran,
-            ..
-        } = record;
+        let Record { name, file, description, repetition, seed, verdict, what_ran, .. } = record;
         let result = ScenarioResult {
             name,
             file,
@@ -160,38 +133,20 @@ impl Reporter {
         if self.info.mode == Mode::Exec || record.file.is_empty() {
             return None;
         }
-        let file = format!(
-            "{}{}",
-            if record.file.starts_with('-') {
-                "./"
-            } else {
-                ""
-            },
-            record.file
-        );
+        let file =
+            format!("{}{}", if record.file.starts_with('-') { "./" } else { "" }, record.file);
         let mut words = vec!["backlot".to_owned(), "run".into(), file];
         if self.info.mode == Mode::Run && record.name.ends_with(']') {
-            words.extend([
-                "--filter".into(),
-                record.name.trim_start_matches('-').into(),
-            ]);
+            words.extend(["--filter".into(), record.name.trim_start_matches('-').into()]);
         }
         words.extend(["--seed".into(), record.seed.to_string()]);
-        shlex::try_join(
-            words
-                .iter()
-                .chain(&self.info.rerun_flags)
-                .map(String::as_str),
-        )
-        .ok()
+        shlex::try_join(words.iter().chain(&self.info.rerun_flags).map(String::as_str)).ok()
     }
 
     /// Puts a file beside the summary, and returns its path.
     pub fn add_file(&mut self, name: &str, content: impl AsRef<[u8]>) -> Result<PathBuf> {
-        let folder = self
-            .folder
-            .as_mut()
-            .ok_or_else(|| Error::Refused(format!("{name} needs --out")))?;
+        let folder =
+            self.folder.as_mut().ok_or_else(|| Error::Refused(format!("{name} needs --out")))?;
         folder.write(Path::new(name), content.as_ref())?;
         Ok(folder.path().join(name))
     }
@@ -211,10 +166,7 @@ impl Reporter {
         self.summary.settle(self.info.total);
         self.console.clear_progress();
 
-        let written = self
-            .folder
-            .as_ref()
-            .map_or(Ok(()), |folder| folder.finish(&self.summary));
+        let written = self.folder.as_ref().map_or(Ok(()), |folder| folder.finish(&self.summary));
         github::announce(&self.summary, self.info.mode);
         if self.info.mode == Mode::Run {
             console::print(&console::closing(&self.summary, self.folder()));

@@ -43,67 +43,39 @@ impl StoredRun {
     /// `run` is a run's folder, its `summary.json`, or an id in the usual folder of runs.
     pub fn open(run: &Path) -> Result<Self> {
         let by_id = Path::new(RUNS).join(run);
-        let run = if !run.exists() && by_id.exists() {
-            &by_id
-        } else {
-            run
-        };
-        let path = if run.is_file() {
-            run.to_owned()
-        } else {
-            run.join(SUMMARY)
-        };
+        let run = if !run.exists() && by_id.exists() { &by_id } else { run };
+        let path = if run.is_file() { run.to_owned() } else { run.join(SUMMARY) };
         if !run.exists() {
-            return Err(Error::Refused(format!(
-                "there is no run at {}",
-                run.display()
-            )));
+            return Err(Error::Refused(format!("there is no run at {}", run.display())));
         } else if !path.is_file() {
             return Err(Error::NoSummary(run.to_owned()));
         }
         let summary = read_summary(&path)?;
-        let folder = path
-            .parent()
-            .filter(|folder| !folder.as_os_str().is_empty());
-        Ok(Self {
-            folder: folder.unwrap_or(Path::new(".")).to_owned(),
-            summary,
-        })
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        Ok(Self { folder: folder.unwrap_or(Path::new(".")).to_owned(), summary })
     }
 
     /// In the usual folder of runs, the finished run that has `newer` others after it.
     pub fn recent(newer: usize) -> Result<Self> {
         let finished_at =
             |run: PathBuf| Some((run.join(SUMMARY).metadata().ok()?.modified().ok()?, run));
-        let mut runs: Vec<_> = subfolders(Path::new(RUNS))?
-            .into_iter()
-            .filter_map(finished_at)
-            .collect();
+        let mut runs: Vec<_> =
+            subfolders(Path::new(RUNS))?.into_iter().filter_map(finished_at).collect();
         runs.sort();
-        let how_many = if runs.is_empty() {
-            "no finished run"
-        } else {
-            "too few finished runs"
-        };
+        let how_many = if runs.is_empty() { "no finished run" } else { "too few finished runs" };
         let none = || {
-            Error::Refused(format!(
-                "{RUNS} holds {how_many}; name the folder that --out was given"
-            ))
+            Error::Refused(format!("{RUNS} holds {how_many}; name the folder that --out was given"))
         };
         Self::open(&runs.iter().nth_back(newer).ok_or_else(none)?.1)
     }
 
     /// Keeps the scenarios whose name holds any of `parts`.
     pub fn narrow(&mut self, parts: &[String]) -> Result<()> {
-        self.summary
-            .scenarios
-            .retain(|result| parts.iter().any(|part| result.name.contains(part)));
+        self.summary.scenarios.retain(|result| parts.iter().any(|part| result.name.contains(part)));
         self.summary.sweep = None;
         self.summary.settle(0);
         if self.summary.scenarios.is_empty() {
-            return Err(Error::Refused(
-                "--filter matches no scenario of this run".into(),
-            ));
+            return Err(Error::Refused("--filter matches no scenario of this run".into()));
         }
         Ok(())
     }
@@ -146,10 +118,7 @@ impl StoredRun {
             let text = io::read_to_string(open(&self.folder, result, &path)?).ok()?;
             Some(Printed { step, stream, text })
         };
-        journal(&self.folder, result)
-            .into_iter()
-            .filter_map(read)
-            .collect()
+        journal(&self.folder, result).into_iter().filter_map(read).collect()
     }
 }
 
@@ -158,10 +127,7 @@ fn read_summary(path: &Path) -> Result<Summary> {
     struct Version {
         schema: String,
     }
-    let bad = |reason: String| Error::BadSummary {
-        path: path.to_owned(),
-        reason,
-    };
+    let bad = |reason: String| Error::BadSummary { path: path.to_owned(), reason };
     let bytes = fs::read(path).during("read", path)?;
     let Version { schema } =
         serde_json::from_slice(&bytes).map_err(|error| bad(error.to_string()))?;
@@ -181,18 +147,11 @@ pub(super) fn journal(run: &Path, result: &ScenarioResult) -> Vec<Entry> {
     let lines = open(run, result, Path::new(JOURNAL))
         .into_iter()
         .flat_map(|file| BufReader::new(file).lines());
-    lines
-        .map_while(io::Result::ok)
-        .filter_map(|line| serde_json::from_str(&line).ok())
-        .collect()
+    lines.map_while(io::Result::ok).filter_map(|line| serde_json::from_str(&line).ok()).collect()
 }
 
 fn open(run: &Path, result: &ScenarioResult, path: &Path) -> Option<io::Take<File>> {
-    Some(
-        open_beneath(run, &Path::new(result.folder.as_ref()?).join(path))
-            .ok()?
-            .take(LARGEST_FILE),
-    )
+    Some(open_beneath(run, &Path::new(result.folder.as_ref()?).join(path)).ok()?.take(LARGEST_FILE))
 }
 
 /// In order, without links. Empty if `folder` does not exist.
@@ -201,9 +160,7 @@ pub(super) fn subfolders(folder: &Path) -> Result<Vec<PathBuf>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
         entries => entries.during("list", folder)?,
     };
-    let folders = entries
-        .iter()
-        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    let folders = entries.iter().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
     let mut folders: Vec<PathBuf> = folders.map(fs::DirEntry::path).collect();
     folders.sort();
     Ok(folders)

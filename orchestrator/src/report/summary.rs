@@ -115,14 +115,8 @@ pub fn json_schema() -> serde_json::Value {
 }
 
 /// The order in which a reader needs them.
-pub(super) const WORST_FIRST: [Status; 6] = [
-    Status::Error,
-    Status::Failed,
-    Status::Fixed,
-    Status::NotRun,
-    Status::Known,
-    Status::Passed,
-];
+pub(super) const WORST_FIRST: [Status; 6] =
+    [Status::Error, Status::Failed, Status::Fixed, Status::NotRun, Status::Known, Status::Passed];
 
 pub(super) fn is_failure(status: Status) -> bool {
     matches!(status, Status::Failed | Status::Fixed | Status::Error)
@@ -152,12 +146,9 @@ impl Summary {
 
     /// Orders and counts the scenarios, of which `selected` were meant to run.
     pub(super) fn settle(&mut self, selected: usize) {
-        self.scenarios
-            .sort_by(|left, right| left.key().cmp(&right.key()));
-        self.totals = Totals {
-            not_run: selected.saturating_sub(self.scenarios.len()),
-            ..Totals::default()
-        };
+        self.scenarios.sort_by(|left, right| left.key().cmp(&right.key()));
+        self.totals =
+            Totals { not_run: selected.saturating_sub(self.scenarios.len()), ..Totals::default() };
         for scenario in &self.scenarios {
             self.totals.count(scenario.verdict.status);
         }
@@ -170,16 +161,13 @@ impl Summary {
 
     pub(super) fn worst_first(&self) -> impl Iterator<Item = &ScenarioResult> {
         let having = |status| {
-            self.scenarios
-                .iter()
-                .filter(move |scenario| scenario.verdict.status == status)
+            self.scenarios.iter().filter(move |scenario| scenario.verdict.status == status)
         };
         WORST_FIRST.into_iter().flat_map(having)
     }
 
     pub(super) fn failures(&self) -> impl Iterator<Item = &ScenarioResult> {
-        self.worst_first()
-            .take_while(|scenario| is_failure(scenario.verdict.status))
+        self.worst_first().take_while(|scenario| is_failure(scenario.verdict.status))
     }
 
     /// How many were selected and are not listed.
@@ -206,16 +194,10 @@ impl Flaky {
     fn among(repetitions: &[ScenarioResult]) -> Option<Self> {
         let statuses = repetitions.iter().map(|result| result.verdict.status);
         let ran = statuses.filter(|status| *status != Status::NotRun);
-        let (runs, failures) = (
-            ran.clone().count(),
-            ran.filter(|status| is_failure(*status)).count(),
-        );
+        let (runs, failures) =
+            (ran.clone().count(), ran.filter(|status| is_failure(*status)).count());
         let name = &repetitions.first()?.name;
-        (0 < failures && failures < runs).then(|| Self {
-            name: name.clone(),
-            runs,
-            failures,
-        })
+        (0 < failures && failures < runs).then(|| Self { name: name.clone(), runs, failures })
     }
 }
 
@@ -233,9 +215,7 @@ impl Totals {
     }
 
     pub fn all(&self) -> usize {
-        self.by_status()
-            .map(|(_, count)| count)
-            .fold(0, usize::saturating_add)
+        self.by_status().map(|(_, count)| count).fold(0, usize::saturating_add)
     }
 
     /// Worst first, without those that no scenario has.

@@ -6,10 +6,7 @@ pub fn line(text: &str) -> String {
     for character in text.chars() {
         match character {
             // GitHub reads `::name::` at the start of a line.
-            ':' if inert
-                .strip_suffix(':')
-                .is_some_and(|before| before.trim_end().is_empty()) =>
-            {
+            ':' if inert.strip_suffix(':').is_some_and(|before| before.trim_end().is_empty()) => {
                 inert.push_str("\\:")
             }
             '[' if opens_a_command(&inert) => inert.push_str("\\["),
@@ -23,9 +20,7 @@ pub fn line(text: &str) -> String {
 
 /// GitHub's `##[`, Azure's `##vso[` and TeamCity's `##teamcity[` work anywhere in a line.
 fn opens_a_command(before: &str) -> bool {
-    before
-        .trim_end_matches(|c: char| c.is_ascii_alphabetic())
-        .ends_with("##")
+    before.trim_end_matches(|c: char| c.is_ascii_alphabetic()).ends_with("##")
 }
 
 fn is_active(character: char) -> bool {
@@ -49,11 +44,7 @@ pub(super) fn visible(page: String) -> String {
         return page;
     }
     let spell = |character: char| {
-        if is_hidden(character) {
-            character.escape_default().to_string()
-        } else {
-            character.into()
-        }
+        if is_hidden(character) { character.escape_default().to_string() } else { character.into() }
     };
     page.chars().map(spell).collect()
 }

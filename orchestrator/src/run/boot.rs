@@ -83,29 +83,17 @@ pub(super) async fn boot(
     })?;
 
     let tracer = Tracer::new(&plan, &credentials, journal);
-    let has_process_checks = plan.steps.iter().any(|step| {
-        matches!(
-            step.verb,
-            Verb::Check {
-                check: Check::Processes(_),
-                ..
-            }
-        )
-    });
-    let processes = Processes::new(
-        journal.clone(),
-        tracer.clone(),
-        plan.sandbox.trace && has_process_checks,
-    );
+    let has_process_checks = plan
+        .steps
+        .iter()
+        .any(|step| matches!(step.verb, Verb::Check { check: Check::Processes(_), .. }));
+    let processes =
+        Processes::new(journal.clone(), tracer.clone(), plan.sandbox.trace && has_process_checks);
     let hold_execs = plan.faults.iter().any(|fault| matches!(&fault.arming, Arming::After(trigger) if matches!(trigger.event, TriggerEvent::Exec(_))));
     let boot = Boot {
         root: root_entries(&mut job.root, &plan, &credentials, &authority),
         disk_bytes: plan.sandbox.disk.unwrap_or(DEFAULT_DISK_BYTES),
-        user_id: if plan.sandbox.user == User::Root {
-            0
-        } else {
-            ORDINARY_USER_ID
-        },
+        user_id: if plan.sandbox.user == User::Root { 0 } else { ORDINARY_USER_ID },
         trace: plan.sandbox.trace,
         hold_execs,
         ports: world::ports(&plan),
@@ -114,11 +102,8 @@ pub(super) async fn boot(
     };
     let latecomers = Latecomers::default();
     let on_notice = notice_handler(processes.clone(), hold_execs, latecomers.clone());
-    let Booted {
-        sandbox,
-        network,
-        storage,
-    } = Sandbox::boot(boot, cgroups.entrances()?, on_notice).await?;
+    let Booted { sandbox, network, storage } =
+        Sandbox::boot(boot, cgroups.entrances()?, on_notice).await?;
 
     let stage = Arc::new(Stage {
         base_env: base_env(job, &plan, &credentials),
@@ -183,14 +168,10 @@ async fn start_world(
 }
 
 fn check_features(plan: &Plan) -> Result<(), NoBoot> {
-    let problem = plan
-        .requires
-        .features
-        .iter()
-        .find_map(|feature| match feature {
-            Feature::Fuse => storage::fuse_problem(),
-            Feature::Cgroups => Cgroups::probe().err().map(|error| error.to_string()),
-        });
+    let problem = plan.requires.features.iter().find_map(|feature| match feature {
+        Feature::Fuse => storage::fuse_problem(),
+        Feature::Cgroups => Cgroups::probe().err().map(|error| error.to_string()),
+    });
     problem.map_or(Ok(()), |problem| Err(NoBoot::NotRun(problem)))
 }
 
@@ -208,9 +189,8 @@ fn root_entries(
         mtime: None,
     };
     let is_declared = |entry: &Entry| matches!(entry, Entry::File { path, .. } if plan.files.iter().any(|file| file.path == *path));
-    let (copied, mut entries): (Vec<_>, Vec<_>) = std::mem::take(&mut root.entries)
-        .into_iter()
-        .partition(is_declared);
+    let (copied, mut entries): (Vec<_>, Vec<_>) =
+        std::mem::take(&mut root.entries).into_iter().partition(is_declared);
     entries.extend(
         authority
             .files(sandbox::HOSTNAME)
@@ -223,33 +203,18 @@ fn root_entries(
             .map(|minted| file(minted.path.as_ref(), 0o600, minted.content.clone().into())),
     );
     entries.extend(copied);
-    entries.extend(
-        plan.files
-            .iter()
-            .filter_map(|declared| match &declared.content {
-                FileContent::Text(text) => Some(file(
-                    &declared.path,
-                    declared.mode.unwrap_or(0o644),
-                    text.clone().into(),
-                )),
-                FileContent::From(_) => None,
-            }),
-    );
+    entries.extend(plan.files.iter().filter_map(|declared| match &declared.content {
+        FileContent::Text(text) => {
+            Some(file(&declared.path, declared.mode.unwrap_or(0o644), text.clone().into()))
+        }
+        FileContent::From(_) => None,
+    }));
     entries
 }
 
 fn base_env(job: &Job, plan: &Plan, credentials: &Credentials) -> Vec<(String, String)> {
-    let user = if plan.sandbox.user == User::Root {
-        "root"
-    } else {
-        "user"
-    };
-    let path: Vec<_> = job
-        .root
-        .path
-        .iter()
-        .map(|folder| folder.to_string_lossy())
-        .collect();
+    let user = if plan.sandbox.user == User::Root { "root" } else { "user" };
+    let path: Vec<_> = job.root.path.iter().map(|folder| folder.to_string_lossy()).collect();
     let basics = [
         ("PATH", &*path.join(":")),
         ("HOME", HOME),
@@ -258,12 +223,7 @@ fn base_env(job: &Job, plan: &Plan, credentials: &Credentials) -> Vec<(String, S
         ("LANG", "C.UTF-8"),
     ]
     .map(|(name, value)| (name.to_owned(), value.to_owned()));
-    let from_the_image = job
-        .root
-        .env
-        .iter()
-        .filter(|(name, _)| name != "HOME")
-        .cloned();
+    let from_the_image = job.root.env.iter().filter(|(name, _)| name != "HOME").cloned();
     basics
         .into_iter()
         .chain(from_the_image)
@@ -282,10 +242,8 @@ fn notice_handler(
         Notice::Forked { pid, parent, step } => processes.forked(pid, parent, step),
         Notice::Executed { pid, argv, env } => {
             let command = processes.executed(pid, &argv, env);
-            if let Some(stage) = latecomers
-                .get()
-                .filter(|_| hold_execs)
-                .and_then(|(stage, _)| stage.upgrade())
+            if let Some(stage) =
+                latecomers.get().filter(|_| hold_execs).and_then(|(stage, _)| stage.upgrade())
             {
                 // Apart, because the effects of a fault may need answers that this handler delivers.
                 tokio::spawn(async move {
@@ -294,11 +252,7 @@ fn notice_handler(
                 });
             }
         }
-        Notice::Signalled {
-            pid,
-            signal,
-            sender,
-        } => processes.signalled(pid, signal, sender),
+        Notice::Signalled { pid, signal, sender } => processes.signalled(pid, signal, sender),
         Notice::Unstartable { pid, problem } => processes.unstartable(pid, problem),
         Notice::Exited { pid, status } => processes.exited(pid, status),
         Notice::Refused(refusal) => {
@@ -311,12 +265,7 @@ fn notice_handler(
 
 /// Whatever arms a `signal` fault waits until the signal has been sent.
 fn signal_on_cue(stage: &Arc<Stage>) {
-    if !stage
-        .plan()
-        .faults
-        .iter()
-        .any(|fault| matches!(fault.effect, Effect::Signal(_)))
-    {
+    if !stage.plan().faults.iter().any(|fault| matches!(fault.effect, Effect::Signal(_))) {
         return;
     }
     let (weak, runtime) = (Arc::downgrade(stage), tokio::runtime::Handle::current());

@@ -36,14 +36,9 @@ pub async fn execute(mut job: Job, interrupt: CancellationToken) -> Record {
     // Before the boot, which takes the root's entries. The programs may be hundreds of megabytes.
     let (seed, live) = (job.options.seed, job.options.live.live);
     let describe = || WhatRan::before(&job.scenario, &draft, &job.root, seed, live);
-    let what_ran = job
-        .options
-        .describe
-        .then(|| tokio::task::block_in_place(describe));
+    let what_ran = job.options.describe.then(|| tokio::task::block_in_place(describe));
     let journal = Journal::new(Masker::default());
-    journal.record(RunEvent::Began {
-        time: jiff::Timestamp::now(),
-    });
+    journal.record(RunEvent::Began { time: jiff::Timestamp::now() });
     let (plan, files) = match boot(&mut job, &draft, &journal).await {
         Ok(running) => perform(running, &interrupt).await,
         Err(no_boot) => {
@@ -63,9 +58,7 @@ pub async fn execute(mut job: Job, interrupt: CancellationToken) -> Record {
             )
         });
     Record {
-        what_ran: what_ran
-            .map(|known| known.after(&draft, &entries))
-            .unwrap_or_default(),
+        what_ran: what_ran.map(|known| known.after(&draft, &entries)).unwrap_or_default(),
         journal: entries,
         files,
         ..Record::new(&job.scenario, &job.options, verdict)
@@ -74,29 +67,18 @@ pub async fn execute(mut job: Job, interrupt: CancellationToken) -> Record {
 
 /// Every stage is tried, whatever went wrong before it, and each error is recorded.
 async fn perform(
-    Running {
-        stage,
-        world,
-        watchers,
-    }: Running,
+    Running { stage, world, watchers }: Running,
     interrupt: &CancellationToken,
 ) -> (Arc<Plan>, Vec<KeptFile>) {
     let journal = &stage.journal;
     let note = |result: sandbox::Result<()>| {
         result
-            .map_err(|error| {
-                journal.record(RunEvent::Error {
-                    message: error.to_string(),
-                })
-            })
+            .map_err(|error| journal.record(RunEvent::Error { message: error.to_string() }))
             .is_ok()
     };
     journal.record(RunEvent::Booted);
-    let keep_since: Option<SystemTime> = if stage.options.keep {
-        Some(mark_time().await)
-    } else {
-        None
-    };
+    let keep_since: Option<SystemTime> =
+        if stage.options.keep { Some(mark_time().await) } else { None };
 
     let mut steps = Steps::new(&stage, &world, &watchers);
     let outcome = tokio::select! {
@@ -121,15 +103,9 @@ async fn perform(
         Ok(())
     };
     let too_slow = |_| {
-        Err(Error::new(format!(
-            "the sandbox could not be audited within {WIND_DOWN_PATIENCE:?}"
-        )))
+        Err(Error::new(format!("the sandbox could not be audited within {WIND_DOWN_PATIENCE:?}")))
     };
-    note(
-        tokio::time::timeout(WIND_DOWN_PATIENCE, wind_down)
-            .await
-            .unwrap_or_else(too_slow),
-    );
+    note(tokio::time::timeout(WIND_DOWN_PATIENCE, wind_down).await.unwrap_or_else(too_slow));
 
     let is_gone = note(stage.sandbox.teardown().await);
     if is_gone {

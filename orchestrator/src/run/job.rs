@@ -46,28 +46,18 @@ pub struct Job {
 pub fn prepare(scenario: Arc<Scenario>, options: Options) -> Result<Job, Box<Record>> {
     let give_up =
         |status, reason| Box::new(Record::without_running(&scenario, &options, status, reason));
-    let plan = scenario
-        .draft()
-        .map_err(|problem| give_up(Status::Error, problem.to_string()))?;
+    let plan = scenario.draft().map_err(|problem| give_up(Status::Error, problem.to_string()))?;
     if let Some(reason) = unmet_requirement(&plan) {
         return Err(give_up(Status::NotRun, reason));
     }
     let root = plan_root(&plan).map_err(|reason| give_up(Status::Error, reason))?;
     let forwarded = forwarded(&plan).map_err(|reason| give_up(Status::Error, reason))?;
-    Ok(Job {
-        scenario,
-        options,
-        root,
-        forwarded,
-    })
+    Ok(Job { scenario, options, root, forwarded })
 }
 
 fn unmet_requirement(plan: &Plan) -> Option<String> {
-    let programs = plan
-        .requires
-        .programs
-        .iter()
-        .filter(|name| backlot_images::find_program(name).is_none());
+    let programs =
+        plan.requires.programs.iter().filter(|name| backlot_images::find_program(name).is_none());
     // CI systems set a secret that they do not have to the empty string.
     let variables = plan
         .requires
@@ -95,12 +85,7 @@ fn plan_root(plan: &Plan) -> Result<RootPlan, String> {
     };
     let mut root = backlot_images::plan_root(&spec).map_err(|error| error.to_string())?;
     super::standin::install(plan, &mut root).map_err(|error| error.to_string())?;
-    for FileSpec {
-        path,
-        content,
-        mode,
-    } in &plan.files
-    {
+    for FileSpec { path, content, mode } in &plan.files {
         // Text may hold credentials, so it is written once they have been minted.
         let FileContent::From(source) = content else {
             continue;
@@ -126,17 +111,12 @@ fn plan_root(plan: &Plan) -> Result<RootPlan, String> {
 }
 
 fn forwarded(plan: &Plan) -> Result<Vec<(String, String)>, String> {
-    let set = plan
-        .sandbox
-        .forward_env
-        .iter()
-        .filter_map(|name| Some((name, std::env::var_os(name)?)));
+    let set =
+        plan.sandbox.forward_env.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
     set.map(|(name, value)| {
         Ok((
             name.clone(),
-            value
-                .into_string()
-                .map_err(|_| format!("cannot forward {name}: it is not UTF-8"))?,
+            value.into_string().map_err(|_| format!("cannot forward {name}: it is not UTF-8"))?,
         ))
     })
     .collect()

@@ -56,9 +56,7 @@ pub async fn schedule<F>(
         let record = if stop.is_cancelled() {
             turn.without_running(Status::NotRun, "the run was stopped before its turn")
         } else {
-            let _ = progress
-                .send(Progress::Started(turn.scenario.name().to_owned()))
-                .await;
+            let _ = progress.send(Progress::Started(turn.scenario.name().to_owned())).await;
             let finished = tokio::spawn(run(turn.clone())).await;
             finished.unwrap_or_else(|error| {
                 turn.without_running(Status::Error, format!("this is a bug in backlot: {error}"))
@@ -66,9 +64,7 @@ pub async fn schedule<F>(
         };
         let _ = progress.send(Progress::Finished(Box::new(record))).await;
     };
-    futures_util::stream::iter(turns)
-        .for_each_concurrent(at_once.max(1), take)
-        .await;
+    futures_util::stream::iter(turns).for_each_concurrent(at_once.max(1), take).await;
 }
 
 pub async fn run_natively(turn: Turn, interrupt: CancellationToken) -> Record {

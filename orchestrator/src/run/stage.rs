@@ -51,17 +51,9 @@ impl Stage {
     /// Later sources win.
     pub(super) fn environment(&self, launch: &Launch, has_terminal: bool) -> Vec<(String, String)> {
         let terminal = has_terminal.then(|| ("TERM".to_owned(), "xterm-256color".to_owned()));
-        let declared = self
-            .plan()
-            .env
-            .clone()
-            .into_iter()
-            .chain(launch.env.clone());
-        let merged: IndexMap<_, _> = terminal
-            .into_iter()
-            .chain(self.base_env.iter().cloned())
-            .chain(declared)
-            .collect();
+        let declared = self.plan().env.clone().into_iter().chain(launch.env.clone());
+        let merged: IndexMap<_, _> =
+            terminal.into_iter().chain(self.base_env.iter().cloned()).chain(declared).collect();
         merged.into_iter().collect()
     }
 

@@ -45,10 +45,7 @@ impl Watchers {
     /// Only a process can put a secret into a file or run into a limit, so this does nothing if
     /// the trace shows that none has run since the last time.
     pub async fn after_processes(&self, stage: &Stage) -> Result<()> {
-        let idle_since = stage
-            .processes
-            .idle_since()
-            .filter(|_| stage.plan().sandbox.trace);
+        let idle_since = stage.processes.idle_since().filter(|_| stage.plan().sandbox.trace);
         if idle_since.is_none() || idle_since != self.last_look.lock().idle_since {
             self.check_limits(stage).await?;
             scan_files(stage).await?;
@@ -59,18 +56,12 @@ impl Watchers {
 
     async fn check_limits(&self, stage: &Stage) -> Result<()> {
         for hit in self.cgroups.lock().new_hits() {
-            stage.journal.record(RunEvent::LimitHit {
-                limit: hit.subject,
-                message: hit.message,
-            });
+            stage.journal.record(RunEvent::LimitHit { limit: hit.subject, message: hit.message });
         }
         let is_full = stage.sandbox.is_disk_full().await?;
         if !std::mem::replace(&mut self.last_look.lock().disk_was_full, is_full) && is_full {
             let message = "the sandbox's disk is full; `disk` under [sandbox] sets its size".into();
-            stage.journal.record(RunEvent::LimitHit {
-                limit: "disk".into(),
-                message,
-            });
+            stage.journal.record(RunEvent::LimitHit { limit: "disk".into(), message });
         }
         Ok(())
     }
@@ -80,13 +71,9 @@ async fn scan_files(stage: &Stage) -> Result<()> {
     if stage.tracer.is_idle() {
         return Ok(());
     }
-    let errand = Errand::Scan(scan::Request {
-        secrets: stage.tracer.secrets(),
-    });
+    let errand = Errand::Scan(scan::Request { secrets: stage.tracer.secrets() });
     match stage.sandbox.errand::<FileReport>(errand).await? {
-        Ok(reports) => reports
-            .iter()
-            .for_each(|report| stage.tracer.file_report(report)),
+        Ok(reports) => reports.iter().for_each(|report| stage.tracer.file_report(report)),
         Err(problem) => stage.tracer.unscanned("/", &problem),
     }
     Ok(())
@@ -119,11 +106,7 @@ pub(super) async fn export(stage: &Stage, keep_since: Option<SystemTime>) -> Res
     for (paths, changed_since) in evidence.into_iter().chain(changed) {
         let files = stage
             .sandbox
-            .errand::<FileState>(Errand::Export {
-                paths,
-                changed_since,
-                limit: EXPORT_BYTES,
-            })
+            .errand::<FileState>(Errand::Export { paths, changed_since, limit: EXPORT_BYTES })
             .await?;
         kept.extend(
             files
@@ -133,18 +116,13 @@ pub(super) async fn export(stage: &Stage, keep_since: Option<SystemTime>) -> Res
                     path: masker.text(&file.path).into_owned(),
                     evidence: changed_since.is_none(),
                     size: file.size,
-                    content: file
-                        .content
-                        .map(|content| masker.file(content.into()).into()),
+                    content: file.content.map(|content| masker.file(content.into()).into()),
                 }),
         );
     }
     for declared in &stage.plan().evidence {
         let path = masker.text(&declared.to_string_lossy()).into_owned();
-        if !kept
-            .iter()
-            .any(|file: &KeptFile| Path::new(&file.path).starts_with(&path))
-        {
+        if !kept.iter().any(|file: &KeptFile| Path::new(&file.path).starts_with(&path)) {
             stage.journal.record(RunEvent::EvidenceMissing { path });
         }
     }

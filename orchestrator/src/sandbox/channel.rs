@@ -38,13 +38,8 @@ impl Outbox {
 
     pub fn push(&mut self, message: &impl Serialize, fds: Vec<OwnedFd>) -> io::Result<()> {
         let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
-        self.bytes.extend(
-            u32::try_from(body.len())
-                .map_err(io::Error::other)?
-                .to_le_bytes(),
-        );
-        self.bytes
-            .push(u8::try_from(fds.len()).map_err(io::Error::other)?);
+        self.bytes.extend(u32::try_from(body.len()).map_err(io::Error::other)?.to_le_bytes());
+        self.bytes.push(u8::try_from(fds.len()).map_err(io::Error::other)?);
         self.bytes.extend(body);
         self.fds.extend(fds);
         Ok(())
@@ -74,9 +69,7 @@ impl Outbox {
     }
 
     pub async fn flush_async(&mut self, socket: &UnixStream) -> io::Result<()> {
-        socket
-            .async_io(Interest::WRITABLE, || self.flush(socket.as_fd()))
-            .await
+        socket.async_io(Interest::WRITABLE, || self.flush(socket.as_fd())).await
     }
 }
 
@@ -151,11 +144,7 @@ impl Inbox {
         loop {
             match self.take()? {
                 Some(received) => return Ok(received),
-                None => {
-                    socket
-                        .async_io(Interest::READABLE, || self.fill(socket.as_fd()))
-                        .await?
-                }
+                None => socket.async_io(Interest::READABLE, || self.fill(socket.as_fd())).await?,
             }
         }
     }

@@ -27,8 +27,7 @@ pub(super) trait Context<T>: Sized {
     fn cannot(self, step: impl Display) -> Result<T>;
 
     fn cannot_with_remedy(self, step: impl Display, remedy: &str) -> Result<T> {
-        self.cannot(step)
-            .map_err(|error| Error(format!("{error}\nremedy: {remedy}")))
+        self.cannot(step).map_err(|error| Error(format!("{error}\nremedy: {remedy}")))
     }
 }
 

@@ -43,11 +43,7 @@ pub struct Spawned {
 
 /// Our ends of what init made for a step. The caller's own descriptors never go in.
 pub enum Stdio {
-    Pipes {
-        stdin: OwnedFd,
-        stdout: OwnedFd,
-        stderr: OwnedFd,
-    },
+    Pipes { stdin: OwnedFd, stdout: OwnedFd, stderr: OwnedFd },
     Terminal(OwnedFd),
 }
 
@@ -98,12 +94,7 @@ impl Sandbox {
         };
         let link = Link::start(socket, inbox, on_notice);
         Ok(Booted {
-            sandbox: Self {
-                link,
-                keeper: keeper.into(),
-                init,
-                host_ids,
-            },
+            sandbox: Self { link, keeper: keeper.into(), init, host_ids },
             network,
             storage,
         })
@@ -119,11 +110,7 @@ impl Sandbox {
             return Err(out_of_turn());
         };
         let stdio = match <[OwnedFd; 3]>::try_from(fds) {
-            Ok([stdin, stdout, stderr]) => Stdio::Pipes {
-                stdin,
-                stdout,
-                stderr,
-            },
+            Ok([stdin, stdout, stderr]) => Stdio::Pipes { stdin, stdout, stderr },
             Err(fds) => Stdio::Terminal(only(fds)?),
         };
         Ok(Spawned { pid, stdio })
@@ -131,14 +118,7 @@ impl Sandbox {
 
     /// Signals a process or the group that it leads. One that has just ended is no error.
     pub async fn signal(&self, pid: i32, group: bool, signal: Signal) -> Result<()> {
-        self.link
-            .ask(&Request::Signal {
-                pid,
-                group,
-                signal: signal as i32,
-            })
-            .await
-            .map(drop)
+        self.link.ask(&Request::Signal { pid, group, signal: signal as i32 }).await.map(drop)
     }
 
     /// Lets a process go on from the `exec` at which [`Boot::hold_execs`] keeps it.
@@ -171,10 +151,7 @@ impl Sandbox {
     pub async fn socket(&self, domain: AddressFamily, kind: SocketType) -> Result<OwnedFd> {
         only(
             self.link
-                .ask(&Request::Socket {
-                    domain: domain.as_raw(),
-                    kind: kind.as_raw(),
-                })
+                .ask(&Request::Socket { domain: domain.as_raw(), kind: kind.as_raw() })
                 .await?
                 .1,
         )
@@ -191,9 +168,8 @@ impl Sandbox {
     ) -> Result<std::result::Result<Vec<T>, String>> {
         // It shares the steps' user, so a `kill -9 -1` or a power loss ends it as well.
         for _attempt in 0..3 {
-            let socket = into_async(only(
-                self.link.ask(&Request::Errand(errand.clone())).await?.1,
-            )?)?;
+            let socket =
+                into_async(only(self.link.ask(&Request::Errand(errand.clone())).await?.1)?)?;
             let (mut inbox, mut items) = (Inbox::default(), Vec::new());
             while let Ok((message, _)) = inbox.receive_async(&socket).await {
                 match message {
@@ -221,10 +197,7 @@ impl Sandbox {
         let ended = async {
             self.keeper.lock().await.wait().await?;
             // Init's own pidfd, in case the keeper was killed rather than done.
-            super::watch(self.init.try_clone()?)?
-                .readable()
-                .await
-                .map(drop)
+            super::watch(self.init.try_clone()?)?.readable().await.map(drop)
         };
         tokio::time::timeout(TEARDOWN_PATIENCE, ended)
             .await
@@ -266,13 +239,7 @@ pub fn callers_open_files() -> Option<u64> {
     *ORIGINAL.get_or_init(|| {
         let limit = getrlimit(Resource::Nofile);
         // If that is refused, running out of descriptors is reported where it happens.
-        let _ = setrlimit(
-            Resource::Nofile,
-            Rlimit {
-                current: limit.maximum,
-                ..limit
-            },
-        );
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
         limit.current
     })
 }

@@ -30,10 +30,7 @@ impl Ids {
     }
 
     pub fn of_caller() -> Self {
-        Self {
-            uid: geteuid().as_raw(),
-            gid: getegid().as_raw(),
-        }
+        Self { uid: geteuid().as_raw(), gid: getegid().as_raw() }
     }
 
     /// The caller's own, unless that is root: the kernel lets uid 0 write to `/proc/sys` from any
@@ -59,13 +56,9 @@ impl Ids {
 /// What `id` is in the parent namespace, by the text of an id map.
 fn outer_id(map: &str, id: u32) -> Option<u64> {
     map.lines().find_map(|line| {
-        let mut numbers = line
-            .split_whitespace()
-            .map_while(|number| number.parse::<u64>().ok());
+        let mut numbers = line.split_whitespace().map_while(|number| number.parse::<u64>().ok());
         let (inner, outer, count) = (numbers.next()?, numbers.next()?, numbers.next()?);
-        let offset = u64::from(id)
-            .checked_sub(inner)
-            .filter(|&offset| offset < count)?;
+        let offset = u64::from(id).checked_sub(inner).filter(|&offset| offset < count)?;
         Some(outer + offset)
     })
 }
@@ -73,14 +66,8 @@ fn outer_id(map: &str, id: u32) -> Option<u64> {
 /// Gives the new user namespace of `pid` one user and one group.
 pub(super) fn map_ids(pid: Pid, inside: Ids, outside: Ids) -> io::Result<()> {
     fs::write(format!("/proc/{pid}/setgroups"), "deny")?;
-    fs::write(
-        format!("/proc/{pid}/uid_map"),
-        format!("{} {} 1", inside.uid, outside.uid),
-    )?;
-    fs::write(
-        format!("/proc/{pid}/gid_map"),
-        format!("{} {} 1", inside.gid, outside.gid),
-    )
+    fs::write(format!("/proc/{pid}/uid_map"), format!("{} {} 1", inside.uid, outside.uid))?;
+    fs::write(format!("/proc/{pid}/gid_map"), format!("{} {} 1", inside.gid, outside.gid))
 }
 
 /// A new user namespace below ours, with no process in it.

@@ -53,18 +53,15 @@ pub fn run_if_invoked() -> Option<ExitCode> {
 }
 
 fn keep(control: BorrowedFd) -> Result<()> {
-    let process = SingleThreaded::claim().cannot_with_remedy(
-        "close inherited descriptors",
-        "backlot needs Linux 5.15 or later",
-    )?;
+    let process = SingleThreaded::claim()
+        .cannot_with_remedy("close inherited descriptors", "backlot needs Linux 5.15 or later")?;
     nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)
         .cannot("tie the sandbox's life to backlot's")?;
     sys::reset_signal_handlers();
     forbid_core_dumps();
 
-    let (boot, cgroups): (Boot, _) = Inbox::default()
-        .receive(control)
-        .cannot("read the boot request")?;
+    let (boot, cgroups): (Boot, _) =
+        Inbox::default().receive(control).cannot("read the boot request")?;
     let host = Ids::for_sandbox()?;
     let mut mapped_inputs = HashMap::new();
     if host != Ids::of_caller() {
@@ -74,20 +71,13 @@ fn keep(control: BorrowedFd) -> Result<()> {
     }
 
     let (mut mapped, announce) = io::pipe().cannot("make a pipe")?;
-    let inheritance = Inheritance {
-        process,
-        boot,
-        cgroups,
-        mapped_inputs,
-    };
+    let inheritance = Inheritance { process, boot, cgroups, mapped_inputs };
     // Init closes its copy of the writing end, or it would wait for ever on a keeper that died.
     let mut announce = Some(announce);
     let init = process
         .fork(NAMESPACES, || {
             drop(announce.take());
-            mapped
-                .read_exact(&mut [0])
-                .map_or(1, |()| init::main(control, inheritance))
+            mapped.read_exact(&mut [0]).map_or(1, |()| init::main(control, inheritance))
         })
         .cannot_with_remedy("create the sandbox's namespaces", ALLOW_NAMESPACES)?;
 
@@ -95,26 +85,17 @@ fn keep(control: BorrowedFd) -> Result<()> {
     let pidfd = pidfd_open(pid, PidfdFlags::empty()).cannot("open a pidfd for init")?;
     identity::map_ids(init, Ids::ROOT, host)
         .cannot_with_remedy("map the sandbox's user", ALLOW_NAMESPACES)?;
-    let born = Message::Born {
-        uid: host.uid,
-        gid: host.gid,
-    };
+    let born = Message::Born { uid: host.uid, gid: host.gid };
     Outbox::with(&born, vec![pidfd])
         .and_then(|mut outbox| outbox.flush(control))
         .cannot("reach backlot")?;
-    announce
-        .ok_or_else(Error::gone)?
-        .write_all(&[0])
-        .cannot("start init")?;
+    announce.ok_or_else(Error::gone)?.write_all(&[0]).cannot("start init")?;
     waitpid(init, None).map(drop).cannot("wait for init")
 }
 
 /// A piped `core_pattern` would carry memory to the host. It ignores a limit of 0, but not of 1.
 fn forbid_core_dumps() {
-    let one = Rlimit {
-        current: Some(1),
-        maximum: Some(1),
-    };
+    let one = Rlimit { current: Some(1), maximum: Some(1) };
     // This fails only under a hard limit of 0, which nobody unprivileged can raise.
     let _ = rustix::process::setrlimit(Resource::Core, one);
 }
@@ -150,9 +131,5 @@ fn map_inputs(process: SingleThreaded, entries: &[Entry], host: Ids) -> HashMap<
         .ok()?;
         Some(mount)
     };
-    entries
-        .iter()
-        .enumerate()
-        .filter_map(|(index, entry)| Some((index, map(entry)?)))
-        .collect()
+    entries.iter().enumerate().filter_map(|(index, entry)| Some((index, map(entry)?))).collect()
 }

@@ -47,12 +47,7 @@ impl Link {
                 drop(on_exit);
             }
         });
-        Self {
-            requests,
-            failure,
-            closed,
-            _task: AbortOnDropHandle::new(task),
-        }
+        Self { requests, failure, closed, _task: AbortOnDropHandle::new(task) }
     }
 
     pub async fn ask(&self, request: &Request) -> Result<(Reply, Vec<OwnedFd>)> {

@@ -55,10 +55,7 @@ impl Process {
 
 impl Socket {
     pub fn port(&self) -> Option<u16> {
-        self.address
-            .parse()
-            .ok()
-            .map(|address: std::net::SocketAddr| address.port())
+        self.address.parse().ok().map(|address: std::net::SocketAddr| address.port())
     }
 }
 
@@ -70,19 +67,14 @@ impl fmt::Display for Socket {
             Protocol::Unix => "unix",
         };
         write!(f, "{protocol} {}", self.address)?;
-        self.peer
-            .iter()
-            .try_for_each(|peer| write!(f, " to {peer}"))
+        self.peer.iter().try_for_each(|peer| write!(f, " to {peer}"))
     }
 }
 
 /// The items of `/proc/PID/cmdline` or `environ`.
 pub fn split_at_nuls(list: &[u8]) -> Vec<String> {
     // A program that sets its title pads the rest of the old command line with NULs.
-    let end = list
-        .iter()
-        .rposition(|&byte| byte != 0)
-        .map_or(0, |last| last + 1);
+    let end = list.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
     if end == 0 {
         return Vec::new();
     }

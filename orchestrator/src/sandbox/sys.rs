@@ -13,11 +13,7 @@ use rustix::mount::MountAttrFlags;
 use tokio::io::unix::AsyncFd;
 
 fn checked(result: c_long) -> io::Result<c_long> {
-    if result < 0 {
-        Err(io::Error::last_os_error())
-    } else {
-        Ok(result)
-    }
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
 /// Proof that this process has one thread, so that a copy of it may go on running Rust.
@@ -158,9 +154,5 @@ pub(super) fn signal_sender(tracee: Pid) -> Option<Pid> {
     let info = nix::sys::ptrace::getsiginfo(tracee).ok()?;
     // SAFETY: for these codes the union holds a sender, and any bits are a valid number.
     let sender = || Pid::from_raw(unsafe { info.si_pid() });
-    matches!(
-        info.si_code,
-        libc::SI_USER | libc::SI_TKILL | libc::SI_QUEUE
-    )
-    .then(sender)
+    matches!(info.si_code, libc::SI_USER | libc::SI_TKILL | libc::SI_QUEUE).then(sender)
 }

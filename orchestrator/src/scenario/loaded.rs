@@ -37,15 +37,10 @@ impl Scenario {
     pub fn from_text(name: &str, text: &str, folder: &Path) -> Result<Self, Problems> {
         let scenarios = Loader::new().expand(name, Source::new(name, folder, text))?;
         match <[Self; 1]>::try_from(scenarios) {
-            Ok([scenario]) => Ok(Self {
-                name: name.to_owned(),
-                ..scenario
-            }),
+            Ok([scenario]) => Ok(Self { name: name.to_owned(), ..scenario }),
             Err(several) => {
-                let message = format!(
-                    "{name} has a matrix of {}, but one scenario is needed",
-                    several.len()
-                );
+                let message =
+                    format!("{name} has a matrix of {}, but one scenario is needed", several.len());
                 Err(Problem::new(message).into())
             }
         }
@@ -68,17 +63,11 @@ impl Scenario {
             picks,
             home,
         };
-        let plan = scenario
-            .fill(tree, &Bindings::placeholders())
-            .and_then(|(tree, usages)| {
-                let plan = syntax::lower(&tree)?;
-                Review {
-                    plan: &plan,
-                    tree: &tree,
-                }
-                .all(&usages)?;
-                Ok(plan)
-            });
+        let plan = scenario.fill(tree, &Bindings::placeholders()).and_then(|(tree, usages)| {
+            let plan = syntax::lower(&tree)?;
+            Review { plan: &plan, tree: &tree }.all(&usages)?;
+            Ok(plan)
+        });
         let plan = plan.map_err(|flaw| flaw.trace(sources))?;
         Ok(Self {
             description: plan.description,
@@ -136,13 +125,9 @@ impl Scenario {
     /// The same scenario as a file that works from any folder: `use` is merged in, the matrix has
     /// one value on each axis, and host paths are absolute. Substitutions stay as they are written.
     pub fn to_toml(&self) -> Result<toml::Table, Problem> {
-        let tree = self
-            .standalone()
-            .map_err(|flaw| flaw.trace(&self.sources))?;
+        let tree = self.standalone().map_err(|flaw| flaw.trace(&self.sources))?;
         let entries = tree.entries().filter(|(key, _)| *key != "use");
-        Ok(entries
-            .map(|(key, node)| (key.to_owned(), node.to_toml()))
-            .collect())
+        Ok(entries.map(|(key, node)| (key.to_owned(), node.to_toml())).collect())
     }
 
     fn standalone(&self) -> Result<Node, Flaw> {
@@ -169,9 +154,7 @@ impl Scenario {
     /// The tree as [`syntax::lower`] takes it, and what was substituted into it.
     fn fill(&self, tree: &Node, bindings: &Bindings) -> Result<(Node, Vec<Usage>), Flaw> {
         let chosen = matrix::chosen(tree, &self.picks);
-        let kept = tree
-            .entries()
-            .filter(|(key, _)| !["use", "matrix"].contains(key));
+        let kept = tree.entries().filter(|(key, _)| !["use", "matrix"].contains(key));
         let kept = kept.map(|(key, node)| (key.to_owned(), node.clone()));
         let mut tree = tree.with(Value::Table(kept.collect()));
         let mut filler = Filler::new(&chosen, Some(bindings));

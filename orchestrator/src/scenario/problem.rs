@@ -23,11 +23,7 @@ pub(super) struct Flaw {
 
 impl Flaw {
     pub fn new(message: impl fmt::Display) -> Self {
-        Self {
-            message: message.to_string(),
-            help: None,
-            span: None,
-        }
+        Self { message: message.to_string(), help: None, span: None }
     }
 
     pub fn help(mut self, help: impl fmt::Display) -> Self {
@@ -63,11 +59,7 @@ impl Flaw {
 
 /// The known word that `word` is most likely a slip for.
 pub(super) fn closest<'k>(word: &str, known: impl Iterator<Item = &'k str>) -> Option<&'k str> {
-    let word: String = word
-        .chars()
-        .take(100)
-        .flat_map(char::to_lowercase)
-        .collect();
+    let word: String = word.chars().take(100).flat_map(char::to_lowercase).collect();
     let distance = |known: &str| strsim::damerau_levenshtein(&word, &known.to_lowercase());
     known
         .filter(|known| known.len() <= 100)
@@ -96,11 +88,7 @@ pub struct Problem {
 
 impl Problem {
     pub(super) fn new(message: String) -> Self {
-        Self {
-            message,
-            help: None,
-            location: None,
-        }
+        Self { message, help: None, location: None }
     }
 
     pub(super) fn help(mut self, help: impl fmt::Display) -> Self {

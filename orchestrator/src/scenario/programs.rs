@@ -9,18 +9,12 @@ use super::{Problem, Problems, Scenario};
 /// Apart from loading, so that a missing program stops only the runs that select its scenario.
 pub fn check_programs(scenarios: &[Scenario]) -> Result<(), Problems> {
     let mut found = HashMap::new();
-    let mut is_missing = |name: &String| {
-        !*found
-            .entry(name.clone())
-            .or_insert_with(|| find_program(name).is_some())
-    };
+    let mut is_missing =
+        |name: &String| !*found.entry(name.clone()).or_insert_with(|| find_program(name).is_some());
     let mut problems = Vec::new();
     for scenario in scenarios {
-        let Some((index, name)) = scenario
-            .programs
-            .iter()
-            .enumerate()
-            .find(|(_, name)| is_missing(name))
+        let Some((index, name)) =
+            scenario.programs.iter().enumerate().find(|(_, name)| is_missing(name))
         else {
             continue;
         };

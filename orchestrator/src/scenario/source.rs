@@ -80,9 +80,7 @@ impl Source {
     }
 
     pub(super) fn locate(&self, bytes: Range<usize>) -> Location {
-        let (before, after) = self
-            .text
-            .split_at(self.text.floor_char_boundary(bytes.start));
+        let (before, after) = self.text.split_at(self.text.floor_char_boundary(bytes.start));
         let head = before.rsplit('\n').next().unwrap_or_default();
         let tail = after.split('\n').next().unwrap_or_default();
         let marked = tail.char_indices().take_while(|(at, _)| *at < bytes.len());

@@ -60,10 +60,7 @@ impl Injector {
     /// first to change its outcome wins, and only that one has fired.
     pub fn before(self: &Arc<Self>, operation: &Operation) -> Verdict {
         if self.power.is_off() {
-            return Verdict {
-                outcome: Outcome::PowerOff,
-                ..Verdict::default()
-            };
+            return Verdict { outcome: Outcome::PowerOff, ..Verdict::default() };
         }
         let (plan, faults) = (self.stage.plan(), &self.stage.faults);
         self.record(&plan, operation);
@@ -97,9 +94,9 @@ impl Injector {
     fn consider(&self, name: &str, fault: &StorageFault, operation: &Operation) -> Option<Outcome> {
         match fault.action {
             StorageAction::Full { free } => self.usage.take(name, free, operation),
-            StorageAction::ReadOnly => operation
-                .needs_write_access
-                .then_some(Outcome::Fail(Errno::ROFS)),
+            StorageAction::ReadOnly => {
+                operation.needs_write_access.then_some(Outcome::Fail(Errno::ROFS))
+            }
             StorageAction::Replace => None,
             _ if !operation.is_one_of(&fault.ops) => None,
             StorageAction::Errno(errno) => {
@@ -117,21 +114,10 @@ impl Injector {
         let plan = self.stage.plan();
         // One event for the operation, although it may have two paths and count as two ops.
         let event = file_triggers(&plan).find_map(|(glob, ops)| {
-            let kind = operation
-                .kind
-                .filter(|_| ops.is_empty() || operation.is_one_of(ops))?;
-            let path = operation
-                .paths()
-                .flat_map(Path::ancestors)
-                .find(|path| glob.is_match(path))?;
-            Some((
-                path,
-                if ops.is_empty() || ops.contains(&kind) {
-                    kind
-                } else {
-                    FileOp::Open
-                },
-            ))
+            let kind = operation.kind.filter(|_| ops.is_empty() || operation.is_one_of(ops))?;
+            let path =
+                operation.paths().flat_map(Path::ancestors).find(|path| glob.is_match(path))?;
+            Some((path, if ops.is_empty() || ops.contains(&kind) { kind } else { FileOp::Open }))
         });
         if let Some((path, op)) = event {
             self.stage.faults.file_event(path, op);
@@ -140,18 +126,11 @@ impl Injector {
 
     fn record(&self, plan: &Plan, operation: &Operation) {
         use FileOp::{Close, Open, Read, Readdir};
-        let Some(op) = operation
-            .kind
-            .filter(|op| !matches!(op, Open | Read | Close | Readdir))
+        let Some(op) = operation.kind.filter(|op| !matches!(op, Open | Read | Close | Readdir))
         else {
             return;
         };
-        if !plan
-            .sandbox
-            .watch
-            .iter()
-            .any(|glob| operation.touches(glob))
-        {
+        if !plan.sandbox.watch.iter().any(|glob| operation.touches(glob)) {
             return;
         }
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
@@ -162,9 +141,9 @@ impl Injector {
                 to: operation.to.as_ref().map(text),
                 bytes: (op == FileOp::Write).then_some(operation.length),
             },
-            MOST_CHANGES_RECORDED => StorageEvent::FileChangesOmitted {
-                after: MOST_CHANGES_RECORDED,
-            },
+            MOST_CHANGES_RECORDED => {
+                StorageEvent::FileChangesOmitted { after: MOST_CHANGES_RECORDED }
+            }
             _ => return,
         };
         self.stage.journal.record(event);
@@ -200,28 +179,22 @@ impl Injector {
             for volume in &self.volumes {
                 if prefix.starts_with(&volume.path) || volume.path.starts_with(&prefix) {
                     paths.extend(
-                        self.owner
-                            .run(|| volume.change(|tree| replace::strike(tree, glob)))?,
+                        self.owner.run(|| volume.change(|tree| replace::strike(tree, glob)))?,
                     );
                 }
             }
-            paths
-                .iter()
-                .for_each(|path| self.stage.faults.fired(name, path.display().to_string()));
+            paths.iter().for_each(|path| self.stage.faults.fired(name, path.display().to_string()));
         } else if !is_armed {
             for path in replaced.remove(name).unwrap_or_default() {
                 let volume = self.volume_of(&path).ok_or(io::ErrorKind::NotFound)?;
-                self.owner
-                    .run(|| volume.change(|tree| replace::heal(tree, &path)))?;
+                self.owner.run(|| volume.change(|tree| replace::heal(tree, &path)))?;
             }
         }
         Ok(())
     }
 
     pub fn volume_of(&self, path: &Path) -> Option<&Arc<Volume>> {
-        self.volumes
-            .iter()
-            .find(|volume| path.starts_with(&volume.path))
+        self.volumes.iter().find(|volume| path.starts_with(&volume.path))
     }
 
     /// The bytes that `statfs` should call free, if the disk is full there.

@@ -49,11 +49,8 @@ impl Storage {
             return Ok(Self::default());
         }
         let mut descriptors = descriptors.into_iter();
-        let mut next = || {
-            descriptors
-                .next()
-                .ok_or_else(|| io::Error::other("init sent too few descriptors"))
-        };
+        let mut next =
+            || descriptors.next().ok_or_else(|| io::Error::other("init sent too few descriptors"));
         let processes = Processes(next()?);
         let can_lose_power = storage_faults(&stage.plan())
             .any(|(_, fault)| matches!(fault.action, StorageAction::PowerLoss { .. }));
@@ -80,14 +77,12 @@ impl Storage {
                 .try_for_each(|(volume, device)| fuse::serve(&volume, &injector, device))
         })?;
         let weak = Arc::downgrade(&injector);
-        injector.stage.faults.on_change(Box::new(move || {
-            weak.upgrade().iter().for_each(Injector::catch_up)
-        }));
+        injector
+            .stage
+            .faults
+            .on_change(Box::new(move || weak.upgrade().iter().for_each(Injector::catch_up)));
         injector.catch_up();
-        Ok(Self {
-            injector: Some(injector),
-            filled: Mutex::new(vec![false; setup.fillable.len()]),
-        })
+        Ok(Self { injector: Some(injector), filled: Mutex::new(vec![false; setup.fillable.len()]) })
     }
 
     /// Finishes what faults have begun. Call it before the first step and after each.
@@ -97,17 +92,9 @@ impl Storage {
         };
         injector.power.restored().await?;
         for request in self.resizes(&injector.stage) {
-            injector
-                .stage
-                .sandbox
-                .storage(request)
-                .await
-                .map_err(io::Error::other)?;
+            injector.stage.sandbox.storage(request).await.map_err(io::Error::other)?;
         }
-        injector
-            .volumes
-            .iter()
-            .for_each(|volume| volume.report_secrets());
+        injector.volumes.iter().for_each(|volume| volume.report_secrets());
         injector.take_trouble()
     }
 
@@ -139,9 +126,7 @@ impl Storage {
                 && covers(&storage.path, Path::new(&refusal.path))
                 && stage.faults.draw(&fault.name)
             {
-                stage
-                    .faults
-                    .fired(&fault.name, format!("write {}", refusal.path));
+                stage.faults.fired(&fault.name, format!("write {}", refusal.path));
             }
         }
     }
@@ -156,9 +141,7 @@ impl Storage {
 
     /// How often the power has failed so far.
     pub fn power_losses(&self) -> u64 {
-        self.injector
-            .as_ref()
-            .map_or(0, |injector| injector.power.losses())
+        self.injector.as_ref().map_or(0, |injector| injector.power.losses())
     }
 
     /// Lets go of the sandbox's files. Call it once the sandbox is dead.

@@ -26,15 +26,7 @@ impl Operation {
     pub fn new(kind: Option<FileOp>, path: PathBuf, thread: u32) -> Self {
         use FileOp::{Close, Fsync, Open, Read, Readdir};
         let needs_write_access = !matches!(kind, Some(Open | Read | Close | Fsync | Readdir));
-        Self {
-            kind,
-            path,
-            to: None,
-            thread,
-            needs_write_access,
-            length: 0,
-            allocated: 0,
-        }
+        Self { kind, path, to: None, thread, needs_write_access, length: 0, allocated: 0 }
     }
 
     /// Creating a file opens it too.
@@ -62,9 +54,7 @@ impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verb = self.kind.map_or("change attributes of", op_name);
         write!(f, "{verb} {}", self.path.display())?;
-        self.to
-            .iter()
-            .try_for_each(|to| write!(f, " to {}", to.display()))
+        self.to.iter().try_for_each(|to| write!(f, " to {}", to.display()))
     }
 }
 

@@ -21,9 +21,7 @@ impl Owner {
                 setfsuid(Uid::from_raw(self.uid));
                 work()
             })?;
-            thread
-                .join()
-                .map_err(|_| io::Error::other("a storage thread panicked"))?
+            thread.join().map_err(|_| io::Error::other("a storage thread panicked"))?
         })
     }
 }

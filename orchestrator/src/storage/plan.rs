@@ -16,11 +16,7 @@ const SHARED_MEMORY: &str = "/dev/shm";
 
 /// Why this machine cannot run the file layer, with the remedy.
 pub fn fuse_problem() -> Option<String> {
-    let error = File::options()
-        .read(true)
-        .write(true)
-        .open("/dev/fuse")
-        .err()?;
+    let error = File::options().read(true).write(true).open("/dev/fuse").err()?;
     let remedy = match error.raw_os_error() {
         Some(libc::EACCES) => "give it its usual mode with `sudo chmod 666 /dev/fuse`",
         _ => "run `sudo modprobe fuse`, or start the container with `--device /dev/fuse`",
@@ -53,11 +49,7 @@ struct Use {
 /// What init must mount, or why the scenario cannot run here.
 pub fn plan(plan: &Plan) -> Result<Setup, String> {
     let uses = uses(plan);
-    let problem = uses
-        .iter()
-        .any(|it| it.need != Need::Folder)
-        .then(fuse_problem)
-        .flatten();
+    let problem = uses.iter().any(|it| it.need != Need::Folder).then(fuse_problem).flatten();
     let mut roots = BTreeMap::<PathBuf, bool>::new();
     let mut fillable = Vec::new();
     for Use { by, path, need } in uses {
@@ -82,10 +74,7 @@ pub fn plan(plan: &Plan) -> Result<Setup, String> {
         ));
     }
     Ok(Setup {
-        roots: roots
-            .into_iter()
-            .map(|(path, veiled)| Root { path, veiled })
-            .collect(),
+        roots: roots.into_iter().map(|(path, veiled)| Root { path, veiled }).collect(),
         fillable,
         capacity: plan.sandbox.disk.unwrap_or(SMALL_DISK_CAPACITY),
     })
@@ -93,13 +82,7 @@ pub fn plan(plan: &Plan) -> Result<Setup, String> {
 
 fn uses(plan: &Plan) -> Vec<Use> {
     let mut uses = Vec::new();
-    let mut add = |by: &str, path: PathBuf, need| {
-        uses.push(Use {
-            by: by.to_owned(),
-            path,
-            need,
-        })
-    };
+    let mut add = |by: &str, path: PathBuf, need| uses.push(Use { by: by.to_owned(), path, need });
     for (fault, storage) in storage_faults(plan) {
         let by = format!("the fault `{}`", fault.name);
         let need = match storage.action {
@@ -125,10 +108,7 @@ fn uses(plan: &Plan) -> Vec<Use> {
         }
     }
     for step in &plan.steps {
-        if let Verb::Check {
-            check: Check::File(file),
-            ..
-        } = &step.verb
+        if let Verb::Check { check: Check::File(file), .. } = &step.verb
             && file.created_mode.is_some()
         {
             add("`created_mode`", file.path.clone(), Need::Layer);
@@ -151,32 +131,18 @@ fn suits_a_small_disk(fault: &Fault, plan: &Plan) -> bool {
 fn roots_of(path: &Path, plan: &Plan) -> Result<Vec<PathBuf>, String> {
     if path == Path::new("/") {
         let usual = [HOME, WORKSPACE, "/tmp"].map(Path::new);
-        let mounts = plan
-            .sandbox
-            .mounts
-            .iter()
-            .filter(|mount| mount.from.is_dir());
-        let folders = usual
-            .into_iter()
-            .chain(mounts.map(|mount| mount.to.as_path()));
+        let mounts = plan.sandbox.mounts.iter().filter(|mount| mount.from.is_dir());
+        let folders = usual.into_iter().chain(mounts.map(|mount| mount.to.as_path()));
         return Ok(folders.map(root_of).collect());
     }
     let root = root_of(path);
-    if ["/proc", "/sys", "/dev"]
-        .map(Path::new)
-        .contains(&root.as_path())
-    {
-        return Err(format!(
-            "aims below {}, which is not on a disk",
-            root.display()
-        ));
+    if ["/proc", "/sys", "/dev"].map(Path::new).contains(&root.as_path()) {
+        return Err(format!("aims below {}, which is not on a disk", root.display()));
     }
     Ok(vec![root])
 }
 
 fn root_of(path: &Path) -> PathBuf {
-    let deeper = [HOME, SHARED_MEMORY]
-        .into_iter()
-        .find(|root| path.starts_with(root));
+    let deeper = [HOME, SHARED_MEMORY].into_iter().find(|root| path.starts_with(root));
     deeper.map_or_else(|| path.components().take(2).collect(), PathBuf::from)
 }

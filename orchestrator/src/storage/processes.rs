@@ -38,8 +38,7 @@ impl Processes {
 
     fn read(&self, thread: u32, file: &str) -> io::Result<String> {
         let mut bytes = Vec::new();
-        self.open(&format!("{thread}/{file}"))?
-            .read_to_end(&mut bytes)?;
+        self.open(&format!("{thread}/{file}"))?.read_to_end(&mut bytes)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 

@@ -29,12 +29,7 @@ pub struct Disk {
 impl Disk {
     pub fn write(&mut self, id: Id, offset: u64, data: &[u8]) -> io::Result<usize> {
         let written = self.tree.write(id, offset, data)?;
-        self.written.feed(
-            &mut self.tree,
-            id,
-            offset,
-            data.get(..written).unwrap_or(data),
-        )?;
+        self.written.feed(&mut self.tree, id, offset, data.get(..written).unwrap_or(data))?;
         Ok(written)
     }
 }
@@ -42,15 +37,8 @@ impl Disk {
 impl Volume {
     pub fn new(path: PathBuf, backing: OwnedFd, can_lose_power: bool, tracer: Tracer) -> Self {
         let tree = Tree::new(path.clone(), backing, can_lose_power);
-        let disk = Disk {
-            tree,
-            written: Written::new(tracer),
-        };
-        Self {
-            path,
-            kernel: OnceLock::new(),
-            disk: Mutex::new(Some(disk)),
-        }
+        let disk = Disk { tree, written: Written::new(tracer) };
+        Self { path, kernel: OnceLock::new(), disk: Mutex::new(Some(disk)) }
     }
 
     pub fn with<T>(&self, work: impl FnOnce(&mut Disk) -> io::Result<T>) -> io::Result<T> {

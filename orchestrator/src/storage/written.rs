@@ -33,10 +33,7 @@ struct Run {
 
 impl Written {
     pub fn new(tracer: Tracer) -> Self {
-        Self {
-            tracer,
-            files: HashMap::new(),
-        }
+        Self { tracer, files: HashMap::new() }
     }
 
     pub fn feed(&mut self, tree: &mut Tree, id: Id, offset: u64, data: &[u8]) -> io::Result<()> {
@@ -53,11 +50,7 @@ impl Written {
             run: None,
             seen: HashMap::new(),
         });
-        if trail
-            .run
-            .as_ref()
-            .is_some_and(|run| (run.end, run.mode) != (offset, mode))
-        {
+        if trail.run.as_ref().is_some_and(|run| (run.end, run.mode) != (offset, mode)) {
             trail.end_run();
         }
         let run = trail.run.get_or_insert_with(|| Run {
@@ -110,10 +103,7 @@ impl Trail {
 
     fn note(&mut self, scan: Scan, mode: u32) {
         // A run is often a mere fragment, so that it could not all be decoded says nothing.
-        let scan = Scan {
-            incomplete: None,
-            ..scan
-        };
+        let scan = Scan { incomplete: None, ..scan };
         if !scan.is_clean() {
             self.seen.entry(mode).or_default().merge(scan);
         }

@@ -60,10 +60,7 @@ impl Clean {
         let gap = format!(
             "no file faults were tried, as it does not pass with the file layer on: {obstacle}"
         );
-        Ok(Self {
-            gap: Some(gap),
-            ..plain
-        })
+        Ok(Self { gap: Some(gap), ..plain })
     }
 
     async fn watching(
@@ -88,13 +85,7 @@ impl Clean {
             }
             _ => None,
         });
-        Self {
-            first,
-            second,
-            turnaround: began.elapsed(),
-            gap,
-            passing_leaks: Vec::new(),
-        }
+        Self { first, second, turnaround: began.elapsed(), gap, passing_leaks: Vec::new() }
     }
 
     pub fn has_passed(&self) -> bool {
@@ -103,9 +94,8 @@ impl Clean {
 
     /// Why it has not passed.
     pub fn objection(&self) -> String {
-        let failure = failures(&self.first)
-            .next()
-            .and_then(|finding| finding.message.lines().next());
+        let failure =
+            failures(&self.first).next().and_then(|finding| finding.message.lines().next());
         let reason = self.first.verdict.reason.as_deref().or(failure);
         reason.unwrap_or("a known bug no longer shows").to_owned()
     }
@@ -137,9 +127,5 @@ fn has_passed(record: &Record) -> bool {
 }
 
 fn failures(record: &Record) -> impl Iterator<Item = &Finding> {
-    record
-        .verdict
-        .findings
-        .iter()
-        .filter(|finding| finding.disposition == Disposition::Failed)
+    record.verdict.findings.iter().filter(|finding| finding.disposition == Disposition::Failed)
 }

@@ -18,10 +18,7 @@ pub struct Engine {
 
 impl Engine {
     pub async fn run(&self, scenario: &Scenario) -> Record {
-        let turn = Turn {
-            scenario: Arc::new(scenario.clone()),
-            options: self.options.clone(),
-        };
+        let turn = Turn { scenario: Arc::new(scenario.clone()), options: self.options.clone() };
         let (backend, own, interrupt) =
             (self.backend.clone(), turn.clone(), self.interrupt.clone());
         let finished = tokio::spawn(async move { backend.run(own, interrupt).await }).await;
@@ -32,13 +29,7 @@ impl Engine {
 
     /// For the runs whose records are kept, which say what ran.
     pub fn describing(&self) -> Self {
-        Self {
-            options: Options {
-                describe: true,
-                ..self.options.clone()
-            },
-            ..self.clone()
-        }
+        Self { options: Options { describe: true, ..self.options.clone() }, ..self.clone() }
     }
 
     pub fn is_interrupted(&self) -> bool {

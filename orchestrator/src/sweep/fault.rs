@@ -35,16 +35,11 @@ pub enum Family {
 
 impl Kind {
     pub fn name(self) -> String {
-        self.to_possible_value()
-            .map(|value| value.get_name().to_owned())
-            .unwrap_or_default()
+        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
     }
 
     pub fn of_family(family: Family) -> impl Iterator<Item = Self> {
-        Self::value_variants()
-            .iter()
-            .copied()
-            .filter(move |kind| kind.family() == family)
+        Self::value_variants().iter().copied().filter(move |kind| kind.family() == family)
     }
 
     pub fn family(self) -> Family {
@@ -102,9 +97,7 @@ impl ValueEnum for Choice {
     fn value_variants<'a>() -> &'a [Self] {
         static ALL: std::sync::LazyLock<Vec<Choice>> = std::sync::LazyLock::new(|| {
             let families = Family::value_variants().iter().copied().map(Choice::Family);
-            families
-                .chain(Kind::value_variants().iter().copied().map(Choice::Kind))
-                .collect()
+            families.chain(Kind::value_variants().iter().copied().map(Choice::Kind)).collect()
         });
         &ALL
     }

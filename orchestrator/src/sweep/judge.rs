@@ -90,9 +90,7 @@ impl Outcome {
 impl Defect {
     /// Whether a rerun has shown it again. The subject may hold a temporary name, and is left out.
     pub fn is_repeated_by(&self, rerun: &Outcome) -> bool {
-        rerun
-            .defect()
-            .is_some_and(|again| self.symptom() == again.symptom())
+        rerun.defect().is_some_and(|again| self.symptom() == again.symptom())
     }
 
     /// The same symptom from the same family of faults is taken to have the same cause.
@@ -101,12 +99,7 @@ impl Defect {
     }
 
     fn symptom(&self) -> (Harm, Family, FindingKind, Option<&str>) {
-        (
-            self.harm,
-            self.family,
-            self.finding.kind,
-            self.finding.check.as_deref(),
-        )
+        (self.harm, self.family, self.finding.kind, self.finding.check.as_deref())
     }
 
     /// Those of the subject, without ports, process ids, times and most random names.
@@ -134,9 +127,7 @@ impl Faulted<'_> {
         if !self.has_fired() {
             return Outcome::Missed;
         }
-        let harmful = self
-            .failures()
-            .filter_map(|finding| Some((self.harm(finding)?, finding)));
+        let harmful = self.failures().filter_map(|finding| Some((self.harm(finding)?, finding)));
         let has = |kind| self.failures().any(|finding| finding.kind == kind);
         match harmful.min_by_key(|(harm, _)| *harm) {
             Some((Harm::Silent, _)) if has(FindingKind::Unscripted) => Outcome::OutOfScript,
@@ -152,10 +143,7 @@ impl Faulted<'_> {
     }
 
     fn failures(&self) -> impl Iterator<Item = &Finding> {
-        self.verdict
-            .findings
-            .iter()
-            .filter(|finding| finding.disposition == Disposition::Failed)
+        self.verdict.findings.iter().filter(|finding| finding.disposition == Disposition::Failed)
     }
 
     /// Where the point did not recur, the nth match may lie in an invariant, and that does not count.
@@ -168,10 +156,7 @@ impl Faulted<'_> {
 
     fn harm(&self, finding: &Finding) -> Option<Harm> {
         use FindingKind::*;
-        let step = finding
-            .step
-            .as_deref()
-            .and_then(|name| self.plan.step(name));
+        let step = finding.step.as_deref().and_then(|name| self.plan.step(name));
         match finding.kind {
             Timeout => Some(Harm::Hang),
             ProcessLeak | ListenerLeak | CredentialLeak => Some(Harm::Leak),
@@ -180,13 +165,9 @@ impl Faulted<'_> {
             Step => match (&step?.verb, finding.check.as_deref()) {
                 (Verb::Stop { .. }, Some("within")) => Some(Harm::Hang),
                 (Verb::Run { .. } | Verb::Wait { .. } | Verb::Stop { .. }, _)
-                | (
-                    Verb::Check {
-                        check: Check::File(_) | Check::Sql(_),
-                        ..
-                    },
-                    _,
-                ) => self.is_silent().then_some(Harm::Silent),
+                | (Verb::Check { check: Check::File(_) | Check::Sql(_), .. }, _) => {
+                    self.is_silent().then_some(Harm::Silent)
+                }
                 _ => None,
             },
             _ => None,
@@ -206,11 +187,6 @@ impl Faulted<'_> {
             !step.always && ended_badly && (!is_stopped || failed_exit)
         };
         self.kind.family() != Family::Signal
-            && !self
-                .plan
-                .steps
-                .iter()
-                .zip(&self.verdict.steps)
-                .any(gives_it_away)
+            && !self.plan.steps.iter().zip(&self.verdict.steps).any(gives_it_away)
     }
 }

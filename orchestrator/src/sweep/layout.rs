@@ -23,9 +23,7 @@ pub fn text(scenario: &Table) -> String {
             }
             Value::Table(_) => section(format!("[{key}]"), value),
             Value::Array(items) if items.first().is_some_and(Value::is_table) => {
-                items
-                    .iter()
-                    .for_each(|keys| section(format!("[[{key}]]"), keys));
+                items.iter().for_each(|keys| section(format!("[[{key}]]"), keys));
             }
             _ => top += &entry((key, value)),
         }
@@ -47,10 +45,7 @@ fn entry((key, value): (&String, &Value)) -> String {
 /// Quoted if it has to be.
 fn spell(key: &str) -> String {
     let line = Table::from_iter([(key.to_owned(), Value::Integer(0))]).to_string();
-    line.trim_end()
-        .trim_end_matches('0')
-        .trim_end_matches([' ', '='])
-        .to_owned()
+    line.trim_end().trim_end_matches('0').trim_end_matches([' ', '=']).to_owned()
 }
 
 #[cfg(test)]
@@ -66,10 +61,6 @@ mod tests {
         let scenario: toml::Table = written.parse().unwrap();
         let text = super::text(&scenario);
         assert_eq!(text.parse::<toml::Table>().unwrap(), scenario, "{text}");
-        assert_eq!(
-            text.lines().filter(|line| line.starts_with('[')).count(),
-            3,
-            "{text}"
-        );
+        assert_eq!(text.lines().filter(|line| line.starts_with('[')).count(), 3, "{text}");
     }
 }

@@ -70,9 +70,7 @@ impl Sweep<'_> {
         let mut trials: Vec<_> = subjects.iter().flat_map(Subject::trials).collect();
         trials.retain(|trial| self.settings.wants(trial.kind));
         trials.retain(|trial| {
-            self.settings
-                .partition
-                .is_none_or(|partition| partition.holds(&trial.name()))
+            self.settings.partition.is_none_or(|partition| partition.holds(&trial.name()))
         });
         let outcomes = schedule::run(&trials, self.settings, self.engine).await;
 
@@ -90,8 +88,7 @@ impl Sweep<'_> {
                 self.report_shortcoming(&subject.scenario, status, reason)?;
             }
         }
-        self.reporter
-            .set_sweep(view::grid(&cells, &causes, scenarios.len() > 1));
+        self.reporter.set_sweep(view::grid(&cells, &causes, scenarios.len() > 1));
         print(&view::totals(&cells, causes.len(), self.settings.seed));
         Ok(())
     }
@@ -104,9 +101,7 @@ impl Sweep<'_> {
         let name = line(scenario.name());
         for leak in &clean.passing_leaks {
             let leak = line(leak.message.lines().next().unwrap_or_default());
-            print(&format!(
-                "{name}: even without a fault, until the file is deleted, {leak}\n"
-            ));
+            print(&format!("{name}: even without a fault, until the file is deleted, {leak}\n"));
         }
         let subject = if clean.has_passed() {
             Some(Subject::new(scenario, script, &clean, self.settings)?)
@@ -117,10 +112,8 @@ impl Sweep<'_> {
             ));
             None
         };
-        self.reporter.finished(Record {
-            file: scenario.path().display().to_string(),
-            ..clean.first
-        })?;
+        self.reporter
+            .finished(Record { file: scenario.path().display().to_string(), ..clean.first })?;
         Ok(subject)
     }
 
@@ -130,14 +123,10 @@ impl Sweep<'_> {
             stream::iter(causes).map(async |cause| (cause, cause.reproduce(&engine).await));
         let reproducers: Vec<_> = reproducers.buffered(self.settings.jobs).collect().await;
         for (number, (cause, reproducer)) in (1..).zip(reproducers) {
-            let file = self
-                .reporter
-                .add_file(&cause.file_name(number), reproducer.text)?;
+            let file = self.reporter.add_file(&cause.file_name(number), reproducer.text)?;
             print(&view::defect(cause, &file));
-            self.reporter.finished(Record {
-                file: file.display().to_string(),
-                ..reproducer.record
-            })?;
+            self.reporter
+                .finished(Record { file: file.display().to_string(), ..reproducer.record })?;
         }
         Ok(())
     }
@@ -152,14 +141,8 @@ impl Sweep<'_> {
             Outcome::Error(reason) => Some((Status::Error, format!("{}: {reason}", trial.label()))),
             _ => None,
         });
-        let has_trials = subject
-            .trials()
-            .any(|trial| self.settings.wants(trial.kind));
-        let tried = || {
-            cells
-                .iter()
-                .filter(|(_, outcome)| !matches!(outcome, Outcome::NotTried))
-        };
+        let has_trials = subject.trials().any(|trial| self.settings.wants(trial.kind));
+        let tried = || cells.iter().filter(|(_, outcome)| !matches!(outcome, Outcome::NotTried));
         let all_missed = tried().next().is_some()
             && tried().all(|(_, outcome)| matches!(outcome, Outcome::Missed));
         let gaps = [
@@ -167,11 +150,7 @@ impl Sweep<'_> {
             (!has_trials).then(|| "it has no point that the chosen faults fit".to_owned()),
             all_missed.then(|| "none of its points came again, so nothing was tested".to_owned()),
         ];
-        gaps.into_iter()
-            .flatten()
-            .map(|gap| (Status::NotRun, gap))
-            .chain(error)
-            .collect()
+        gaps.into_iter().flatten().map(|gap| (Status::NotRun, gap)).chain(error).collect()
     }
 
     fn report_shortcoming(
@@ -183,11 +162,7 @@ impl Sweep<'_> {
         print(&format!("{}: {}\n", line(scenario.name()), line(&reason)));
         let record = Record::without_running(scenario, &self.engine.options, status, reason);
         let name = format!("{}: sweep", scenario.name());
-        Ok(self.reporter.finished(Record {
-            name,
-            file: String::new(),
-            ..record
-        })?)
+        Ok(self.reporter.finished(Record { name, file: String::new(), ..record })?)
     }
 }
 

@@ -32,16 +32,9 @@ pub fn group<'a>(trials: &[Trial<'a>], outcomes: &'a [Outcome]) -> Vec<Cause<'a>
         let Some(defect) = outcome.defect() else {
             continue;
         };
-        match causes
-            .iter_mut()
-            .find(|cause| cause.explains(&trial, defect))
-        {
+        match causes.iter_mut().find(|cause| cause.explains(&trial, defect)) {
             Some(cause) => cause.others.push(trial),
-            None => causes.push(Cause {
-                defect,
-                first: trial,
-                others: Vec::new(),
-            }),
+            None => causes.push(Cause { defect, first: trial, others: Vec::new() }),
         }
     }
     causes
@@ -53,11 +46,7 @@ impl Cause<'_> {
     }
 
     pub fn headline(&self) -> String {
-        format!(
-            "{} after {}",
-            self.defect.harm.in_words(),
-            self.first.label()
-        )
+        format!("{} after {}", self.defect.harm.in_words(), self.first.label())
     }
 
     pub fn file_name(&self, number: usize) -> String {
@@ -73,11 +62,7 @@ impl Cause<'_> {
         let mut script = self.first.script();
         script.set(
             "description",
-            literal(&format!(
-                "{} {}",
-                self.first.subject.scenario.name(),
-                self.headline()
-            )),
+            literal(&format!("{} {}", self.first.subject.scenario.name(), self.headline())),
         );
         if self.defect.harm != Harm::Hang {
             script.copy_timeout(&self.first.subject.script);
@@ -86,16 +71,8 @@ impl Cause<'_> {
         self.trim(&mut trimmed);
         let (outcome, record) = self.first.run(&trimmed, engine).await;
         if self.defect.is_repeated_by(&outcome) {
-            record
-                .verdict
-                .findings
-                .iter()
-                .filter_map(excuse)
-                .for_each(|rule| trimmed.allow(rule));
-            return Reproducer {
-                text: trimmed.text(),
-                record,
-            };
+            record.verdict.findings.iter().filter_map(excuse).for_each(|rule| trimmed.allow(rule));
+            return Reproducer { text: trimmed.text(), record };
         }
         let mut record = self.first.run(&script, engine).await.1;
         // Two runs have shown the defect, so it stands even if this one was interrupted or lucky.
@@ -103,24 +80,14 @@ impl Cause<'_> {
             (record.verdict.status, record.verdict.reason) = (Status::Failed, None);
             record.verdict.findings = vec![self.defect.finding.clone()];
         }
-        Reproducer {
-            text: script.text(),
-            record,
-        }
+        Reproducer { text: script.text(), record }
     }
 
     /// Drops the steps that have no part in the defect. Failing loudly is no part of it either, so
     /// the scenario will pass once the defect is mended.
     fn trim(&self, script: &mut Script) {
-        let Defect {
-            harm,
-            finding,
-            steps: results,
-            ..
-        } = self.defect;
-        let culprit = results
-            .iter()
-            .position(|result| Some(&result.name) == finding.step.as_ref());
+        let Defect { harm, finding, steps: results, .. } = self.defect;
+        let culprit = results.iter().position(|result| Some(&result.name) == finding.step.as_ref());
         let mut results = results.iter().enumerate();
         script.steps().retain_mut(|step| {
             let Some((index, result)) = results.next() else {
@@ -129,17 +96,15 @@ impl Cause<'_> {
             if Some(index) == culprit && matches!(harm, Harm::Invariant | Harm::Silent) {
                 return true;
             }
-            let is_check = ["file", "sql", "processes"]
-                .iter()
-                .any(|verb| step.keys.contains_key(*verb));
+            let is_check =
+                ["file", "sql", "processes"].iter().any(|verb| step.keys.contains_key(*verb));
             let is_too_late = culprit.is_some_and(|culprit| index > culprit)
                 && (*harm != Harm::Leak || step.is_invariant());
             if is_check || is_too_late || result.status == StepStatus::NotRun {
                 return false;
             }
-            let ends_a_process = ["run", "wait", "stop"]
-                .iter()
-                .any(|verb| step.keys.contains_key(*verb));
+            let ends_a_process =
+                ["run", "wait", "stop"].iter().any(|verb| step.keys.contains_key(*verb));
             if result.status == StepStatus::Failed && ends_a_process {
                 step.keys.retain(|key, _| !EXPECTATIONS.contains(&key));
                 step.keys.insert("exit".into(), "any".into());

@@ -25,22 +25,14 @@ pub async fn run(trials: &[Trial<'_>], settings: &Settings, engine: &Engine) -> 
     let mut chosen: Vec<_> = trials.iter().enumerate().collect();
     // Shuffled even without a budget: that makes the estimate good, and an interrupted sweep fair.
     chosen.sort_by_cached_key(|(_, trial)| {
-        digest(
-            &SHA256,
-            format!("{} {}", settings.seed, trial.name()).as_bytes(),
-        )
-        .as_ref()
-        .to_vec()
+        digest(&SHA256, format!("{} {}", settings.seed, trial.name()).as_bytes()).as_ref().to_vec()
     });
     chosen.truncate(settings.max_runs.unwrap_or(usize::MAX));
 
     let mut progress = Progress::new(chosen.len());
     let began = Instant::now();
     let is_over = || {
-        engine.is_interrupted()
-            || settings
-                .budget
-                .is_some_and(|budget| began.elapsed() >= budget)
+        engine.is_interrupted() || settings.budget.is_some_and(|budget| began.elapsed() >= budget)
     };
     let slots = Semaphore::new(settings.jobs);
     let attempts = stream::iter(chosen)
@@ -104,10 +96,7 @@ impl Progress {
         let bar = ProgressBar::new(total as u64)
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
         bar.tick();
-        Self {
-            bar,
-            logged: Instant::now(),
-        }
+        Self { bar, logged: Instant::now() }
     }
 
     fn advance(&mut self) {

@@ -33,19 +33,12 @@ impl Step {
 impl Script {
     pub fn new(mut table: Table) -> Self {
         let written = table.remove("step");
-        let written = written
-            .iter()
-            .filter_map(Value::as_array)
-            .flatten()
-            .filter_map(Value::as_table);
-        let steps = written.enumerate().map(|(index, keys)| Step {
-            known_as: name(index, keys),
-            keys: keys.clone(),
-        });
-        Self {
-            steps: steps.collect(),
-            rest: table,
-        }
+        let written =
+            written.iter().filter_map(Value::as_array).flatten().filter_map(Value::as_table);
+        let steps = written
+            .enumerate()
+            .map(|(index, keys)| Step { known_as: name(index, keys), keys: keys.clone() });
+        Self { steps: steps.collect(), rest: table }
     }
 
     pub fn steps(&mut self) -> &mut Vec<Step> {
@@ -57,10 +50,7 @@ impl Script {
     }
 
     pub fn set_timeout(&mut self, timeout: Duration) {
-        self.set(
-            "timeout",
-            format!("{}ms", timeout.as_millis()).replace("000ms", "s"),
-        );
+        self.set("timeout", format!("{}ms", timeout.as_millis()).replace("000ms", "s"));
     }
 
     pub fn copy_timeout(&mut self, from: &Self) {
@@ -110,17 +100,13 @@ impl Script {
         let names: HashMap<_, _> = names.collect();
         // False if the table names a step that is gone.
         let follow = |table: &mut Table, key: &str| match table.get_mut(key) {
-            Some(Value::String(step)) => names
-                .get(step.as_str())
-                .map(|name| step.clone_from(name))
-                .is_some(),
+            Some(Value::String(step)) => {
+                names.get(step.as_str()).map(|name| step.clone_from(name)).is_some()
+            }
             _ => true,
         };
-        let follow_step = |value: &mut Value| {
-            value
-                .as_table_mut()
-                .is_none_or(|table| follow(table, "step"))
-        };
+        let follow_step =
+            |value: &mut Value| value.as_table_mut().is_none_or(|table| follow(table, "step"));
 
         let mut table = self.rest.clone();
         if let Some(Value::Table(faults)) = table.get_mut("fault") {
@@ -146,8 +132,5 @@ fn name(index: usize, keys: &Table) -> String {
 }
 
 fn section<'a>(table: &'a mut Table, key: &str) -> Option<&'a mut Table> {
-    table
-        .entry(key)
-        .or_insert(Table::new().into())
-        .as_table_mut()
+    table.entry(key).or_insert(Table::new().into()).as_table_mut()
 }

@@ -66,11 +66,7 @@ impl Subject {
 
     pub fn trials(&self) -> impl Iterator<Item = Trial<'_>> {
         self.points.iter().flat_map(move |point| {
-            point.fitting.iter().map(move |&kind| Trial {
-                subject: self,
-                point,
-                kind,
-            })
+            point.fitting.iter().map(move |&kind| Trial { subject: self, point, kind })
         })
     }
 }
@@ -85,45 +81,30 @@ impl Trial<'_> {
     }
 
     pub fn script(&self) -> Script {
-        let Subject {
-            script,
-            fault_name,
-            patience,
-            ..
-        } = self.subject;
+        let Subject { script, fault_name, patience, .. } = self.subject;
         let mut script = script.clone();
         script.set_timeout(*patience);
         script.add_fault(
             fault_name,
-            self.kind
-                .keys()
-                .into_iter()
-                .chain(self.point.aim.clone())
-                .collect(),
+            self.kind.keys().into_iter().chain(self.point.aim.clone()).collect(),
         );
         if let Some(last) = self.point.after_step {
             // What later steps expect may rightly be lost, so only the invariants follow.
             let steps = script.steps();
             let later = steps.split_off(steps.len().min(last + 1));
             let name = fault_name.as_str();
-            steps.push(Step {
-                known_as: String::new(),
-                keys: toml! { inject = name },
-            });
+            steps.push(Step { known_as: String::new(), keys: toml! { inject = name } });
             steps.extend(later.into_iter().filter(Step::is_invariant));
         }
         // Retries change what these count.
-        script
-            .steps()
-            .retain(|step| !step.keys.contains_key("requests"));
+        script.steps().retain(|step| !step.keys.contains_key("requests"));
         script
     }
 
     /// Runs `script`, which is this trial's or was made from it.
     pub async fn run(&self, script: &Script, engine: &Engine) -> (Outcome, Record) {
-        let loaded = script
-            .load(&self.name())
-            .and_then(|scenario| Ok((scenario.draft()?, scenario)));
+        let loaded =
+            script.load(&self.name()).and_then(|scenario| Ok((scenario.draft()?, scenario)));
         let (plan, scenario) = match loaded {
             Ok(loaded) => loaded,
             Err(problems) => {

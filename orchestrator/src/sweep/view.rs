@@ -60,16 +60,10 @@ pub fn grid(cells: &[Cell], causes: &[Cause], has_several_subjects: bool) -> Gri
         };
         Some(GridRow {
             point,
-            cells: columns
-                .iter()
-                .map(|&kind| cell(row, kind).map(to_cell))
-                .collect(),
+            cells: columns.iter().map(|&kind| cell(row, kind).map(to_cell)).collect(),
         })
     });
-    Grid {
-        points: points.collect(),
-        faults: columns.iter().map(|kind| kind.name()).collect(),
-    }
+    Grid { points: points.collect(), faults: columns.iter().map(|kind| kind.name()).collect() }
 }
 
 /// One table for each subject and family of faults, since each family has columns of its own.
@@ -81,10 +75,7 @@ pub fn tables(cells: &[Cell]) -> String {
             |(_, outcome): &Cell| !is_well(outcome) && !matches!(outcome, Outcome::NotTried);
         let mut families = BTreeMap::<_, Vec<_>>::new();
         for row in rows(cells).filter(|row| !is_large || row.iter().any(is_notable)) {
-            families
-                .entry(row[0].0.kind.family())
-                .or_default()
-                .push(row);
+            families.entry(row[0].0.kind.family()).or_default().push(row);
         }
         let subject = cells[0].0.subject;
         let _ = write!(
@@ -93,11 +84,8 @@ pub fn tables(cells: &[Cell]) -> String {
             line(subject.scenario.name()),
             subject.patience
         );
-        text += if is_large {
-            "; the report has the rows that are left out here\n\n"
-        } else {
-            "\n\n"
-        };
+        text +=
+            if is_large { "; the report has the rows that are left out here\n\n" } else { "\n\n" };
         families.values().for_each(|rows| table(&mut text, rows));
     }
     text
@@ -105,11 +93,7 @@ pub fn tables(cells: &[Cell]) -> String {
 
 fn table(text: &mut String, rows: &[&[Cell]]) {
     let label = |row: &[Cell]| line(&row[0].0.point.label);
-    let width = rows
-        .iter()
-        .map(|row| label(row).chars().count())
-        .max()
-        .unwrap_or(0);
+    let width = rows.iter().map(|row| label(row).chars().count()).max().unwrap_or(0);
     let columns = columns(rows.iter().copied().flatten());
     let mut add_row = |label: String, word: &dyn Fn(Kind) -> (String, Style)| {
         let mut row = format!("  {label:width$}");
@@ -128,14 +112,9 @@ fn table(text: &mut String, rows: &[&[Cell]]) {
         add_row(label(row), &|kind| match cell(row, kind) {
             None => (String::new(), Style::new()),
             Some((_, outcome @ Outcome::Defect(_))) => (outcome.word().to_uppercase(), BAD),
-            Some((_, outcome)) => (
-                outcome.word().to_owned(),
-                if is_well(outcome) {
-                    Style::new()
-                } else {
-                    DOUBTFUL
-                },
-            ),
+            Some((_, outcome)) => {
+                (outcome.word().to_owned(), if is_well(outcome) { Style::new() } else { DOUBTFUL })
+            }
         });
     }
     text.push('\n');
@@ -148,29 +127,14 @@ pub fn defect(cause: &Cause, file: &Path) -> String {
         line(cause.first.subject.scenario.name()),
         line(&cause.headline())
     );
-    let step = finding
-        .step
-        .as_ref()
-        .map(|step| format!("step `{step}`: "))
-        .unwrap_or_default();
-    let mut lines = vec![format!(
-        "{step}{}",
-        finding.message.lines().next().unwrap_or_default()
-    )];
+    let step = finding.step.as_ref().map(|step| format!("step `{step}`: ")).unwrap_or_default();
+    let mut lines = vec![format!("{step}{}", finding.message.lines().next().unwrap_or_default())];
     if !cause.others.is_empty() {
-        lines.push(format!(
-            "the same in {} of the other runs",
-            cause.others.len()
-        ));
+        lines.push(format!("the same in {} of the other runs", cause.others.len()));
     }
     let file = file.to_string_lossy();
-    lines.push(format!(
-        "backlot run {}",
-        shlex::try_quote(&file).unwrap_or_default()
-    ));
-    lines
-        .iter()
-        .for_each(|it| _ = writeln!(text, "  {}", line(it)));
+    lines.push(format!("backlot run {}", shlex::try_quote(&file).unwrap_or_default()));
+    lines.iter().for_each(|it| _ = writeln!(text, "  {}", line(it)));
     text + "\n"
 }
 
@@ -180,30 +144,12 @@ pub fn totals(cells: &[Cell], causes: usize, seed: u64) -> String {
     let left_out = count(|it| matches!(it, Outcome::NotTried));
     let parts = [
         (count(|it| matches!(it, Outcome::Recovered)), "recovered"),
-        (
-            count(|it| matches!(it, Outcome::FailedLoudly)),
-            "failed loudly",
-        ),
-        (
-            count(|it| matches!(it, Outcome::Defect(_))),
-            "showed a defect",
-        ),
-        (
-            count(|it| matches!(it, Outcome::Unconfirmed)),
-            "showed one that the rerun did not",
-        ),
-        (
-            count(|it| matches!(it, Outcome::OutOfScript)),
-            "ran out of replies",
-        ),
-        (
-            count(|it| matches!(it, Outcome::Missed)),
-            "missed their point",
-        ),
-        (
-            count(|it| matches!(it, Outcome::Error(_))),
-            "could not be run",
-        ),
+        (count(|it| matches!(it, Outcome::FailedLoudly)), "failed loudly"),
+        (count(|it| matches!(it, Outcome::Defect(_))), "showed a defect"),
+        (count(|it| matches!(it, Outcome::Unconfirmed)), "showed one that the rerun did not"),
+        (count(|it| matches!(it, Outcome::OutOfScript)), "ran out of replies"),
+        (count(|it| matches!(it, Outcome::Missed)), "missed their point"),
+        (count(|it| matches!(it, Outcome::Error(_))), "could not be run"),
     ];
     let parts: Vec<_> = parts
         .iter()

@@ -59,17 +59,8 @@ impl Agent for Acp {
     fn start(self: Arc<Self>, invocation: &Invocation) -> Launch {
         let line = CommandLine::of(invocation);
         // Under another name it is another agent, whose flags are not known.
-        let is_copilot = self
-            .role
-            .spec()
-            .program
-            .as_ref()
-            .is_none_or(|it| it == "copilot");
-        let name = if is_copilot {
-            "GitHub Copilot CLI "
-        } else {
-            ""
-        };
+        let is_copilot = self.role.spec().program.as_ref().is_none_or(|it| it == "copilot");
+        let name = if is_copilot { "GitHub Copilot CLI " } else { "" };
         let version = format!("{name}{}", self.role.version_or(VERSION));
         if let Some(answer) = line.inquiry(&version, HELP) {
             return answer;
@@ -217,14 +208,7 @@ impl Process {
         let result = json!({ "sessionId": id, "configOptions": self.options(&model) });
         let history = Vec::new();
         self.open.lock().insert(id.clone(), Weak::new());
-        (self.acp.sessions.lock()).insert(
-            id,
-            Conversation {
-                cwd,
-                model,
-                history,
-            },
-        );
+        (self.acp.sessions.lock()).insert(id, Conversation { cwd, model, history });
         Ok(result)
     }
 
@@ -241,18 +225,12 @@ impl Process {
 
     fn list(&self) -> Value {
         let sessions = self.acp.sessions.lock();
-        let all = sessions
-            .iter()
-            .map(|(id, it)| json!({ "sessionId": id, "cwd": it.cwd }));
+        let all = sessions.iter().map(|(id, it)| json!({ "sessionId": id, "cwd": it.cwd }));
         json!({ "sessions": all.collect::<Value>() })
     }
 
     fn configure(&self, params: params::SetOption) -> Result<Value, Refusal> {
-        let params::SetOption {
-            session_id,
-            config_id,
-            value,
-        } = params;
+        let params::SetOption { session_id, config_id, value } = params;
         if config_id != "model" || !self.acp.role.models_or(MODEL).contains(&value) {
             let message = format!("`{config_id}` = `{value}` is not among the options offered");
             return Err(invalid_params(message).breaks("acp.option"));
@@ -263,9 +241,7 @@ impl Process {
 
     fn options(&self, current: &str) -> Value {
         let models = self.acp.role.models_or(MODEL).into_iter();
-        let models: Value = models
-            .map(|it| json!({ "value": it, "name": it }))
-            .collect();
+        let models: Value = models.map(|it| json!({ "value": it, "name": it })).collect();
         json!([{
             "id": "model", "name": "Model", "category": "model", "type": "select",
             "currentValue": current, "options": models,
@@ -295,11 +271,8 @@ fn invalid_params(why: impl std::fmt::Display) -> Refusal {
 }
 
 fn no_session(id: &str) -> Refusal {
-    Refusal::new(
-        NOT_FOUND,
-        format!("Resource not found: Session {id} not found"),
-    )
-    .with_status(StatusCode::NOT_FOUND)
+    Refusal::new(NOT_FOUND, format!("Resource not found: Session {id} not found"))
+        .with_status(StatusCode::NOT_FOUND)
 }
 
 fn update(session: &str, update: &Value) -> String {

@@ -63,11 +63,7 @@ pub(super) struct Prompt {
 }
 
 #[derive(Deserialize)]
-#[serde(
-    tag = "type",
-    rename_all = "snake_case",
-    rename_all_fields = "camelCase"
-)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 enum Block {
     Text { text: String },
     Image { data: String, mime_type: String },
@@ -82,11 +78,7 @@ pub(super) struct Permission {
 }
 
 #[derive(Deserialize)]
-#[serde(
-    tag = "outcome",
-    rename_all = "snake_case",
-    rename_all_fields = "camelCase"
-)]
+#[serde(tag = "outcome", rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub(super) enum Outcome {
     Cancelled,
     Selected { option_id: String },

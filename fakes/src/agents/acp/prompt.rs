@@ -33,13 +33,8 @@ impl Process {
         let cue = self.acp.role.cue(&request.view);
         Ok(cue.answer(|cue, out| async move {
             let mut beats = cue.beats.into_iter();
-            let mut prompt = Prompt {
-                process: self,
-                session_id,
-                reply: cue.id,
-                out,
-                terminal: Value::Null,
-            };
+            let mut prompt =
+                Prompt { process: self, session_id, reply: cue.id, out, terminal: Value::Null };
             let ending = tokio::select! {
                 biased;
                 () = cancel.notified() => None,

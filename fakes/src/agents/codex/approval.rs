@@ -48,16 +48,9 @@ impl Turn {
             if question.method.ends_with("requestApproval") {
                 self.active(&["waitingOnApproval"]).await;
             }
-            let Question {
-                method,
-                params,
-                shape,
-                ..
-            } = question;
+            let Question { method, params, shape, .. } = question;
             let (id, answer) = self.server.asks.open(&method, shape, &ask.expects);
-            self.out
-                .send(Dialect::Bare.request(id, &method, params))
-                .await;
+            self.out.send(Dialect::Bare.request(id, &method, params)).await;
             answers.push(answer.map(move |result| (id, item, result.unwrap_or_default())));
         }
         while let Some((id, item, result)) = answers.next().await {
@@ -99,12 +92,7 @@ impl Turn {
         let id = ask.id.clone().unwrap_or_else(serial);
         let (usual, shape) = usual(method, &id, &cwd, &scripted);
         let mut params = overlay(overlay(self.ids(), &usual), &scripted);
-        Some(Question {
-            method: method.into(),
-            item: item_for(method, &mut params),
-            params,
-            shape,
-        })
+        Some(Question { method: method.into(), item: item_for(method, &mut params), params, shape })
     }
 
     async fn settle(&mut self, item: Option<Value>, result: &Value) {
@@ -152,10 +140,9 @@ fn usual(method: &str, id: &str, cwd: &str, scripted: &Value) -> (Value, Shape) 
             approval(json!({ "cwd": cwd, "reason": null, "permissions": {} })),
             shape_of::<Granted>(),
         ),
-        "item/tool/requestUserInput" => (
-            json!({ "itemId": id, "isBlocking": true, "questions": [] }),
-            shape_of::<Answered>(),
-        ),
+        "item/tool/requestUserInput" => {
+            (json!({ "itemId": id, "isBlocking": true, "questions": [] }), shape_of::<Answered>())
+        }
         "mcpServer/elicitation/request" => (
             json!({
                 "serverName": "server", "mode": "form", "message": "",
@@ -163,10 +150,9 @@ fn usual(method: &str, id: &str, cwd: &str, scripted: &Value) -> (Value, Shape) 
             }),
             shape_of::<Elicited>(),
         ),
-        TOOL_CALL => (
-            json!({ "callId": id, "tool": "tool", "arguments": {} }),
-            shape_of::<ToolResult>(),
-        ),
+        TOOL_CALL => {
+            (json!({ "callId": id, "tool": "tool", "arguments": {} }), shape_of::<ToolResult>())
+        }
         _ => (json!({}), shape_of::<IgnoredAny>()),
     }
 }

@@ -19,11 +19,7 @@ pub(super) struct Running {
 
 impl AppServer {
     pub(super) fn start_turn(self: Arc<Self>, request: Request) -> Result<Answer, Refusal> {
-        let StartTurn {
-            thread_id,
-            settings,
-            ..
-        } = read(&request)?;
+        let StartTurn { thread_id, settings, .. } = read(&request)?;
         self.with_thread(&thread_id, |thread| thread.apply(settings))?;
         if let Some(running) = self.running(&thread_id) {
             // Input that comes during a turn joins it.
@@ -49,9 +45,7 @@ impl AppServer {
         Ok(Outbox::answer(|out| async move {
             out.send(accepted).await;
             let mut turn = Turn::start(self, thread_id, running, out).await;
-            let item = turn
-                .start_item(json!({ "type": "contextCompaction" }))
-                .await;
+            let item = turn.start_item(json!({ "type": "contextCompaction" })).await;
             turn.complete_item(item).await;
             turn.end(Ok(Finish::Stop)).await;
         }))
@@ -73,10 +67,9 @@ impl AppServer {
         self.with_thread(thread, |_| ())?;
         match self.running(thread) {
             Some(running) if running.id == turn => Ok(running),
-            Some(other) => Err(invalid(format!(
-                "expected active turn id {turn} but found {}",
-                other.id
-            ))),
+            Some(other) => {
+                Err(invalid(format!("expected active turn id {turn} but found {}", other.id)))
+            }
             None => Err(invalid(format!("no active turn to {verb}"))),
         }
     }
@@ -86,10 +79,7 @@ impl AppServer {
     }
 
     fn begin(&self, thread: &str) -> Arc<Running> {
-        let running = Arc::new(Running {
-            id: self.codex.new_id(),
-            interrupt: Notify::new(),
-        });
+        let running = Arc::new(Running { id: self.codex.new_id(), interrupt: Notify::new() });
         let slot = Arc::downgrade(&running);
         self.loaded.lock().insert(thread.into(), slot);
         running

@@ -101,12 +101,8 @@ pub(super) struct Decided<T> {
 pub(super) enum CommandDecision {
     Accept,
     AcceptForSession,
-    AcceptWithExecpolicyAmendment {
-        execpolicy_amendment: Vec<String>,
-    },
-    ApplyNetworkPolicyAmendment {
-        network_policy_amendment: Map<String, Value>,
-    },
+    AcceptWithExecpolicyAmendment { execpolicy_amendment: Vec<String> },
+    ApplyNetworkPolicyAmendment { network_policy_amendment: Map<String, Value> },
     Decline,
     Cancel,
 }

@@ -37,8 +37,7 @@ impl Thread {
         let names = |tools: Vec<Value>| {
             let nested = tools.iter().filter_map(|it| it["tools"].as_array());
             let all = tools.iter().chain(nested.flatten());
-            all.filter_map(|it| Some(it["name"].as_str()?.into()))
-                .collect()
+            all.filter_map(|it| Some(it["name"].as_str()?.into())).collect()
         };
         set(&mut self.model, settings.model);
         set(&mut self.cwd, settings.cwd);
@@ -76,10 +75,7 @@ impl AppServer {
         let opened = self.opened(&thread, false);
         let started = notification("thread/started", json!({ "thread": opened["thread"] }));
         self.codex.threads.lock().insert(thread.id.clone(), thread);
-        Ok(Answer::messages(
-            StatusCode::OK,
-            [request.result(opened), started],
-        ))
+        Ok(Answer::messages(StatusCode::OK, [request.result(opened), started]))
     }
 
     pub(super) fn resume_thread(&self, params: OnThread) -> Result<Value, Refusal> {
@@ -148,16 +144,11 @@ impl AppServer {
             "sandbox": sandbox, "multiAgentMode": "explicitRequestOnly",
             "disabledPluginIds": [], "instructionSources": [],
         });
-        with_nulls(
-            opened,
-            "serviceTier activePermissionProfile reasoningEffort",
-        )
+        with_nulls(opened, "serviceTier activePermissionProfile reasoningEffort")
     }
 
     fn describe(&self, thread: &Thread, with_turns: bool) -> Value {
-        let Thread {
-            id, cwd, created, ..
-        } = thread;
+        let Thread { id, cwd, created, .. } = thread;
         let status = match self.loaded.lock().get(id).map(Weak::strong_count) {
             None => json!({ "type": "notLoaded" }),
             Some(0) => json!({ "type": "idle" }),

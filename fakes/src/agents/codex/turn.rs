@@ -56,12 +56,7 @@ impl Turn {
             true => overlay(json!({ "text_elements": [] }), part),
             false => part.clone(),
         };
-        let content: Value = input
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(as_stored)
-            .collect();
+        let content: Value = input.as_array().into_iter().flatten().map(as_stored).collect();
         let item = json!({ "type": "userMessage", "clientId": null, "content": content });
         let item = self.start_item(item).await;
         self.complete_item(item).await;
@@ -109,11 +104,7 @@ impl Turn {
     }
 
     async fn say(&mut self, voice: Voice, delta: String) {
-        if self
-            .streaming
-            .as_ref()
-            .is_none_or(|(now, ..)| *now != voice)
-        {
+        if self.streaming.as_ref().is_none_or(|(now, ..)| *now != voice) {
             self.close_stream().await;
             self.streaming = Some((voice, self.open_stream(voice).await, String::new()));
         }
@@ -158,10 +149,7 @@ impl Turn {
 
     pub(super) async fn start_item(&self, item: Value) -> Value {
         let (id, now) = (self.server.codex.new_id(), now_ms());
-        let item = overlay(
-            json!({ "id": id, "startedAtMs": now, "completedAtMs": null }),
-            &item,
-        );
+        let item = overlay(json!({ "id": id, "startedAtMs": now, "completedAtMs": null }), &item);
         let params = json!({ "item": item, "startedAtMs": now });
         self.tell("item/started", params).await;
         item

@@ -64,10 +64,7 @@ impl Peer {
         if let Some(Err(why)) = validator.as_ref().map(|it| it.validate(arguments)) {
             let message = format!("Invalid arguments for tool {name}: {why}");
             role.violation("mcp.arguments", &request.view, &message);
-            return Ok(Cue::failure(ErrorReply::new(
-                ErrorKind::InvalidRequest,
-                message,
-            )));
+            return Ok(Cue::failure(ErrorReply::new(ErrorKind::InvalidRequest, message)));
         }
         Ok(role.tool_cue(name, &request.view))
     }
@@ -75,11 +72,7 @@ impl Peer {
     fn resume(&self, state: &str, responses: &Value) -> Result<Rest, Refusal> {
         let suspended = self.server.suspended.lock().remove(state);
         let forgotten = || Refusal::new(Refusal::INVALID_PARAMS, "Invalid or expired requestState");
-        let Suspended {
-            rest,
-            questions,
-            ids,
-        } = suspended.ok_or_else(forgotten)?;
+        let Suspended { rest, questions, ids } = suspended.ok_or_else(forgotten)?;
         for id in ids {
             questions.resolve(id, Ok(responses[id.to_string()].clone()));
         }
@@ -93,12 +86,7 @@ impl Peer {
         out: Outbox,
     ) -> impl Future<Output = ()> {
         let cancel = self.cancellation(&request);
-        let call = ToolCall {
-            is_stateless: self.is_stateless(&request),
-            peer: self,
-            request,
-            out,
-        };
+        let call = ToolCall { is_stateless: self.is_stateless(&request), peer: self, request, out };
         async move {
             tokio::select! {
                 biased;
@@ -166,12 +154,7 @@ impl ToolCall {
             params = overlay(json!({ "progressToken": token }), &params);
         }
         if method.ends_with("/list_changed") {
-            let is_heard = self
-                .peer
-                .server
-                .changes
-                .send((method.clone(), params.clone()))
-                .is_ok();
+            let is_heard = self.peer.server.changes.send((method.clone(), params.clone())).is_ok();
             let is_http = !self.request.view.path.is_empty();
             if self.is_stateless || (is_heard && is_http) {
                 return;
@@ -203,10 +186,7 @@ impl ToolCall {
                 let (id, answer) = questions.open(method, shape, &ask.expects);
                 // No request is under way that could keep the time.
                 tokio::spawn(answer);
-                inputs.insert(
-                    id.to_string(),
-                    json!({ "method": method, "params": params }),
-                );
+                inputs.insert(id.to_string(), json!({ "method": method, "params": params }));
                 ids.push(id);
             }
         }
@@ -216,11 +196,7 @@ impl ToolCall {
         }
         let state = format!("state-{}", server.role.serial());
         let result = json!({ "resultType": "input_required", "inputRequests": inputs, "requestState": state });
-        let suspended = Suspended {
-            rest,
-            questions,
-            ids,
-        };
+        let suspended = Suspended { rest, questions, ids };
         server.suspended.lock().insert(state, suspended);
         self.respond(result).await;
     }

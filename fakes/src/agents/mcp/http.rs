@@ -22,16 +22,10 @@ const HEADER_MISMATCH: i32 = -32020;
 
 pub(super) fn receive(mcp: Arc<Mcp>, view: RequestView) -> Box<dyn Call> {
     let verb = view.method.clone();
-    let peer = mcp
-        .session(&view)
-        .unwrap_or_else(|_| Peer::new(&mcp.server));
+    let peer = mcp.session(&view).unwrap_or_else(|_| Peer::new(&mcp.server));
     let view = rpc::view_of(view, peer.asks());
     Box::new(Deferred {
-        class: if is_endpoint(&view) {
-            peer.class(&view)
-        } else {
-            Class::Other
-        },
+        class: if is_endpoint(&view) { peer.class(&view) } else { Class::Other },
         view,
         answer: move |view: &RequestView| mcp.answer(&verb, view),
         fail: |view, error| refuse(view, &Peer::word(error)).with_retry_after(error),
@@ -72,10 +66,7 @@ impl Mcp {
             let message = format!("Not Acceptable: Client must accept both {JSON} and {EVENTS}");
             return Err(transport(StatusCode::NOT_ACCEPTABLE, message).breaks("mcp.accept"));
         }
-        if !view
-            .header("content-type")
-            .is_some_and(|it| it.contains(JSON))
-        {
+        if !view.header("content-type").is_some_and(|it| it.contains(JSON)) {
             let message = format!("Unsupported Media Type: Content-Type must be {JSON}");
             return Err(
                 transport(StatusCode::UNSUPPORTED_MEDIA_TYPE, message).breaks("mcp.content-type")
@@ -115,9 +106,7 @@ impl Mcp {
     }
 
     fn session(&self, view: &RequestView) -> Result<Arc<Peer>, Refusal> {
-        let id = view
-            .header(SESSION)
-            .ok_or_else(|| no_session().breaks("mcp.session"))?;
+        let id = view.header(SESSION).ok_or_else(|| no_session().breaks("mcp.session"))?;
         let unknown =
             || Refusal::new(-32001, "Session not found").with_status(StatusCode::NOT_FOUND);
         let peer = self.sessions.lock().get(id).cloned().ok_or_else(unknown)?;
@@ -140,9 +129,7 @@ impl Mcp {
         }
         self.session(view)?;
         let changes = self.server.follow_changes().map(|(method, params)| {
-            as_event(Frame::event(
-                Dialect::Standard.notification(&method, params),
-            ))
+            as_event(Frame::event(Dialect::Standard.notification(&method, params)))
         });
         let greeting = stream::iter([Frame::plain(": open\n\n")]);
         Ok(Answer::stream(EVENTS, greeting.chain(changes)))
@@ -197,10 +184,7 @@ fn check_mirrors(view: &RequestView, message: &Value) -> Result<(), Refusal> {
 
 /// Text that a header cannot hold comes as `=?base64?…?=`.
 fn decode(header: &str) -> Option<String> {
-    match header
-        .strip_prefix("=?base64?")
-        .and_then(|it| it.strip_suffix("?="))
-    {
+    match header.strip_prefix("=?base64?").and_then(|it| it.strip_suffix("?=")) {
         Some(encoded) => String::from_utf8(STANDARD.decode(encoded).ok()?).ok(),
         None => Some(header.into()),
     }
@@ -213,11 +197,8 @@ fn check_origin(view: &RequestView) -> Result<(), Refusal> {
     let uri: Uri = origin.parse().unwrap_or_default();
     match uri.host() {
         Some(host) if [view.host.as_str(), "localhost", "127.0.0.1"].contains(&host) => Ok(()),
-        _ => Err(transport(
-            StatusCode::FORBIDDEN,
-            format!("Invalid Origin header: {origin}"),
-        )
-        .breaks("mcp.origin")),
+        _ => Err(transport(StatusCode::FORBIDDEN, format!("Invalid Origin header: {origin}"))
+            .breaks("mcp.origin")),
     }
 }
 
@@ -227,9 +208,7 @@ fn accepts(view: &RequestView, media_type: &str) -> bool {
 }
 
 fn as_event(frame: Frame) -> Frame {
-    let bytes = [b"event: message\ndata: ", &frame.bytes[..], b"\n\n"]
-        .concat()
-        .into();
+    let bytes = [b"event: message\ndata: ", &frame.bytes[..], b"\n\n"].concat().into();
     Frame { bytes, ..frame }
 }
 
@@ -238,10 +217,7 @@ fn transport(status: StatusCode, message: impl Into<String>) -> Refusal {
 }
 
 fn no_session() -> Refusal {
-    transport(
-        StatusCode::BAD_REQUEST,
-        "Bad Request: Server not initialized",
-    )
+    transport(StatusCode::BAD_REQUEST, "Bad Request: Server not initialized")
 }
 
 fn not_allowed() -> Refusal {

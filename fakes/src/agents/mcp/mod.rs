@@ -23,13 +23,8 @@ use peer::Peer;
 
 pub(super) const STATELESS: &str = "2026-07-28";
 /// Newest first.
-pub(super) const REVISIONS: [&str; 5] = [
-    STATELESS,
-    "2025-11-25",
-    "2025-06-18",
-    "2025-03-26",
-    "2024-11-05",
-];
+pub(super) const REVISIONS: [&str; 5] =
+    [STATELESS, "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 const VERSION: &str = "1.0.0";
 const REVISION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";

@@ -116,10 +116,7 @@ impl Peer {
         }
         let mut spoken = self.server.revisions();
         spoken.retain(|revision| *revision != STATELESS);
-        let agreed = spoken
-            .iter()
-            .find(|it| requested == **it)
-            .or(spoken.first());
+        let agreed = spoken.iter().find(|it| requested == **it).or(spoken.first());
         let agreed = agreed.ok_or_else(|| self.server.unsupported(requested))?;
         *self.capabilities.lock() = Some(params["capabilities"].clone());
         Ok(json!({
@@ -162,14 +159,9 @@ impl Peer {
         };
         let (changes, cancel) = (self.server.follow_changes(), self.cancellation(request));
         Outbox::answer(|out| async move {
-            let honoured = if wanted {
-                json!({ "toolsListChanged": true })
-            } else {
-                json!({})
-            };
+            let honoured = if wanted { json!({ "toolsListChanged": true }) } else { json!({}) };
             let acknowledged = "notifications/subscriptions/acknowledged";
-            out.send(tagged(acknowledged, json!({ "notifications": honoured })))
-                .await;
+            out.send(tagged(acknowledged, json!({ "notifications": honoured }))).await;
             let mut changes = pin!(changes.take_until(cancel.notified()));
             while let Some((method, params)) = changes.next().await {
                 if wanted && method == "notifications/tools/list_changed" {

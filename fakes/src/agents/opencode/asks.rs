@@ -59,10 +59,7 @@ impl Process {
         let Waiting { ask, request, .. } = self.claim(Topic::Question, id)?;
         let about = json!({ "sessionID": request["sessionID"], "requestID": id });
         match answer.get("answers") {
-            Some(it) => self.publish(
-                "question.replied",
-                overlay(about, &json!({ "answers": it })),
-            ),
+            Some(it) => self.publish("question.replied", overlay(about, &json!({ "answers": it }))),
             None => self.publish("question.rejected", about),
         }
         self.asks.resolve(ask, Ok(answer));
@@ -109,11 +106,9 @@ impl Use {
             Asked::Shell(command) => {
                 permission("bash", command, json!({ "command": command }), &Value::Null)
             }
-            Asked::Tool { name, args }
-            | Asked::Request {
-                method: name,
-                params: args,
-            } if name.split('.').next() == Some("question") => {
+            Asked::Tool { name, args } | Asked::Request { method: name, params: args }
+                if name.split('.').next() == Some("question") =>
+            {
                 let request = overlay(json!({ "questions": [] }), args);
                 Self {
                     tool: "question".into(),
@@ -157,12 +152,7 @@ impl Turn {
 
     /// Gives the index of the tool's part, and the answer to come.
     fn ask(&mut self, ask: &Ask) -> (usize, impl Future<Output = Option<Value>> + use<>) {
-        let Use {
-            tool,
-            input,
-            topic,
-            request,
-        } = Use::of(ask);
+        let Use { tool, input, topic, request } = Use::of(ask);
         let serial = || format!("call_{}", self.process.store.role.serial());
         let call = ask.id.clone().unwrap_or_else(serial);
         let pending = json!({ "status": "pending", "input": {}, "raw": "" });
@@ -180,19 +170,11 @@ impl Turn {
         let process = &self.process;
         let id = process.store.new_id(prefix);
         let tool = json!({ "messageID": self.message_id(), "callID": call });
-        let request = overlay(
-            request,
-            &json!({ "id": id, "sessionID": self.session, "tool": tool }),
-        );
+        let request =
+            overlay(request, &json!({ "id": id, "sessionID": self.session, "tool": tool }));
         // The route has checked the answer's shape before it gets here.
-        let (ask, answer) = process
-            .asks
-            .open(kind, shape_of::<IgnoredAny>(), &ask.expects);
-        let waiting = Waiting {
-            topic,
-            ask,
-            request: request.clone(),
-        };
+        let (ask, answer) = process.asks.open(kind, shape_of::<IgnoredAny>(), &ask.expects);
+        let waiting = Waiting { topic, ask, request: request.clone() };
         process.asked.lock().insert(id, waiting);
         process.publish(kind, request);
         (part, answer)
@@ -214,8 +196,6 @@ impl Turn {
 
     pub(super) fn fail_tool(&mut self, part: usize, why: &str) {
         let failed = json!({ "status": "error", "error": why, "time": { "end": now_ms() } });
-        self.change_part(part, |part| {
-            part["state"] = overlay(part["state"].take(), &failed)
-        });
+        self.change_part(part, |part| part["state"] = overlay(part["state"].take(), &failed));
     }
 }

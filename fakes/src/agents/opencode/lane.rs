@@ -80,19 +80,14 @@ impl Process {
 
     pub(super) fn busy_sessions(&self) -> Value {
         let lanes = self.lanes.lock();
-        let busy = lanes
-            .iter()
-            .filter(|(_, it)| it.aborts.receiver_count() > 0);
-        busy.map(|(id, _)| (id, json!({ "type": "busy" })))
-            .collect()
+        let busy = lanes.iter().filter(|(_, it)| it.aborts.receiver_count() > 0);
+        busy.map(|(id, _)| (id, json!({ "type": "busy" }))).collect()
     }
 
     /// Whether there was a turn to interrupt.
     pub(super) fn interrupt(&self, session: &str) -> bool {
         let lanes = self.lanes.lock();
-        lanes
-            .get(session)
-            .is_some_and(|it| it.aborts.send(()).is_ok())
+        lanes.get(session).is_some_and(|it| it.aborts.send(()).is_ok())
     }
 
     pub(super) fn abort(&self, session: &str) -> Value {
@@ -103,10 +98,7 @@ impl Process {
     }
 
     pub(super) fn announce(&self, session: &str, status: Value) {
-        self.publish(
-            "session.status",
-            json!({ "sessionID": session, "status": status }),
-        );
+        self.publish("session.status", json!({ "sessionID": session, "status": status }));
     }
 
     pub(super) fn announce_idle(&self, session: &str) {

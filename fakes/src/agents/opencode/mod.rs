@@ -85,15 +85,9 @@ struct Process {
 impl Server {
     /// The one that answers on `hosts` and `listen`.
     pub(super) fn at_boot(role: Role) -> Self {
-        let store = Arc::new(Store {
-            role,
-            sessions: Mutex::default(),
-            restarts: watch::Sender::new(()),
-        });
-        let invocation = Invocation {
-            cwd: "/workspace".into(),
-            ..Invocation::default()
-        };
+        let store =
+            Arc::new(Store { role, sessions: Mutex::default(), restarts: watch::Sender::new(()) });
+        let invocation = Invocation { cwd: "/workspace".into(), ..Invocation::default() };
         Self::new(store, &invocation)
     }
 
@@ -114,10 +108,7 @@ impl Server {
             alive: alive.subscribe(),
             store,
         });
-        Self {
-            process,
-            _alive: alive,
-        }
+        Self { process, _alive: alive }
     }
 }
 
@@ -187,16 +178,14 @@ impl Process {
     fn follow(self: Arc<Self>) -> impl Stream<Item = Arc<Value>> {
         let connected = stream::iter([self.event("server.connected", json!({}))]);
         let stopped = self.stopped();
-        let events = stream::unfold(
-            (self.events.subscribe(), self),
-            async |(mut events, process)| {
+        let events =
+            stream::unfold((self.events.subscribe(), self), async |(mut events, process)| {
                 let event = match tokio::time::timeout(HEARTBEAT, events.recv()).await {
                     Ok(event) => event.ok()?,
                     Err(_) => process.event("server.heartbeat", json!({})),
                 };
                 Some((event, (events, process)))
-            },
-        );
+            });
         connected.chain(events).take_until(stopped)
     }
 }

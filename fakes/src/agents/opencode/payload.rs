@@ -33,21 +33,10 @@ pub(super) struct Model {
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 enum Part {
-    Text {
-        text: String,
-    },
-    File {
-        mime: String,
-        url: String,
-    },
-    Agent {
-        name: String,
-    },
-    Subtask {
-        prompt: String,
-        description: String,
-        agent: String,
-    },
+    Text { text: String },
+    File { mime: String, url: String },
+    Agent { name: String },
+    Subtask { prompt: String, description: String, agent: String },
 }
 
 #[derive(Deserialize)]

@@ -132,10 +132,9 @@ impl Process {
         let frames = self.follow().map(move |event| Frame {
             is_event: event["type"] == "message.part.delta",
             bytes: match is_global {
-                true => format!(
-                    "data: {}\n\n",
-                    json!({ "directory": directory, "payload": event })
-                ),
+                true => {
+                    format!("data: {}\n\n", json!({ "directory": directory, "payload": event }))
+                }
                 false => format!("data: {event}\n\n"),
             }
             .into(),
@@ -166,10 +165,7 @@ impl Process {
             info["parentID"] = parent.into();
         }
         self.publish("session.created", json!({ "sessionID": id, "info": info }));
-        let session = Conversation {
-            info: info.clone(),
-            messages: Vec::new(),
-        };
+        let session = Conversation { info: info.clone(), messages: Vec::new() };
         self.store.sessions.lock().insert(id, session);
         Ok(info)
     }
@@ -186,9 +182,7 @@ impl Process {
     fn add_mcp(&self, view: &RequestView) -> Result<Value, Rejection> {
         let payload::AddMcp { name, .. } = self.read(view)?;
         self.remember(view)?;
-        let is_disabled = view
-            .json()
-            .is_some_and(|it| it["config"]["enabled"] == false);
+        let is_disabled = view.json().is_some_and(|it| it["config"]["enabled"] == false);
         let mut servers = self.mcp.lock();
         servers.insert(name, mcp_status(!is_disabled));
         Ok(json!(*servers))
@@ -199,9 +193,7 @@ impl Process {
         let message = format!("MCP server not found: {name}");
         let missing = json!({ "_tag": "McpServerNotFoundError", "name": name, "message": message });
         let mut servers = self.mcp.lock();
-        *servers
-            .get_mut(&name)
-            .ok_or(Rejection::not_found(missing))? = mcp_status(is_connected);
+        *servers.get_mut(&name).ok_or(Rejection::not_found(missing))? = mcp_status(is_connected);
         Ok(true.into())
     }
 
@@ -211,10 +203,7 @@ impl Process {
         work: impl FnOnce(&mut Conversation) -> T,
     ) -> Result<T, Rejection> {
         let mut sessions = self.store.sessions.lock();
-        sessions
-            .get_mut(id)
-            .map(work)
-            .ok_or_else(|| Rejection::no_session(id))
+        sessions.get_mut(id).map(work).ok_or_else(|| Rejection::no_session(id))
     }
 
     pub(super) fn read<T: DeserializeOwned>(&self, view: &RequestView) -> Result<T, Rejection> {

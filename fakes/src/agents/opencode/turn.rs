@@ -53,12 +53,7 @@ impl Turn {
         };
         let model = json!({ "providerID": provider, "modelID": model });
         turn.start_message(&json!({ "id": id, "role": "user", "agent": agent, "model": model }));
-        for part in view
-            .json()
-            .and_then(|it| it["parts"].as_array())
-            .into_iter()
-            .flatten()
-        {
+        for part in view.json().and_then(|it| it["parts"].as_array()).into_iter().flatten() {
             turn.add_part(part.clone());
         }
         turn.save();
@@ -146,17 +141,9 @@ impl Turn {
     }
 
     fn say(&mut self, voice: Voice, delta: &str) {
-        if self
-            .streaming
-            .as_ref()
-            .is_none_or(|(now, ..)| *now != voice)
-        {
+        if self.streaming.as_ref().is_none_or(|(now, ..)| *now != voice) {
             self.close_stream();
-            let kind = if voice == Voice::Text {
-                "text"
-            } else {
-                "reasoning"
-            };
+            let kind = if voice == Voice::Text { "text" } else { "reasoning" };
             let part =
                 self.add_part(json!({ "type": kind, "text": "", "time": { "start": now_ms() } }));
             self.streaming = Some((voice, part, String::new()));
@@ -206,11 +193,7 @@ impl Turn {
 
     fn fail(&mut self, error: Value) {
         self.close_stream();
-        let parts = self.message["parts"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .enumerate();
+        let parts = self.message["parts"].as_array().into_iter().flatten().enumerate();
         let running = parts.filter(|(_, part)| part["state"]["status"] == "running");
         for part in running.map(|(index, _)| index).collect::<Vec<_>>() {
             self.fail_tool(part, "Tool execution aborted");

@@ -25,13 +25,7 @@ async fn mistakes_get_the_real_servers_words_and_use_up_no_reply() {
     let stranger = bench.start("codex app-server");
     let id = &turn["threadId"];
     let cases = [
-        (
-            &stranger,
-            "thread/start",
-            json!({}),
-            "Not initialized",
-            "codex.handshake",
-        ),
+        (&stranger, "thread/start", json!({}), "Not initialized", "codex.handshake"),
         (
             &stranger,
             "initialize",
@@ -78,13 +72,7 @@ async fn mistakes_get_the_real_servers_words_and_use_up_no_reply() {
     for (client, method, params, words, rule) in cases {
         let response = client.call(method, params).await;
         assert_eq!(response["error"]["code"], -32600);
-        assert!(
-            response["error"]["message"]
-                .as_str()
-                .unwrap()
-                .starts_with(words),
-            "{response}"
-        );
+        assert!(response["error"]["message"].as_str().unwrap().starts_with(words), "{response}");
         assert_eq!(response.get("jsonrpc"), None);
         assert_eq!(bench.complaints(), [rule]);
     }
@@ -95,11 +83,8 @@ async fn mistakes_get_the_real_servers_words_and_use_up_no_reply() {
 async fn a_thread_resumes_in_another_process_from_its_first_turn_until_a_restart() {
     let (bench, first, turn) = in_thread(r#"replies = ["remembered"]"#).await;
     let second = initialized(&bench).await;
-    let resume = async || {
-        second
-            .call("thread/resume", json!({ "threadId": turn["threadId"] }))
-            .await
-    };
+    let resume =
+        async || second.call("thread/resume", json!({ "threadId": turn["threadId"] })).await;
     assert!(resume().await["error"].is_object());
 
     first.call("turn/start", turn.clone()).await;
@@ -120,21 +105,9 @@ async fn answers_are_checked_against_the_protocol_and_the_scenario() {
         format!(r#"replies = [{{ events = [{{ request = "{method}", result = "{result}" }}] }}]"#)
     };
     let cases: [(_, _, &[&str]); 4] = [
-        (
-            asking(COMMAND, "accept"),
-            json!({ "decision": "accept" }),
-            &[],
-        ),
-        (
-            asking(COMMAND, "accept"),
-            json!({ "decision": "decline" }),
-            &["ask.result"],
-        ),
-        (
-            asking(COMMAND, "approved"),
-            json!({ "decision": "approved" }),
-            &["ask.shape"],
-        ),
+        (asking(COMMAND, "accept"), json!({ "decision": "accept" }), &[]),
+        (asking(COMMAND, "accept"), json!({ "decision": "decline" }), &["ask.result"]),
+        (asking(COMMAND, "approved"), json!({ "decision": "approved" }), &["ask.shape"]),
         (
             asking("item/permissions/requestApproval", "decline"),
             json!({ "decision": "decline" }),
@@ -146,11 +119,7 @@ async fn answers_are_checked_against_the_protocol_and_the_scenario() {
         let mut answer = client.begin("turn/start", turn).await;
         let method = table.split('"').nth(1).unwrap();
         let asked = until(&mut answer, method).await;
-        assert_eq!(
-            bench.fake.unused().len(),
-            1,
-            "an answer that never comes is no pass"
-        );
+        assert_eq!(bench.fake.unused().len(), 1, "an answer that never comes is no pass");
         client.respond(&asked, result).await;
         assert_eq!(bench.complaints(), complaints);
         assert_eq!(bench.fake.unused(), []);
@@ -164,11 +133,7 @@ async fn a_late_answer_is_reported_and_counts_as_declined() {
         format!(r#"replies = [{{ events = [{{ request = "{COMMAND}", within = "1ms" }}] }}]"#);
     let (bench, client, turn) = in_thread(&table).await;
     let messages = all(client.begin("turn/start", turn).await).await;
-    assert!(
-        messages
-            .iter()
-            .any(|it| it["params"]["item"]["status"] == "declined")
-    );
+    assert!(messages.iter().any(|it| it["params"]["item"]["status"] == "declined"));
     assert_eq!(bench.complaints(), ["ask.within"]);
 }
 
@@ -177,10 +142,7 @@ async fn an_interrupt_ends_a_turn_that_waits() {
     let (_bench, client, turn) = in_thread(r#"replies = [{ shell = "ls", text = "never" }]"#).await;
     let mut answer = client.begin("turn/start", turn).await;
     let ids = until(&mut answer, COMMAND).await["params"].take();
-    assert_eq!(
-        client.call("turn/interrupt", ids.clone()).await["result"],
-        json!({})
-    );
+    assert_eq!(client.call("turn/interrupt", ids.clone()).await["result"], json!({}));
     let completed = until(&mut answer, "turn/completed").await;
     assert_eq!(completed["params"]["turn"]["status"], "interrupted");
     let again = client.call("turn/interrupt", ids).await;
@@ -192,14 +154,8 @@ async fn an_error_is_retried_unless_it_comes_last() {
     let table = r#"replies = [{ events = [{ error = "overloaded" }, { error = "rate_limit" }] }]"#;
     let (bench, client, turn) = in_thread(table).await;
     let mut answer = client.begin("turn/start", turn.clone()).await;
-    assert_eq!(
-        until(&mut answer, "error").await["params"]["willRetry"],
-        true
-    );
-    assert_eq!(
-        until(&mut answer, "error").await["params"]["willRetry"],
-        false
-    );
+    assert_eq!(until(&mut answer, "error").await["params"]["willRetry"], true);
+    assert_eq!(until(&mut answer, "error").await["params"]["willRetry"], false);
     let ended = until(&mut answer, "turn/completed").await["params"]["turn"].take();
     assert_eq!(ended["status"], "failed");
     assert_eq!(ended["error"]["codexErrorInfo"], "rateLimitExceeded");
@@ -214,18 +170,10 @@ async fn only_a_tool_that_the_client_declared_is_called() {
     client.call("turn/start", turn.clone()).await;
     assert_eq!(bench.complaints(), ["undeclared"]);
 
-    let started = client
-        .call(
-            "thread/start",
-            json!({ "dynamicTools": [{ "name": "look" }] }),
-        )
-        .await;
+    let started =
+        client.call("thread/start", json!({ "dynamicTools": [{ "name": "look" }] })).await;
     turn["threadId"] = started["result"]["thread"]["id"].clone();
-    let asked = until(
-        &mut client.begin("turn/start", turn).await,
-        "item/tool/call",
-    )
-    .await;
+    let asked = until(&mut client.begin("turn/start", turn).await, "item/tool/call").await;
     assert_eq!(asked["params"]["tool"], "look");
 }
 
@@ -233,13 +181,7 @@ async fn only_a_tool_that_the_client_declared_is_called() {
 async fn a_side_reply_supplies_a_method_that_the_stand_in_lacks() {
     let table = r#"side = [{ when = { method = "config/read" }, json = { config = 1 } }]"#;
     let (bench, client, _) = in_thread(table).await;
-    assert_eq!(
-        client.call("config/read", json!({})).await["result"]["config"],
-        1
-    );
-    assert_eq!(
-        client.call("skills/list", json!({})).await["error"]["code"],
-        -32600
-    );
+    assert_eq!(client.call("config/read", json!({})).await["result"]["config"], 1);
+    assert_eq!(client.call("skills/list", json!({})).await["error"]["code"], -32600);
     assert!(bench.complaints().is_empty());
 }

@@ -5,10 +5,7 @@ use crate::{Answer, Launch, Minted};
 
 async fn post(bench: &Bench, path: &str, body: Value) -> (u16, Value) {
     let answer = bench.http(&format!("POST {path}"), &[], &body).await;
-    (
-        answer.status.as_u16(),
-        all(answer).await.pop().unwrap_or_default(),
-    )
+    (answer.status.as_u16(), all(answer).await.pop().unwrap_or_default())
 }
 
 /// The path of a session whose turn has begun, and the event stream.
@@ -17,21 +14,13 @@ async fn prompted(bench: &Bench) -> (String, Answer) {
     let session = post(bench, "/session", json!({})).await.1;
     let session = format!("/session/{}", session["id"].as_str().unwrap());
     let prompt = json!({ "parts": [{ "type": "text", "text": "hi" }] });
-    assert_eq!(
-        post(bench, &format!("{session}/prompt_async"), prompt)
-            .await
-            .0,
-        204
-    );
+    assert_eq!(post(bench, &format!("{session}/prompt_async"), prompt).await.0, 204);
     (session, events)
 }
 
 async fn asked(events: &mut Answer, topic: &str) -> String {
     let event = until(events, &format!("{topic}.asked")).await;
-    format!(
-        "/{topic}/{}/reply",
-        event["properties"]["id"].as_str().unwrap()
-    )
+    format!("/{topic}/{}/reply", event["properties"]["id"].as_str().unwrap())
 }
 
 #[tokio::test]
@@ -53,29 +42,17 @@ async fn bad_payloads_are_findings_and_missing_things_are_not() {
     ];
     for (path, body, status) in cases {
         assert_eq!(post(&bench, path, body).await.0, status, "{path}");
-        assert_eq!(
-            bench.complaints().len(),
-            usize::from(status == 400),
-            "{path}"
-        );
+        assert_eq!(bench.complaints().len(), usize::from(status == 400), "{path}");
     }
 }
 
 #[tokio::test]
 async fn a_password_is_demanded() {
-    let minted = Minted {
-        value: "pw".into(),
-        ..Minted::default()
-    };
+    let minted = Minted { value: "pw".into(), ..Minted::default() };
     let bench = Bench::guarded("opencode-server", "", Some(minted));
     for (header, status) in [("Basic b3BlbmNvZGU6cHc=", 200), ("Basic b3BlbmNvZGU6", 401)] {
-        let answer = bench
-            .http(
-                "GET /global/health",
-                &[("authorization", header)],
-                &Value::Null,
-            )
-            .await;
+        let answer =
+            bench.http("GET /global/health", &[("authorization", header)], &Value::Null).await;
         assert_eq!(answer.status, status);
     }
 }
@@ -91,22 +68,9 @@ async fn several_asks_are_open_at_once_and_are_answered_in_any_order() {
     let (_, mut events) = prompted(&bench).await;
     let permission = asked(&mut events, "permission").await;
     let question = asked(&mut events, "question").await;
-    assert_eq!(
-        post(&bench, &question, json!({ "answers": [["red"]] }))
-            .await
-            .0,
-        200
-    );
-    assert_eq!(
-        post(&bench, &permission, json!({ "reply": "always" }))
-            .await
-            .0,
-        200
-    );
-    assert_eq!(
-        until(&mut events, "message.part.delta").await["properties"]["delta"],
-        "done"
-    );
+    assert_eq!(post(&bench, &question, json!({ "answers": [["red"]] })).await.0, 200);
+    assert_eq!(post(&bench, &permission, json!({ "reply": "always" })).await.0, 200);
+    assert_eq!(until(&mut events, "message.part.delta").await["properties"]["delta"], "done");
     assert_eq!(bench.complaints(), ["ask.result"]);
 }
 
@@ -117,18 +81,10 @@ async fn one_rejection_rejects_the_sessions_other_permissions_and_ends_the_turn(
         r#"replies = [{ tools = [{ shell = "a" }, { shell = "b" }] }]"#,
     );
     let (_, mut events) = prompted(&bench).await;
-    let (first, second) = (
-        asked(&mut events, "permission").await,
-        asked(&mut events, "permission").await,
-    );
-    assert_eq!(
-        post(&bench, &first, json!({ "reply": "reject" })).await.0,
-        200
-    );
-    assert_eq!(
-        post(&bench, &second, json!({ "reply": "once" })).await.0,
-        404
-    );
+    let (first, second) =
+        (asked(&mut events, "permission").await, asked(&mut events, "permission").await);
+    assert_eq!(post(&bench, &first, json!({ "reply": "reject" })).await.0, 200);
+    assert_eq!(post(&bench, &second, json!({ "reply": "once" })).await.0, 404);
     until(&mut events, "session.idle").await;
 }
 
@@ -151,8 +107,5 @@ fn the_command_line_says_where_to_listen() {
         panic!("no server");
     };
     assert_eq!(address.to_string(), "0.0.0.0:81");
-    assert!(matches!(
-        bench.launch("opencode run hi"),
-        Launch::Exit { code: 2, .. }
-    ));
+    assert!(matches!(bench.launch("opencode run hi"), Launch::Exit { code: 2, .. }));
 }

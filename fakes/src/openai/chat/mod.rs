@@ -14,9 +14,7 @@ pub(super) fn serve(core: &Core, view: &RequestView) -> Result<Answer, Refusal> 
     let contract = core.contract(Api::Chat);
     let request = contract.read(view, read, errors::misshapen)?;
     let conversation = &request.conversation;
-    contract.check_model(&conversation.model, || {
-        errors::unknown_model(&conversation.model)
-    })?;
+    contract.check_model(&conversation.model, || errors::unknown_model(&conversation.model))?;
     tools::check(contract, conversation, ".function")?;
     check_pairing(contract, conversation)?;
     let style = Style {
@@ -27,11 +25,7 @@ pub(super) fn serve(core: &Core, view: &RequestView) -> Result<Answer, Refusal> 
         signature: None,
         error: |refusal| errors::describe(refusal).1,
     };
-    write(
-        &request,
-        &core.complete(view, conversation, "call_")?,
-        &style,
-    )
+    write(&request, &core.complete(view, conversation, "call_")?, &style)
 }
 
 fn check_pairing(contract: Contract<'_>, conversation: &Conversation) -> Result<(), Refusal> {

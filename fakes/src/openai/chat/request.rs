@@ -1,14 +1,7 @@
 use crate::model::{Conversation, Node, Part, Role, Tool, Turn};
 use crate::openai::tools;
 
-const ROLES: [&str; 6] = [
-    "system",
-    "assistant",
-    "user",
-    "function",
-    "tool",
-    "developer",
-];
+const ROLES: [&str; 6] = ["system", "assistant", "user", "function", "tool", "developer"];
 
 pub(crate) struct ChatRequest {
     pub conversation: Conversation,
@@ -19,25 +12,13 @@ pub(crate) struct ChatRequest {
 pub(crate) fn read(body: Node<'_, '_>) -> ChatRequest {
     let model = body.need("model").string();
     let messages = body.need("messages").filled().items().enumerate();
-    let turns = messages
-        .map(|(index, message)| turn(index, &message))
-        .collect();
-    let tools = body
-        .get("tools")
-        .items()
-        .enumerate()
-        .filter_map(tool)
-        .collect();
+    let turns = messages.map(|(index, message)| turn(index, &message)).collect();
+    let tools = body.get("tools").items().enumerate().filter_map(tool).collect();
     body.get("temperature").number();
     body.get("max_tokens").integer();
     body.get("max_completion_tokens").integer();
     ChatRequest {
-        conversation: Conversation {
-            model,
-            stream: body.get("stream").is_true(),
-            turns,
-            tools,
-        },
+        conversation: Conversation { model, stream: body.get("stream").is_true(), turns, tools },
         includes_usage: body.get("stream_options").get("include_usage").is_true(),
     }
 }
@@ -82,15 +63,8 @@ fn call(call: &Node<'_, '_>) -> Part {
     };
     let name = holder.need("name").string();
     holder.need(input).text();
-    let signature = call
-        .get("extra_content")
-        .get("google")
-        .get("thought_signature");
-    Part::Call {
-        id,
-        name,
-        signature: signature.text().map(Into::into),
-    }
+    let signature = call.get("extra_content").get("google").get("thought_signature");
+    Part::Call { id, name, signature: signature.text().map(Into::into) }
 }
 
 /// Compatible vendors have built-in tools of other types.

@@ -63,10 +63,7 @@ fn stream(completion: &Completion, style: &Style, includes_usage: bool) -> Playl
         )
     };
     let mut list = Playlist::default();
-    list.plain(
-        "",
-        chunk(json!({ "role": "assistant", "content": "" }), None),
-    );
+    list.plain("", chunk(json!({ "role": "assistant", "content": "" }), None));
     let mut calls = 0;
     for block in &completion.blocks {
         let index = calls;
@@ -122,11 +119,7 @@ fn text_key(completion: &Completion) -> &'static str {
 }
 
 fn call_keys(call: &IssuedCall) -> (&'static str, &'static str) {
-    if call.is_custom {
-        ("custom", "input")
-    } else {
-        ("function", "arguments")
-    }
+    if call.is_custom { ("custom", "input") } else { ("function", "arguments") }
 }
 
 fn tool_call(call: &IssuedCall, arguments: &str, index: usize, style: &Style) -> Value {

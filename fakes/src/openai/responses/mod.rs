@@ -53,8 +53,7 @@ enum IssuedItem {
 
 impl Memory {
     pub fn forget(&self) {
-        self.responses
-            .update_all(|response| response.keeper = Keeper::Lost);
+        self.responses.update_all(|response| response.keeper = Keeper::Lost);
     }
 
     fn recall(
@@ -89,11 +88,7 @@ impl Memory {
         for call in &open_calls {
             self.calls.insert(call.clone(), ());
         }
-        let remembered = Remembered {
-            keeper,
-            open_calls,
-            tools: turn.history_tools.clone(),
-        };
+        let remembered = Remembered { keeper, open_calls, tools: turn.history_tools.clone() };
         self.responses.insert(id, remembered);
     }
 
@@ -102,12 +97,10 @@ impl Memory {
         for (index, block) in completion.blocks.iter().enumerate() {
             let id = response::item_id(completion, index, block);
             if matches!(block.content, Content::Reasoning { .. }) {
-                self.items
-                    .insert(id.clone(), IssuedItem::Reasoning { is_stored });
+                self.items.insert(id.clone(), IssuedItem::Reasoning { is_stored });
                 reasoning = Some(id);
             } else if let Some(reasoning) = reasoning.take() {
-                self.items
-                    .insert(id, IssuedItem::AfterReasoning { reasoning });
+                self.items.insert(id, IssuedItem::AfterReasoning { reasoning });
             }
         }
     }
@@ -141,21 +134,12 @@ impl OpenAi {
             let all = request.item_tools.iter().rev().chain(history_tools.iter());
             history_tools = Arc::new(all.take(MOST_TOOLS).map(Tool::outline).collect());
         }
-        request
-            .conversation
-            .tools
-            .extend(history_tools.iter().cloned());
-        Ok(Accepted {
-            request,
-            history_tools,
-            socket,
-        })
+        request.conversation.tools.extend(history_tools.iter().cloned());
+        Ok(Accepted { request, history_tools, socket })
     }
 
     fn respond(&self, view: &RequestView, turn: &Accepted<'_>) -> Result<Completion, Refusal> {
-        let completion = self
-            .core
-            .complete(view, &turn.request.conversation, "call_")?;
+        let completion = self.core.complete(view, &turn.request.conversation, "call_")?;
         let calls = completion.calls().map(|call| call.id.clone()).collect();
         self.memory.remember(completion.id("resp_"), turn, calls);
         self.memory.remember_items(&completion, turn.request.store);

@@ -44,11 +44,7 @@ pub(super) fn read(body: Node<'_, '_>) -> Request {
     // A stored prompt brings its own model and input.
     let has_prompt = body.get("prompt").exists();
     let needed_unless = |is_optional, key| {
-        if is_optional {
-            body.get(key)
-        } else {
-            body.need(key)
-        }
+        if is_optional { body.get(key) } else { body.need(key) }
     };
     let model = needed_unless(has_prompt, "model").string();
     let is_prewarm = body.get("generate").boolean() == Some(false);
@@ -72,9 +68,7 @@ pub(super) fn read(body: Node<'_, '_>) -> Request {
             tools: declared(&body.get("tools"), None),
         },
         items: nodes.iter().map(item).collect(),
-        item_tools: declarations
-            .flat_map(|node| declared(&node.get("tools"), None))
-            .collect(),
+        item_tools: declarations.flat_map(|node| declared(&node.get("tools"), None)).collect(),
         previous,
         has_hidden_history,
         store,
@@ -86,11 +80,7 @@ pub(super) fn read(body: Node<'_, '_>) -> Request {
 fn item(node: &Node<'_, '_>) -> Item {
     let id = node.get("id").text().map(String::from);
     let is_bare_id = id.is_some() && !node.get("role").exists();
-    let untyped = if is_bare_id {
-        "item_reference"
-    } else {
-        "message"
-    };
+    let untyped = if is_bare_id { "item_reference" } else { "message" };
     let name = node.get("type").text().unwrap_or(untyped);
     let call = |input| {
         let id = node.need("call_id").string();
@@ -129,20 +119,12 @@ fn message(node: &Node<'_, '_>) -> ItemKind {
     for kind in parts.into_iter().flatten().map(|part| part.need("type")) {
         // Only the part types of Chat Completions are refused, so that newer ones pass.
         if let Some(got @ ("text" | "image_url")) = kind.text() {
-            let allowed = if is_assistant {
-                &OUTPUT_PARTS
-            } else {
-                &INPUT_PARTS
-            };
+            let allowed = if is_assistant { &OUTPUT_PARTS } else { &INPUT_PARTS };
             let got = got.into();
             kind.flag(Fault::Choice { allowed, got });
         }
     }
-    if is_assistant {
-        ItemKind::Other
-    } else {
-        ItemKind::Prompt
-    }
+    if is_assistant { ItemKind::Other } else { ItemKind::Prompt }
 }
 
 fn declared(list: &Node<'_, '_>, namespace: Option<&str>) -> Vec<Tool> {

@@ -84,9 +84,7 @@ impl<'a> Writer<'a> {
         let mut response = self.opening.clone();
         response["status"] = cut_short.map_or("completed", |_| "incomplete").into();
         response["incomplete_details"] = cut_short.map(|why| json!({ "reason": why })).into();
-        response["output"] = blocks
-            .map(|(at, block)| self.item(at, block, true))
-            .collect();
+        response["output"] = blocks.map(|(at, block)| self.item(at, block, true)).collect();
         response["usage"] = usage(completion.input_tokens, completion.output_tokens);
         response
     }
@@ -131,16 +129,10 @@ impl<'a> Writer<'a> {
         let mut place =
             json!({ "item_id": item_id(self.completion, index, block), "output_index": index });
         let (part, series, whole) = match &block.content {
-            Content::Text if self.is_refusal() => (
-                Some(("content_part", "content_index")),
-                "refusal",
-                "refusal",
-            ),
-            Content::Text => (
-                Some(("content_part", "content_index")),
-                "output_text",
-                "text",
-            ),
+            Content::Text if self.is_refusal() => {
+                (Some(("content_part", "content_index")), "refusal", "refusal")
+            }
+            Content::Text => (Some(("content_part", "content_index")), "output_text", "text"),
             Content::Reasoning { .. } => (
                 Some(("reasoning_summary_part", "summary_index")),
                 "reasoning_summary_text",
@@ -156,10 +148,7 @@ impl<'a> Writer<'a> {
         };
         if let Some((part, index_key)) = part {
             place[index_key] = 0.into();
-            events.plain(
-                &format!("{part}.added"),
-                with(&place, "part", self.part(block, "")),
-            );
+            events.plain(&format!("{part}.added"), with(&place, "part", self.part(block, "")));
         }
         let text_place = match series {
             "output_text" => with(&place, "logprobs", json!([])),
@@ -170,15 +159,9 @@ impl<'a> Writer<'a> {
             events.delta(delta.pause, &format!("{series}.delta"), data);
         }
         let text = block.text();
-        events.plain(
-            &format!("{series}.done"),
-            with(&text_place, whole, text.as_str().into()),
-        );
+        events.plain(&format!("{series}.done"), with(&text_place, whole, text.as_str().into()));
         if let Some((part, _)) = part {
-            events.plain(
-                &format!("{part}.done"),
-                with(&place, "part", self.part(block, &text)),
-            );
+            events.plain(&format!("{part}.done"), with(&place, "part", self.part(block, &text)));
         }
     }
 

@@ -43,12 +43,8 @@ fn check_pairing(
         let reaches_back =
             request.previous.is_some() || request.has_hidden_history || has_references;
         let is_in_history = |id: &str| reaches_back && memory.calls.get(id).is_some();
-        let id = outputs
-            .iter()
-            .find(|id| !called.contains(id) && !is_in_history(id))?;
-        Some(format!(
-            "No tool call found for function call output with call_id {id}."
-        ))
+        let id = outputs.iter().find(|id| !called.contains(id) && !is_in_history(id))?;
+        Some(format!("No tool call found for function call output with call_id {id}."))
     })
 }
 
@@ -60,9 +56,9 @@ fn check_reasoning(
     let items = &request.items;
     contract.check(Rule::Signature, || {
         let is_forged = |item: &Item| match &item.kind {
-            ItemKind::Reasoning {
-                encrypted: Some(content),
-            } => contract.core.issued.signed(content).is_none(),
+            ItemKind::Reasoning { encrypted: Some(content) } => {
+                contract.core.issued.signed(content).is_none()
+            }
             _ => false,
         };
         let index = items.iter().position(is_forged)?;
@@ -80,24 +76,16 @@ fn check_reasoning(
         }
         let next = items.iter().skip(1).map(Some).chain([None]);
         let ids: HashSet<_> = items.iter().filter_map(|item| item.id.as_deref()).collect();
-        items
-            .iter()
-            .zip(next)
-            .find_map(|(item, next)| unpaired(memory, item, next, &ids))
+        items.iter().zip(next).find_map(|(item, next)| unpaired(memory, item, next, &ids))
     })
 }
 
 /// Reasoning that was not stored, and comes back without its encrypted content.
 fn unrecoverable(memory: &Memory, item: &Item) -> Option<Refusal> {
     let id = item.id.as_ref()?;
-    let is_bare = matches!(
-        item.kind,
-        ItemKind::Reasoning { encrypted: None } | ItemKind::Reference
-    );
-    let is_gone = matches!(
-        memory.items.get(id)?,
-        IssuedItem::Reasoning { is_stored: false }
-    );
+    let is_bare =
+        matches!(item.kind, ItemKind::Reasoning { encrypted: None } | ItemKind::Reference);
+    let is_gone = matches!(memory.items.get(id)?, IssuedItem::Reasoning { is_stored: false });
     let message = format!(
         "Item with id '{id}' not found. Items are not persisted when `store` is set to false. Try \
          again with `store` set to true, or remove this item from your input."
@@ -124,10 +112,8 @@ fn unpaired(
         return None;
     };
     // Unstored items cannot be looked up, so the vendor cannot know what came before them.
-    let is_known = matches!(
-        memory.items.get(&reasoning)?,
-        IssuedItem::Reasoning { is_stored: true }
-    );
+    let is_known =
+        matches!(memory.items.get(&reasoning)?, IssuedItem::Reasoning { is_stored: true });
     (is_known && !ids.contains(reasoning.as_str())).then(|| {
         format!(
             "Item '{id}' of type '{name}' was provided without its required 'reasoning' item: \

@@ -22,10 +22,7 @@ pub(crate) fn accept(openai: Arc<OpenAi>, handshake: &RequestView) -> Answer {
         handshake: handshake.clone(),
         lanes: Recent::default(),
     });
-    Answer {
-        session: Some(Box::new(socket)),
-        ..Answer::empty(StatusCode::SWITCHING_PROTOCOLS)
-    }
+    Answer { session: Some(Box::new(socket)), ..Answer::empty(StatusCode::SWITCHING_PROTOCOLS) }
 }
 
 struct Socket {
@@ -86,10 +83,7 @@ impl Vendor for Socket {
             members.entry("status").or_insert(status.as_u16().into());
         }
         let frame = Frame::plain(message(view, body));
-        Answer {
-            frames: stream::iter([Ok(frame)]).boxed(),
-            ..Answer::empty(status)
-        }
+        Answer { frames: stream::iter([Ok(frame)]).boxed(), ..Answer::empty(status) }
     }
 }
 
@@ -108,10 +102,7 @@ impl Socket {
                 frame
             })
         };
-        Answer {
-            frames: stream::once(in_turn).flatten().boxed(),
-            ..Answer::empty(StatusCode::OK)
-        }
+        Answer { frames: stream::once(in_turn).flatten().boxed(), ..Answer::empty(StatusCode::OK) }
     }
 }
 

@@ -42,11 +42,7 @@ impl FakeSpec {
             let path = Vec::new();
             return vec![Problem { path, message }];
         };
-        let mut review = Review {
-            kind,
-            path: Vec::new(),
-            problems: Vec::new(),
-        };
+        let mut review = Review { kind, path: Vec::new(), problems: Vec::new() };
         review.keys_of_other_kinds(self);
         review.address(self);
         review.at("rules", |review| review.rules(self));
@@ -61,9 +57,7 @@ impl FakeSpec {
         review.each("routes", &self.routes, Review::route);
         for (name, tool) in &self.tools {
             review.at("tools", |review| {
-                review.at(name.as_str(), |review| {
-                    review.replies("replies", &tool.replies)
-                });
+                review.at(name.as_str(), |review| review.replies("replies", &tool.replies));
             });
         }
         review.problems.extend(crate::agents::validate(name, self));
@@ -125,11 +119,7 @@ impl Review {
             ("websocket", spec.websocket.is_some(), is(Kind::Openai)),
             ("project", spec.project.is_some(), is(Kind::Vertex)),
             ("location", spec.location.is_some(), is(Kind::Vertex)),
-            (
-                "token_lifetime",
-                spec.token_lifetime.is_some(),
-                is(Kind::Vertex),
-            ),
+            ("token_lifetime", spec.token_lifetime.is_some(), is(Kind::Vertex)),
             ("region", spec.region.is_some(), is(Kind::Bedrock)),
             ("auth", spec.auth.is_some(), is(Kind::Bedrock)),
             ("streaming", spec.streaming.is_some(), is(Kind::Bedrock)),
@@ -161,44 +151,28 @@ impl Review {
                 review.report(error);
             }
         });
-        let has_hosts = hosts.map_or(!matches!(self.kind, Kind::Http | Kind::Forward), |hosts| {
-            !hosts.is_empty()
-        });
+        let has_hosts = hosts
+            .map_or(!matches!(self.kind, Kind::Http | Kind::Forward), |hosts| !hosts.is_empty());
         self.require(
             has_hosts || spec.listen.is_some(),
             "nothing can reach this fake: give it `hosts` or `listen`",
         );
         if self.kind == Kind::Forward {
-            self.require(
-                spec.port.is_some(),
-                "a `forward` fake needs the server's `port`",
-            );
+            self.require(spec.port.is_some(), "a `forward` fake needs the server's `port`");
             let loops = spec.port.is_some() && spec.port == spec.listen;
-            self.refuse(
-                "listen",
-                loops,
-                "`listen` must differ from the server's `port`",
-            );
+            self.refuse("listen", loops, "`listen` must differ from the server's `port`");
             let is_raw = spec.protocol == Some(Protocol::Tcp);
             let asks = is_raw && spec.credential_of("").is_some();
             self.refuse("credential", asks, "raw TCP has no place for a credential");
         }
         self.refuse("port", spec.port == Some(0), "a port is from 1 to 65535");
-        self.refuse(
-            "listen",
-            spec.listen == Some(0),
-            "a port is from 1 to 65535",
-        );
+        self.refuse("listen", spec.listen == Some(0), "a port is from 1 to 65535");
         let is_path = |name: &String| {
             let is_relative = name.contains('/') && !name.starts_with('/');
             is_relative || matches!(name.rsplit('/').next(), Some("" | "." | ".."))
         };
         let is_path = spec.program.as_ref().is_some_and(is_path);
-        self.refuse(
-            "program",
-            is_path,
-            "write the executable's name, or its absolute path",
-        );
+        self.refuse("program", is_path, "write the executable's name, or its absolute path");
         let is_empty = spec.spawn.as_ref().is_some_and(Vec::is_empty);
         self.refuse("spawn", is_empty, "`spawn` needs a command");
     }
@@ -206,9 +180,7 @@ impl Review {
     fn rules(&mut self, spec: &FakeSpec) {
         let known = Rule::ids_of(self.kind);
         for id in spec.rules.keys().filter(|id| !known.contains(id)) {
-            let Some(nearest) = known
-                .iter()
-                .min_by_key(|known| strsim::levenshtein(known, id))
+            let Some(nearest) = known.iter().min_by_key(|known| strsim::levenshtein(known, id))
             else {
                 continue;
             };

@@ -24,11 +24,7 @@ impl Review {
         let both = reply.text.is_some() && reply.json.is_some();
         self.refuse("json", both, "give `text` or `json`, not both");
         let both = reply.tool.is_some() && reply.shell.is_some();
-        self.refuse(
-            "shell",
-            both,
-            "for several calls use `tools = [{ tool }, { shell }]`",
-        );
+        self.refuse("shell", both, "for several calls use `tools = [{ tool }, { shell }]`");
         let stray = reply.args.is_some() && reply.tool.is_none();
         self.refuse("args", stray, "`args` needs `tool`");
         let mixed = !reply.events.is_empty() && (has_content || reply.error.is_some());
@@ -92,10 +88,7 @@ impl Review {
              `finish`, `notify` and `request`",
         );
         let is_misplaced = is_message && self.kind.is_vendor();
-        self.require(
-            !is_misplaced,
-            "only a stand-in sends `notify` and `request`",
-        );
+        self.require(!is_misplaced, "only a stand-in sends `notify` and `request`");
         let stray = event.args.is_some() && event.tool.is_none();
         self.refuse("args", stray, "`args` needs `tool`");
         let stray = event.params.is_some() && !is_message;
@@ -110,16 +103,10 @@ impl Review {
     }
 
     pub(super) fn route(&mut self, route: &Route) {
-        let bodies = [
-            route.body.is_some(),
-            route.json.is_some(),
-            !route.events.is_empty(),
-        ];
+        let bodies = [route.body.is_some(), route.json.is_some(), !route.events.is_empty()];
         let bodies = bodies.into_iter().filter(|is_set| *is_set).count();
         self.require(bodies <= 1, "give only one of `body`, `json` and `events`");
-        let is_wrong = route
-            .status
-            .is_some_and(|status| !(200..600).contains(&status));
+        let is_wrong = route.status.is_some_and(|status| !(200..600).contains(&status));
         self.refuse("status", is_wrong, "a status is from 200 to 599");
         let is_wrong = |method: &String| Method::try_from(method.as_str()).is_err();
         let is_wrong = route.method.as_ref().is_some_and(is_wrong);
@@ -139,10 +126,7 @@ impl Review {
             let is_framed = event.data.is_some() || fields.iter().any(|field| field.is_some());
             let message = "`text` is sent with no framing, so it stands alone";
             review.refuse("text", event.text.is_some() && is_framed, message);
-            let breaks = fields
-                .into_iter()
-                .flatten()
-                .any(|f| f.contains(['\r', '\n']));
+            let breaks = fields.into_iter().flatten().any(|f| f.contains(['\r', '\n']));
             review.require(!breaks, "`event` and `id` are one line each");
         });
     }

@@ -35,12 +35,7 @@ pub(in crate::serve) struct Chunk {
 impl Body {
     /// `held` is dropped when the body ends.
     pub fn new(frames: Frames, reset: CancellationToken, held: impl Send + 'static) -> Self {
-        Self::Flowing {
-            frames,
-            unsent: Unsent::default(),
-            reset,
-            _held: Box::new(held),
-        }
+        Self::Flowing { frames, unsent: Unsent::default(), reset, _held: Box::new(held) }
     }
 
     pub fn empty() -> Self {
@@ -58,12 +53,7 @@ impl hyper::body::Body for Body {
     ) -> Poll<Option<Result<hyper::body::Frame<Chunk>, Infallible>>> {
         loop {
             let (frames, unsent, reset) = match &mut *self {
-                Self::Flowing {
-                    frames,
-                    unsent,
-                    reset,
-                    ..
-                } => (frames, unsent, reset),
+                Self::Flowing { frames, unsent, reset, .. } => (frames, unsent, reset),
                 Self::AwaitingReset => return Poll::Pending,
                 Self::Ended => return Poll::Ready(None),
             };

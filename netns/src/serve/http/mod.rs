@@ -88,10 +88,7 @@ impl Server {
             .header_read_timeout(None)
             .max_buf_size(LARGEST_HEAD as usize)
             .max_headers(MOST_HEADERS);
-        builder
-            .http2()
-            .max_header_list_size(LARGEST_HEAD)
-            .initial_connection_window_size(WINDOW);
+        builder.http2().max_header_list_size(LARGEST_HEAD).initial_connection_window_size(WINDOW);
         builder
     }
 
@@ -110,12 +107,7 @@ impl Server {
         mut request: http::Request<Incoming>,
         mut sender: oneshot::Sender<Response<Body>>,
     ) {
-        let Ok(place) = self
-            .shared
-            .budget
-            .enter()
-            .map_err(|limit| self.report(limit))
-        else {
+        let Ok(place) = self.shared.budget.enter().map_err(|limit| self.report(limit)) else {
             let _ = sender.send(bare(StatusCode::SERVICE_UNAVAILABLE));
             return;
         };

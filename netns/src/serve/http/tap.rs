@@ -39,7 +39,6 @@ impl Tap {
 
     pub fn unparsed(&self) -> Vec<u8> {
         let kept = self.0.lock().take();
-        kept.filter(|kept| !kept.starts_with(HTTP2_PREFACE))
-            .unwrap_or_default()
+        kept.filter(|kept| !kept.starts_with(HTTP2_PREFACE)).unwrap_or_default()
     }
 }

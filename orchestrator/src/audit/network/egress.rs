@@ -20,10 +20,7 @@ struct Visit<'a> {
 pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
     let declared: IndexSet<&str> = events(journal)
         .filter_map(|(_, event)| match event {
-            NetworkEvent::Lookup {
-                name,
-                fake: Some(_),
-            } => Some(name.as_str()),
+            NetworkEvent::Lookup { name, fake: Some(_) } => Some(name.as_str()),
             _ => None,
         })
         .collect();
@@ -39,10 +36,7 @@ pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
         };
         let visit = visits
             .entry((subject, entry.during))
-            .or_insert_with(|| Visit {
-                first: entry,
-                deeds: IndexSet::new(),
-            });
+            .or_insert_with(|| Visit { first: entry, deeds: IndexSet::new() });
         if visit.deeds.len() <= LISTED {
             visit.deeds.insert(deed);
         }
@@ -54,9 +48,7 @@ pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
             *more = "and more".into();
         }
         let finding = Finding::new(FindingKind::Egress, subject, message);
-        finding
-            .explained([format!("It {}.", deeds.join(", "))])
-            .shown_by(visit.first, plan)
+        finding.explained([format!("It {}.", deeds.join(", "))]).shown_by(visit.first, plan)
     });
     found.collect()
 }
@@ -65,21 +57,11 @@ pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
 fn deed(event: &NetworkEvent) -> Option<(&str, Option<u16>, String)> {
     Some(match event {
         NetworkEvent::Lookup { name, fake: None } => (name, None, "looked the name up".into()),
-        NetworkEvent::Connection {
-            host,
-            address,
-            fake: None,
-            ..
-        } => {
+        NetworkEvent::Connection { host, address, fake: None, .. } => {
             let port = address.port();
             (host, Some(port), format!("connected to port {port}"))
         }
-        NetworkEvent::Attempt {
-            host,
-            address,
-            transport,
-            fake: None,
-        } => {
+        NetworkEvent::Attempt { host, address, transport, fake: None } => {
             let port = address.port();
             let deed = match transport {
                 Transport::Tcp => format!("tried TCP port {port}"),
@@ -89,11 +71,7 @@ fn deed(event: &NetworkEvent) -> Option<(&str, Option<u16>, String)> {
         }
         NetworkEvent::Request(request) if request.fake.is_none() => {
             let path = request.path.split('?').next().unwrap_or_default();
-            (
-                &request.host,
-                request.port,
-                format!("sent {} {path}", request.method),
-            )
+            (&request.host, request.port, format!("sent {} {path}", request.method))
         }
         _ => return None,
     })

@@ -25,11 +25,7 @@ fn observed<'a>(
     later_commands: impl FnOnce() -> Option<Vec<&'a str>>,
 ) -> Option<Finding> {
     Some(match observation {
-        Observation::Violation {
-            rule,
-            subject,
-            message,
-        } => {
+        Observation::Violation { rule, subject, message } => {
             let message = match rule.starts_with("ask.") {
                 // These rules are about the client's answer to a request of the fake's.
                 true => format!("`{fake}` asked {subject}: {message}"),
@@ -41,11 +37,7 @@ fn observed<'a>(
             let message = format!("`{fake}` had no reply for a call: {message}");
             Finding::new(FindingKind::Unscripted, subject, message).at(["fake", fake])
         }
-        Observation::UndeclaredTool {
-            reply,
-            tool,
-            declared,
-        } => {
+        Observation::UndeclaredTool { reply, tool, declared } => {
             let message =
                 format!("{reply} of `{fake}` calls `{tool}`, which the client did not declare");
             let declared = match declared.is_empty() {
@@ -55,11 +47,7 @@ fn observed<'a>(
             let finding = Finding::new(FindingKind::Contract, tool, message).explained([declared]);
             finding.with_check("undeclared-tool").at(keys(fake, reply))
         }
-        Observation::ShellIssued {
-            reply,
-            tool,
-            command,
-        } => {
+        Observation::ShellIssued { reply, tool, command } => {
             let (verdict, hint) = match later_commands() {
                 Some(lines) if lines.iter().any(|line| runs(line, command)) => return None,
                 Some(_) => ("never ran", format!("It was sent to the tool `{tool}`. The client may have denied it.")),
@@ -94,10 +82,7 @@ fn runs(command_line: &str, command: &str) -> bool {
     const COMPARED_WORDS: usize = 32;
     let mut wanted = words(command);
     wanted.truncate(COMPARED_WORDS);
-    wanted.is_empty()
-        || words(command_line)
-            .windows(wanted.len())
-            .any(|it| it == wanted)
+    wanted.is_empty() || words(command_line).windows(wanted.len()).any(|it| it == wanted)
 }
 
 fn words(text: &str) -> Vec<&str> {
@@ -106,12 +91,7 @@ fn words(text: &str) -> Vec<&str> {
 }
 
 fn unused_reply(fake: &str, unused: &Unused) -> Finding {
-    let Unused {
-        reply,
-        summary,
-        served,
-        expected,
-    } = unused;
+    let Unused { reply, summary, served, expected } = unused;
     let how_often = match served {
         0 => "went unused".to_owned(),
         _ => format!("was served {served} of {expected} times"),
@@ -126,9 +106,7 @@ fn keys(fake: &str, reply: &ReplyId) -> impl Iterator<Item = String> {
         Key::Name(name) => name,
         Key::Index(index) => index.to_string(),
     });
-    ["fake".to_owned(), fake.to_owned()]
-        .into_iter()
-        .chain(below)
+    ["fake".to_owned(), fake.to_owned()].into_iter().chain(below)
 }
 
 #[cfg(test)]

@@ -18,10 +18,7 @@ pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
                 _ => {}
             }
         }
-        let message = format!(
-            "the fault `{}` ({}) never fired",
-            fault.name, fault.action_name
-        );
+        let message = format!("the fault `{}` ({}) never fired", fault.name, fault.action_name);
         let finding = Finding::new(FindingKind::Unused, &fault.name, message);
         let finding = finding.explained([why(fault, was_armed)]);
         Some(finding.with_check("fault").at(["fault", &fault.name]))

@@ -23,13 +23,7 @@ pub fn boot() -> io::Result<File> {
     }
     load_modules()?;
     let open_files = Some(1 << 20);
-    setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: Some(1024),
-            maximum: open_files,
-        },
-    )?;
+    setrlimit(Resource::Nofile, Rlimit { current: Some(1024), maximum: open_files })?;
     // Without cgroups, only a scenario that sets a limit fails, and it says why.
     let _ = delegate_cgroups();
     open_port()
@@ -63,22 +57,14 @@ fn load_modules() -> io::Result<()> {
 /// Gives the engine a subtree to make groups in. Processes may live only in its leaves.
 fn delegate_cgroups() -> io::Result<()> {
     mount("cgroup2", CGROUPS, "cgroup2", MountFlags::NOSUID, None)?;
-    let (subtree, leaf) = (
-        format!("{CGROUPS}/backlot"),
-        format!("{CGROUPS}/backlot/carrier"),
-    );
+    let (subtree, leaf) = (format!("{CGROUPS}/backlot"), format!("{CGROUPS}/backlot/carrier"));
     fs::create_dir_all(&leaf)?;
     fs::write(format!("{leaf}/cgroup.procs"), "0")?;
     for group in [CGROUPS, &subtree] {
-        fs::write(
-            format!("{group}/cgroup.subtree_control"),
-            "+cpu +memory +pids",
-        )?;
+        fs::write(format!("{group}/cgroup.subtree_control"), "+cpu +memory +pids")?;
     }
     let files = ["", "cgroup.procs", "cgroup.subtree_control"];
-    files
-        .iter()
-        .try_for_each(|file| chown(format!("{subtree}/{file}"), Some(NOBODY), Some(NOBODY)))
+    files.iter().try_for_each(|file| chown(format!("{subtree}/{file}"), Some(NOBODY), Some(NOBODY)))
 }
 
 /// The port appears, and is connected, some time after its driver has loaded. No event tells.
@@ -88,22 +74,15 @@ fn open_port() -> io::Result<File> {
         let mut devices = fs::read_dir("/dev")?.flatten();
         let port =
             devices.find(|device| device.file_name().as_encoded_bytes().starts_with(b"vport"));
-        let port = port.and_then(|port| {
-            OpenOptions::new()
-                .read(true)
-                .write(true)
-                .open(port.path())
-                .ok()
-        });
+        let port =
+            port.and_then(|port| OpenOptions::new().read(true).write(true).open(port.path()).ok());
         if let Some(port) = port {
             wait_for_the_caller(&port)?;
             return Ok(port);
         }
         std::thread::sleep(Duration::from_millis(2));
     }
-    Err(io::Error::other(
-        "the kernel has no virtio console; name its modules with --vm-modules",
-    ))
+    Err(io::Error::other("the kernel has no virtio console; name its modules with --vm-modules"))
 }
 
 /// Until then a read would report the end.

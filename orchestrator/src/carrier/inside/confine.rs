@@ -32,10 +32,7 @@ pub fn confine() -> Result<OwnedFd, Unfit> {
             reason: format!("the carrier cannot {step}: {error}"),
         }
     };
-    open_up_devices().map_err(unfit(
-        "use /dev/fuse; load the fuse module on its host",
-        false,
-    ))?;
+    open_up_devices().map_err(unfit("use /dev/fuse; load the fuse module on its host", false))?;
     let is_privileged = become_nobody().map_err(unfit("give up root", false))?;
     if !is_privileged {
         enter_user_namespace().map_err(unfit("create a user namespace", true))?;
@@ -65,14 +62,7 @@ fn become_nobody() -> io::Result<bool> {
     setresgid(gid, gid, gid)?;
     setresuid(uid, uid, uid)?;
     let inheritable = kept & CapabilitySet::SYS_ADMIN;
-    set_capabilities(
-        None,
-        CapabilitySets {
-            effective: kept,
-            permitted: kept,
-            inheritable,
-        },
-    )?;
+    set_capabilities(None, CapabilitySets { effective: kept, permitted: kept, inheritable })?;
     if !inheritable.is_empty() {
         configure_capability_in_ambient_set(inheritable, true)?;
     }
@@ -94,17 +84,8 @@ fn enter_user_namespace() -> io::Result<()> {
 fn enter_new_root() -> io::Result<()> {
     let files = Payload::of_this_build()?.files;
     unshare(CloneFlags::CLONE_NEWNS)?;
-    mount::mount_change(
-        "/",
-        MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
-    )?;
-    mount::mount(
-        "tmpfs",
-        STAGE,
-        "tmpfs",
-        MountFlags::NOSUID | MountFlags::NODEV,
-        c"mode=755",
-    )?;
+    mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
+    mount::mount("tmpfs", STAGE, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, c"mode=755")?;
     for folder in ["/dev", "/proc", "/sys", "/tmp", INPUTS] {
         fs::create_dir(staged(Path::new(folder)))?;
     }
@@ -133,12 +114,6 @@ fn mount_inputs() -> io::Result<OwnedFd> {
         device.as_raw_fd()
     );
     let flags = MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV;
-    mount::mount(
-        "backlot",
-        INPUTS,
-        "fuse",
-        flags,
-        std::ffi::CString::new(options)?.as_c_str(),
-    )?;
+    mount::mount("backlot", INPUTS, "fuse", flags, std::ffi::CString::new(options)?.as_c_str())?;
     Ok(device.into())
 }

@@ -41,12 +41,7 @@ impl Inputs {
             modified: Duration::ZERO,
         };
         let nodes = HashMap::from([(ROOT_NODE, root)]);
-        Self(Mutex::new(Tree {
-            caller,
-            answers,
-            nodes,
-            folders: HashMap::new(),
-        }))
+        Self(Mutex::new(Tree { caller, answers, nodes, folders: HashMap::new() }))
     }
 }
 
@@ -69,14 +64,9 @@ impl Tree {
             return Err(Errno::EIO);
         };
         let nodes = listing.map_err(Errno::from_i32)?;
-        let children: Arc<BTreeMap<_, _>> = Arc::new(
-            nodes
-                .iter()
-                .map(|node| (node.name.clone(), node.number))
-                .collect(),
-        );
-        self.nodes
-            .extend(nodes.into_iter().map(|node| (node.number, node)));
+        let children: Arc<BTreeMap<_, _>> =
+            Arc::new(nodes.iter().map(|node| (node.name.clone(), node.number)).collect());
+        self.nodes.extend(nodes.into_iter().map(|node| (node.number, node)));
         self.folders.insert(folder, Arc::clone(&children));
         Ok(children)
     }
@@ -124,11 +114,7 @@ impl Filesystem for Inputs {
         _: Option<LockOwner>,
         reply: ReplyData,
     ) {
-        match self.0.lock().ask(&FromCarrier::Read {
-            node,
-            offset,
-            length,
-        }) {
+        match self.0.lock().ask(&FromCarrier::Read { node, offset, length }) {
             Ok(ToCarrier::Data(Ok(data))) => reply.data(&data),
             Ok(ToCarrier::Data(Err(errno))) => reply.error(Errno::from_i32(errno)),
             _ => reply.error(Errno::EIO),
@@ -149,9 +135,8 @@ impl Filesystem for Inputs {
             Err(errno) => return reply.error(errno),
         };
         let dots = [".", ".."].map(|name| (OsStr::new(name), folder.0));
-        let entries = dots
-            .into_iter()
-            .chain(children.iter().map(|(name, &number)| (&**name, number)));
+        let entries =
+            dots.into_iter().chain(children.iter().map(|(name, &number)| (&**name, number)));
         for (next, (name, number)) in (1..).zip(entries).skip_while(|(next, _)| *next <= offset) {
             if tree
                 .node(number)

@@ -39,14 +39,8 @@ pub enum Role {
 }
 
 impl Role {
-    const ALL: [Self; 6] = [
-        Self::Container,
-        Self::Machine,
-        Self::Pod,
-        Self::Relay,
-        Self::Worker,
-        Self::Tether,
-    ];
+    const ALL: [Self; 6] =
+        [Self::Container, Self::Machine, Self::Pod, Self::Relay, Self::Worker, Self::Tether];
 
     pub fn argument(self) -> String {
         format!("--as-carrier={self:?}")
@@ -57,14 +51,11 @@ impl Role {
 pub fn run_if_invoked() -> Option<ExitCode> {
     let mut arguments = std::env::args_os().skip(1);
     let first = arguments.next()?;
-    let outcome = match Role::ALL
-        .into_iter()
-        .find(|role| first == *role.argument())?
-    {
+    let outcome = match Role::ALL.into_iter().find(|role| first == *role.argument())? {
         // These change /dev and mount things, which is harmless only where they are all there is.
-        Role::Container | Role::Machine | Role::Pod if std::process::id() != 1 => Err(
-            io::Error::other("a carrier must be process 1 of its container or VM"),
-        ),
+        Role::Container | Role::Machine | Role::Pod if std::process::id() != 1 => {
+            Err(io::Error::other("a carrier must be process 1 of its container or VM"))
+        }
         Role::Container => stdio().and_then(|(input, output)| serve::serve(input, output)),
         Role::Machine => boot::boot().and_then(|port| serve::serve(port.try_clone()?, port)),
         Role::Pod => serve_relayed(),
@@ -82,10 +73,8 @@ fn complain(error: io::Error) -> ExitCode {
 
 /// Unbuffered.
 fn stdio() -> io::Result<(File, File)> {
-    let (input, output) = (
-        io::stdin().as_fd().try_clone_to_owned()?,
-        io::stdout().as_fd().try_clone_to_owned()?,
-    );
+    let (input, output) =
+        (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);
     Ok((input.into(), output.into()))
 }
 

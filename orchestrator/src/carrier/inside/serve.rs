@@ -68,10 +68,7 @@ fn converse(input: &mut impl Read, caller: &Caller) -> io::Result<()> {
         needs_privilege: false,
     }
     };
-    let device = match is_same_build
-        .then(confine)
-        .unwrap_or_else(|| Err(another_build()))
-    {
+    let device = match is_same_build.then(confine).unwrap_or_else(|| Err(another_build())) {
         Ok(device) => device,
         Err(unfit) => {
             caller.send(&FromCarrier::Unfit(unfit))?;
@@ -95,19 +92,16 @@ fn converse(input: &mut impl Read, caller: &Caller) -> io::Result<()> {
             ToCarrier::Ping => caller.send(&FromCarrier::Pong)?,
             ToCarrier::Run(work) => match start_worker(&work, caller) {
                 Ok(socket) => worker = Some(socket),
-                Err(error) => caller.send(&FromCarrier::Done(Err(format!(
-                    "cannot start the engine: {error}"
-                ))))?,
+                Err(error) => caller
+                    .send(&FromCarrier::Done(Err(format!("cannot start the engine: {error}"))))?,
             },
             // A worker takes the end of its input for that. It may have finished already.
-            ToCarrier::Cancel => drop(
-                worker
-                    .take()
-                    .map(|socket| socket.shutdown(std::net::Shutdown::Write)),
-            ),
-            answer => answers
-                .send(answer)
-                .map_err(|_| io::Error::other("the inputs were unmounted"))?,
+            ToCarrier::Cancel => {
+                drop(worker.take().map(|socket| socket.shutdown(std::net::Shutdown::Write)))
+            }
+            answer => {
+                answers.send(answer).map_err(|_| io::Error::other("the inputs were unmounted"))?
+            }
         }
     }
 }
@@ -130,8 +124,6 @@ fn start_worker(work: &Work, caller: &Caller) -> io::Result<UnixStream> {
 
 fn outcome(mut worker: Child, mut results: UnixStream) -> FromCarrier {
     let record = protocol::read(&mut results);
-    let status = worker
-        .wait()
-        .map_or_else(|error| error.to_string(), |status| status.to_string());
+    let status = worker.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
     FromCarrier::Done(record.map_err(|_| format!("the engine ended without a result ({status})")))
 }

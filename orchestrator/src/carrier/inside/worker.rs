@@ -23,17 +23,12 @@ pub fn work() -> io::Result<()> {
 
     let record = crate::cli::block_on(execute(job, interrupt));
     let record = record.map_err(|failure| io::Error::other(format!("{failure:?}")))?;
-    carrier.write_all(&protocol::encode(&Bytes::from(serde_json::to_vec(
-        &record,
-    )?))?)
+    carrier.write_all(&protocol::encode(&Bytes::from(serde_json::to_vec(&record)?))?)
 }
 
 /// Leaves the root out of `what_ran`. Hashing it here would fetch all of it; the caller does that.
 async fn execute(mut job: Job, interrupt: CancellationToken) -> Record {
-    let (scenario, describe) = (
-        job.scenario.clone(),
-        std::mem::take(&mut job.options.describe),
-    );
+    let (scenario, describe) = (job.scenario.clone(), std::mem::take(&mut job.options.describe));
     let mut record = run::execute(job, interrupt).await;
     if describe && let Ok(plan) = scenario.draft() {
         let known = WhatRan::before(&scenario, &plan, &RootPlan::default(), record.seed, false);

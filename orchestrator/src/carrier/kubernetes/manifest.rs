@@ -49,13 +49,8 @@ impl Manifest {
             let changes: Value =
                 serde_saphyr::from_str(&text).map_err(|error| bad_template(&error))?;
             let is_known = |key: &String| key == "metadata" || key == "spec";
-            if !changes
-                .as_object()
-                .is_some_and(|keys| keys.keys().all(is_known))
-            {
-                return Err(bad_template(
-                    &"its top-level keys can only be `metadata` and `spec`",
-                ));
+            if !changes.as_object().is_some_and(|keys| keys.keys().all(is_known)) {
+                return Err(bad_template(&"its top-level keys can only be `metadata` and `spec`"));
             }
             merge(&mut template, changes);
         }
@@ -86,9 +81,7 @@ fn merge(base: &mut Value, changes: Value) {
         }
         (Value::Array(base), Value::Array(changes)) => {
             base.resize(base.len().max(changes.len()), Value::Null);
-            base.iter_mut()
-                .zip(changes)
-                .for_each(|(base, change)| merge(base, change));
+            base.iter_mut().zip(changes).for_each(|(base, change)| merge(base, change));
         }
         (base, change) => *base = change,
     }

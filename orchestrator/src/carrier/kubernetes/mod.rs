@@ -55,27 +55,15 @@ impl Pods {
         payload: Payload,
         count: usize,
     ) -> Result<Self, String> {
-        let image = options
-            .carrier_image
-            .clone()
-            .unwrap_or_else(|| payload.image_name());
+        let image = options.carrier_image.clone().unwrap_or_else(|| payload.image_name());
         let manifest = Manifest::new(image, count, options.pod_template.as_deref())?;
         let (returns, offers) = mpsc::unbounded_channel();
-        let mut supervisor = Supervisor::new(
-            client(options).await?,
-            manifest,
-            payload.build,
-            returns.clone(),
-        );
+        let mut supervisor =
+            Supervisor::new(client(options).await?, manifest, payload.build, returns.clone());
         supervisor.submit().await?;
         let stop = CancellationToken::new();
         let supervisor = Mutex::new(tokio::spawn(supervisor.run(stop.clone())));
-        Ok(Self {
-            offers: Mutex::new(offers),
-            returns,
-            stop,
-            supervisor,
-        })
+        Ok(Self { offers: Mutex::new(offers), returns, stop, supervisor })
     }
 }
 
@@ -87,12 +75,11 @@ async fn client(options: &Options) -> Result<Client, String> {
     };
     let mut config = match options.kube_context.clone() {
         None => Config::infer().await.map_err(|error| unusable(&error))?,
-        context => Config::from_kubeconfig(&KubeConfigOptions {
-            context,
-            ..KubeConfigOptions::default()
-        })
-        .await
-        .map_err(|error| unusable(&error))?,
+        context => {
+            Config::from_kubeconfig(&KubeConfigOptions { context, ..KubeConfigOptions::default() })
+                .await
+                .map_err(|error| unusable(&error))?
+        }
     };
     if let Some(namespace) = &options.kube_namespace {
         config.default_namespace.clone_from(namespace);

@@ -66,13 +66,9 @@ impl Supervisor {
     }
 
     pub async fn submit(&mut self) -> Result<(), String> {
-        let created = ask(self
-            .jobs()
-            .create(&PostParams::default(), &self.manifest.job))
-        .await;
-        self.job = created
-            .map_err(|error| format!("cannot create a Job: {error}\n{ACCESS}"))?
-            .name_any();
+        let created = ask(self.jobs().create(&PostParams::default(), &self.manifest.job)).await;
+        self.job =
+            created.map_err(|error| format!("cannot create a Job: {error}\n{ACCESS}"))?.name_any();
         self.submitted += 1;
         Ok(())
     }
@@ -102,10 +98,7 @@ impl Supervisor {
                 had_a_pod = Instant::now();
             }
             if had_a_pod.elapsed() > WITHOUT_A_POD {
-                return Err(format!(
-                    "no pod ran for {WITHOUT_A_POD:?}: {}",
-                    self.last_trouble
-                ));
+                return Err(format!("no pod ran for {WITHOUT_A_POD:?}: {}", self.last_trouble));
             }
             tokio::time::sleep(POLL_EVERY).await;
         }
@@ -119,10 +112,7 @@ impl Supervisor {
             }
         }
         let is_running = |pod: &&Pod| {
-            pod.status
-                .as_ref()
-                .and_then(|status| status.phase.as_deref())
-                == Some("Running")
+            pod.status.as_ref().and_then(|status| status.phase.as_deref()) == Some("Running")
         };
         for name in pods.iter().filter(is_running).map(ResourceExt::name_any) {
             if self.greeted.insert(name.clone()) {
@@ -143,9 +133,8 @@ impl Supervisor {
         if let Some(reason) = self.refusals.get(SETBACKS - 1) {
             return Err(reason.clone());
         }
-        let containers = pods
-            .iter()
-            .filter_map(|pod| pod.status.as_ref()?.container_statuses.as_ref()?.first());
+        let containers =
+            pods.iter().filter_map(|pod| pod.status.as_ref()?.container_statuses.as_ref()?.first());
         let mut waiting = containers
             .filter_map(|status| status.state.as_ref()?.waiting.as_ref()?.reason.as_deref());
         if waiting.any(|reason| IMAGE_TROUBLE.contains(&reason)) {
@@ -177,15 +166,10 @@ impl Supervisor {
     /// Of the Job or its pods. Reading events is a permission that the caller may lack.
     async fn latest_warning(&self) -> Option<String> {
         let events: Api<Event> = Api::default_namespaced(self.client.clone());
-        let warnings = ask(events.list(&ListParams::default().fields("type=Warning")))
-            .await
-            .ok()?;
+        let warnings =
+            ask(events.list(&ListParams::default().fields("type=Warning"))).await.ok()?;
         let is_ours = |event: &Event| {
-            event
-                .involved_object
-                .name
-                .as_ref()
-                .is_some_and(|name| name.starts_with(&self.job))
+            event.involved_object.name.as_ref().is_some_and(|name| name.starts_with(&self.job))
         };
         warnings.into_iter().rfind(is_ours)?.message
     }
@@ -195,13 +179,8 @@ impl Supervisor {
             return false;
         };
         job.is_none_or(|job| {
-            let conditions = job
-                .status
-                .and_then(|status| status.conditions)
-                .unwrap_or_default();
-            conditions
-                .iter()
-                .any(|condition| ["Complete", "Failed"].contains(&&*condition.type_))
+            let conditions = job.status.and_then(|status| status.conditions).unwrap_or_default();
+            conditions.iter().any(|condition| ["Complete", "Failed"].contains(&&*condition.type_))
         })
     }
 
@@ -224,9 +203,7 @@ const ACCESS: &str = "backlot needs to reach the cluster, to create, get and del
 
 async fn open(pods: &Api<Pod>, name: &str, build: &str) -> Result<Link, String> {
     let streams = AttachParams::default().container(CONTAINER).stdin(true);
-    let streams = streams
-        .max_stdin_buf_size(PIPE_BYTES)
-        .max_stdout_buf_size(PIPE_BYTES);
+    let streams = streams.max_stdin_buf_size(PIPE_BYTES).max_stdout_buf_size(PIPE_BYTES);
     let command = [EXECUTABLE.to_owned(), Role::Relay.argument()];
     let process = ask(pods.exec(name, command, &streams)).await;
     let mut process =
@@ -240,9 +217,7 @@ async fn open(pods: &Api<Pod>, name: &str, build: &str) -> Result<Link, String> 
         patience: SILENCE,
         remove: Box::pin(async move { drop(process) }),
     };
-    Link::open(channel, build)
-        .await
-        .map_err(|unfit| unfit.reason)
+    Link::open(channel, build).await.map_err(|unfit| unfit.reason)
 }
 
 async fn ask<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, String> {

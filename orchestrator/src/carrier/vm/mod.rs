@@ -35,12 +35,7 @@ pub struct Options {
     #[arg(long, value_name = "DIR", env = "BACKLOT_VM_MODULES")]
     vm_modules: Option<PathBuf>,
     /// Memory for each VM, which also holds everything that a scenario writes
-    #[arg(
-        long,
-        value_name = "MIB",
-        env = "BACKLOT_VM_MEMORY",
-        default_value_t = 2048
-    )]
+    #[arg(long, value_name = "MIB", env = "BACKLOT_VM_MEMORY", default_value_t = 2048)]
     #[arg(value_parser = clap::value_parser!(u32).range(512..))]
     vm_memory: u32,
     /// The emulator [default: qemu-system-ARCH on PATH]
@@ -74,11 +69,7 @@ impl Machines {
             "-initrd".into(),
             initramfs.into(),
         ]);
-        Ok(Self {
-            qemu,
-            arguments,
-            build: payload.build,
-        })
+        Ok(Self { qemu, arguments, build: payload.build })
     }
 
     fn start(&self) -> std::io::Result<Channel> {
@@ -94,11 +85,7 @@ impl Machines {
             .process_group(0)
             .kill_on_drop(true)
             .spawn()?;
-        let streams = child
-            .stdin
-            .take()
-            .zip(child.stdout.take())
-            .zip(child.stderr.take());
+        let streams = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((input, output), console) = streams.ok_or(std::io::ErrorKind::BrokenPipe)?;
         Ok(Channel {
             input: Box::pin(input),
@@ -113,12 +100,8 @@ impl Machines {
 impl Carrier for Machines {
     fn acquire(&self) -> BoxFuture<'_, Result<Link, String>> {
         Box::pin(async {
-            let channel = self
-                .start()
-                .map_err(|error| format!("cannot start QEMU: {error}"))?;
-            Link::open(channel, &self.build)
-                .await
-                .map_err(|unfit| unfit.reason)
+            let channel = self.start().map_err(|error| format!("cannot start QEMU: {error}"))?;
+            Link::open(channel, &self.build).await.map_err(|unfit| unfit.reason)
         })
     }
 
@@ -130,15 +113,9 @@ impl Carrier for Machines {
 /// Some hosts have `/dev/kvm` on a processor that cannot run a guest.
 fn kvm_works() -> bool {
     let cpu = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let has_extension = cpu
-        .split_whitespace()
-        .any(|flag| flag == "vmx" || flag == "svm");
+    let has_extension = cpu.split_whitespace().any(|flag| flag == "vmx" || flag == "svm");
     (has_extension || !cfg!(target_arch = "x86_64"))
-        && OpenOptions::new()
-            .read(true)
-            .write(true)
-            .open("/dev/kvm")
-            .is_ok()
+        && OpenOptions::new().read(true).write(true).open("/dev/kvm").is_ok()
 }
 
 fn machine(has_kvm: bool, memory_mib: u32) -> Result<Vec<OsString>, String> {
@@ -167,9 +144,5 @@ fn machine(has_kvm: bool, memory_mib: u32) -> Result<Vec<OsString>, String> {
          rdinit={EXECUTABLE} -- {}",
         Role::Machine.argument()
     );
-    Ok(words
-        .split_whitespace()
-        .chain([&*command_line])
-        .map(OsString::from)
-        .collect())
+    Ok(words.split_whitespace().chain([&*command_line]).map(OsString::from).collect())
 }

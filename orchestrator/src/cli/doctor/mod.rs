@@ -29,9 +29,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
         return print(namespaces::apparmor_profile()?);
     }
     block_on(async {
-        let backend = Backend::connect(&args.carrier, 1)
-            .await
-            .map_err(Failure::engine)?;
+        let backend = Backend::connect(&args.carrier, 1).await.map_err(Failure::engine)?;
         let is_native = args.carrier.rerun_flag().is_none();
         let exit = examine(&backend, is_native).await;
         backend.shut_down().await;
@@ -49,14 +47,8 @@ async fn examine(backend: &Backend, is_native: bool) -> Result<Exit, Failure> {
     ))?;
     let mut worst = None;
     for trial in &TRIALS {
-        if let Some(tool) = trial
-            .tool
-            .filter(|tool| backlot_images::find_program(tool).is_none())
-        {
-            print(format!(
-                "  skip  {}: `{tool}` is not installed to try it with\n",
-                trial.what
-            ))?;
+        if let Some(tool) = trial.tool.filter(|tool| backlot_images::find_program(tool).is_none()) {
+            print(format!("  skip  {}: `{tool}` is not installed to try it with\n", trial.what))?;
             continue;
         }
         let verdict = attempt(trial, backend, &interrupt).await?;
@@ -77,10 +69,9 @@ async fn examine(backend: &Backend, is_native: bool) -> Result<Exit, Failure> {
             "backlot works here, except for scenarios that need what is marked `no`.",
             Exit::Passed,
         ),
-        Some(Need::Most | Need::Everything) => (
-            "backlot cannot run scenarios here until that is fixed.",
-            Exit::Engine,
-        ),
+        Some(Need::Most | Need::Everything) => {
+            ("backlot cannot run scenarios here until that is fixed.", Exit::Engine)
+        }
     };
     print(format!("\n{conclusion}\n"))?;
     Ok(exit)
@@ -92,47 +83,23 @@ async fn attempt(
     interrupt: &Interrupt,
 ) -> Result<Verdict, Failure> {
     let turn = Turn {
-        scenario: Arc::new(Scenario::from_text(
-            "doctor",
-            trial.scenario,
-            Path::new("/"),
-        )?),
-        options: Options {
-            run_id: new_run_id(),
-            ..Options::default()
-        },
+        scenario: Arc::new(Scenario::from_text("doctor", trial.scenario, Path::new("/"))?),
+        options: Options { run_id: new_run_id(), ..Options::default() },
     };
-    Ok(backend
-        .clone()
-        .run(turn, interrupt.token.clone())
-        .await
-        .verdict)
+    Ok(backend.clone().run(turn, interrupt.token.clone()).await.verdict)
 }
 
 fn describe(trial: &Trial, verdict: &Verdict, is_native: bool) -> String {
     if verdict.status == Status::Passed {
         return format!("  ok    {}\n", trial.what);
     }
-    let mark = if trial.need == Need::Some {
-        "no  "
-    } else {
-        "FAIL"
-    };
-    let cause = verdict
-        .reason
-        .as_ref()
-        .or(verdict.findings.first().map(|finding| &finding.message));
-    let mut lines: Vec<_> = cause
-        .into_iter()
-        .flat_map(|cause| cause.lines())
-        .map(str::to_owned)
-        .collect();
+    let mark = if trial.need == Need::Some { "no  " } else { "FAIL" };
+    let cause =
+        verdict.reason.as_ref().or(verdict.findings.first().map(|finding| &finding.message));
+    let mut lines: Vec<_> =
+        cause.into_iter().flat_map(|cause| cause.lines()).map(str::to_owned).collect();
     // This machine's settings say nothing about a carrier's.
-    let fixes = if is_native {
-        (trial.fixes)()
-    } else {
-        Vec::new()
-    };
+    let fixes = if is_native { (trial.fixes)() } else { Vec::new() };
     if !fixes.is_empty() {
         // The engine's own remedy lists every cause, where these are the ones found here.
         lines.retain(|line| !line.starts_with("remedy:"));

@@ -17,18 +17,12 @@ fn obstacles_in(read: impl Fn(&str) -> String) -> Vec<String> {
     let is =
         |setting: &str, value| read(&format!("sys/{}", setting.replace('.', "/"))).trim() == value;
     let release = read("sys/kernel/osrelease");
-    let version: Vec<u32> = release
-        .split('.')
-        .take(2)
-        .map_while(|part| part.parse().ok())
-        .collect();
-    let is_filtered = read("self/status")
-        .lines()
-        .any(|line| line.split_whitespace().eq(["Seccomp:", "2"]));
-    let is_masked = read("self/mounts")
-        .lines()
-        .filter_map(|line| line.split(' ').nth(1))
-        .any(|point| {
+    let version: Vec<u32> =
+        release.split('.').take(2).map_while(|part| part.parse().ok()).collect();
+    let is_filtered =
+        read("self/status").lines().any(|line| line.split_whitespace().eq(["Seccomp:", "2"]));
+    let is_masked =
+        read("self/mounts").lines().filter_map(|line| line.split(' ').nth(1)).any(|point| {
             // The kernel permits this one, which is mounted on an empty folder.
             point.starts_with("/proc/") && point != "/proc/sys/fs/binfmt_misc"
         });
@@ -103,11 +97,7 @@ mod tests {
 
     fn fixes(files: &[(&str, &str)]) -> Vec<String> {
         obstacles_in(|name| {
-            files
-                .iter()
-                .filter(|(file, _)| *file == name)
-                .map(|(_, text)| *text)
-                .collect()
+            files.iter().filter(|(file, _)| *file == name).map(|(_, text)| *text).collect()
         })
     }
 
@@ -115,32 +105,13 @@ mod tests {
     fn each_obstacle_gets_its_own_fix() {
         for (file, text, fix) in [
             ("sys/kernel/osrelease", "5.4.0-42-generic\n", "older than"),
-            (
-                "sys/kernel/unprivileged_userns_clone",
-                "0\n",
-                "userns_clone=1",
-            ),
-            (
-                "sys/kernel/apparmor_restrict_unprivileged_userns",
-                "1\n",
-                "--apparmor-profile",
-            ),
-            (
-                "self/status",
-                "Name:\tsh\nSeccomp:\t2\n",
-                "seccomp=unconfined",
-            ),
-            (
-                "self/mounts",
-                "tmpfs /proc/kcore tmpfs rw 0 0\n",
-                "systempaths=unconfined",
-            ),
+            ("sys/kernel/unprivileged_userns_clone", "0\n", "userns_clone=1"),
+            ("sys/kernel/apparmor_restrict_unprivileged_userns", "1\n", "--apparmor-profile"),
+            ("self/status", "Name:\tsh\nSeccomp:\t2\n", "seccomp=unconfined"),
+            ("self/mounts", "tmpfs /proc/kcore tmpfs rw 0 0\n", "systempaths=unconfined"),
         ] {
             let found = fixes(&[(file, text)]);
-            assert!(
-                found.len() == 1 && found[0].contains(fix),
-                "{file}: {found:?}"
-            );
+            assert!(found.len() == 1 && found[0].contains(fix), "{file}: {found:?}");
         }
     }
 

@@ -21,13 +21,8 @@ pub struct Trial {
     pub scenario: &'static str,
 }
 
-const OPTIONAL: Trial = Trial {
-    what: "",
-    need: Need::Some,
-    tool: None,
-    fixes: Vec::new,
-    scenario: "",
-};
+const OPTIONAL: Trial =
+    Trial { what: "", need: Need::Some, tool: None, fixes: Vec::new, scenario: "" };
 
 pub const TRIALS: [Trial; 8] = [
     Trial {

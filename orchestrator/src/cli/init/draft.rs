@@ -28,14 +28,9 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(args: &'a Args) -> Self {
-        let program = args
-            .command
-            .first()
-            .and_then(|program| Path::new(program).file_name());
-        let preset = PRESETS
-            .iter()
-            .map(|(name, _)| *name)
-            .find(|name| program == Some(name.as_ref()));
+        let program = args.command.first().and_then(|program| Path::new(program).file_name());
+        let preset =
+            PRESETS.iter().map(|(name, _)| *name).find(|name| program == Some(name.as_ref()));
         Self { args, preset }
     }
 
@@ -55,14 +50,9 @@ impl<'a> Draft<'a> {
         let (kept, dropped): (Vec<_>, Vec<_>) =
             vendors().partition(|vendor| idle == Idle::Kept || seen.calls.contains_key(*vendor));
         text.extend(
-            kept.iter()
-                .map(|vendor| vendor_table(vendor, seen.calls.get(*vendor).copied())),
+            kept.iter().map(|vendor| vendor_table(vendor, seen.calls.get(*vendor).copied())),
         );
-        text.extend(
-            seen.hosts
-                .iter()
-                .map(|(host, routes)| host_table(host, routes)),
-        );
+        text.extend(seen.hosts.iter().map(|(host, routes)| host_table(host, routes)));
 
         text += &self.run_step();
         if let Some(exit) = &seen.exit {
@@ -76,21 +66,11 @@ impl<'a> Draft<'a> {
         }
 
         let is_moot = |finding: &Finding| {
-            dropped
-                .iter()
-                .any(|name| finding.message.contains(&format!("credential `{name}`")))
+            dropped.iter().any(|name| finding.message.contains(&format!("credential `{name}`")))
         };
-        let rules = seen
-            .findings
-            .iter()
-            .filter(|finding| !is_moot(finding))
-            .map(rule);
+        let rules = seen.findings.iter().filter(|finding| !is_moot(finding)).map(rule);
         let rules: IndexMap<_, _> = rules.collect();
-        text.extend(
-            rules
-                .iter()
-                .map(|(rule, comment)| format!("\n# {comment}\n{rule}")),
-        );
+        text.extend(rules.iter().map(|(rule, comment)| format!("\n# {comment}\n{rule}")));
         if let Some(fake) = seen.calls.keys().next() {
             text += &format!(
                 "\n# Next, break something. Or let `backlot sweep` try every fault.\n\
@@ -102,12 +82,7 @@ impl<'a> Draft<'a> {
 
     /// All that comes before the fakes.
     fn head(&self, timeout_seconds: u64) -> String {
-        let Args {
-            command,
-            program,
-            env,
-            ..
-        } = self.args;
+        let Args { command, program, env, .. } = self.args;
         let words = shlex::try_join(command.iter().map(String::as_str)).unwrap_or_default();
         let mut text = format!("description = {}\n", string(&format!("Runs {words:.100}")));
         if timeout_seconds != 60 {
@@ -126,9 +101,7 @@ impl<'a> Draft<'a> {
             text += &format!("forward_env = {}\n", list(forwarded));
         }
         let set = set.iter().filter_map(|setting| setting.split_once('='));
-        let set: toml::Table = set
-            .map(|(name, value)| (name.to_owned(), string(value)))
-            .collect();
+        let set: toml::Table = set.map(|(name, value)| (name.to_owned(), string(value))).collect();
         if !set.is_empty() {
             text += &format!("\n[env]\n{set}");
         }
@@ -141,10 +114,7 @@ impl<'a> Draft<'a> {
 }
 
 fn vendors() -> impl Iterator<Item = &'static str> {
-    Kind::ALL
-        .into_iter()
-        .filter(|kind| kind.is_vendor())
-        .map(Kind::name)
+    Kind::ALL.into_iter().filter(|kind| kind.is_vendor()).map(Kind::name)
 }
 
 fn vendor_table(vendor: &str, calls: Option<usize>) -> String {
@@ -176,26 +146,14 @@ fn rule(finding: &Finding) -> (String, String) {
     let kind = finding.kind.as_str();
     let matches = literal(&format!("^{}$", regex::escape(&finding.subject)));
     let mut keys = toml! { kind = kind };
-    keys.extend(
-        finding
-            .check
-            .clone()
-            .map(|check| ("check".to_owned(), check.into())),
-    );
+    keys.extend(finding.check.clone().map(|check| ("check".to_owned(), check.into())));
     let (list, advice, matches) = match finding.kind {
         FindingKind::Egress => ("allow", "Nothing answers there.", matches),
-        _ => (
-            "known",
-            "Remove this once that is mended.",
-            any_numbers(&matches),
-        ),
+        _ => ("known", "Remove this once that is mended.", any_numbers(&matches)),
     };
     keys.insert("matches".to_owned(), matches.into());
     let message = finding.message.lines().next().unwrap_or_default();
-    let comment = format!(
-        "Seen: {:.200}. {advice}",
-        message.replace(char::is_control, " ")
-    );
+    let comment = format!("Seen: {:.200}. {advice}", message.replace(char::is_control, " "));
     (format!("[[{list}]]\n{keys}"), comment)
 }
 

@@ -48,10 +48,7 @@ fn plain_name(name: &str) -> Result<String, &'static str> {
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
-    let file = format!(
-        "{}{SUFFIX}",
-        args.name.clone().unwrap_or_else(|| name_of(&args.command))
-    );
+    let file = format!("{}{SUFFIX}", args.name.clone().unwrap_or_else(|| name_of(&args.command)));
     if !args.force && Path::new(&file).exists() {
         return Err(exists(&file));
     }
@@ -65,16 +62,10 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     write(&file, &text, args.force)?;
 
     let mut report = format!("wrote {file}\n");
-    report.extend(
-        seen.summary()
-            .iter()
-            .map(|line| format!("  {}\n", text::line(line))),
-    );
+    report.extend(seen.summary().iter().map(|line| format!("  {}\n", text::line(line))));
     let quoted = shlex::try_quote(&file).unwrap_or_default();
     if passes(&confirmation) {
-        return print(format!(
-            "{report}It passes as it is: backlot run {quoted}\n"
-        ));
+        return print(format!("{report}It passes as it is: backlot run {quoted}\n"));
     }
     print(format!(
         "{report}A second run went differently, so it needs editing: backlot run {quoted}\n"
@@ -108,24 +99,16 @@ async fn attempt(file: &str, text: &str, interrupt: &Interrupt) -> Result<Record
         .map_err(|error| Failure::usage(format!("cannot find the current folder: {error}")))?;
     let turn = Turn {
         scenario: Arc::new(Scenario::from_text(file, text, &folder)?),
-        options: Options {
-            run_id: new_run_id(),
-            seed: random_seed(),
-            ..Options::default()
-        },
+        options: Options { run_id: new_run_id(), seed: random_seed(), ..Options::default() },
     };
     let record = run_natively(turn, interrupt.token.clone()).await;
     let reason = record.verdict.reason.as_deref().unwrap_or_default();
     match (interrupt.signal(), record.verdict.status) {
-        (Some(signal), _) => Err(Failure::rendered(
-            Exit::Signal(signal),
-            "interrupted; nothing was written",
-        )),
+        (Some(signal), _) => {
+            Err(Failure::rendered(Exit::Signal(signal), "interrupted; nothing was written"))
+        }
         (_, Status::Error) => Err(Failure::engine(reason)),
-        (_, Status::NotRun) => Err(Failure::rendered(
-            Exit::NotRun,
-            format!("not run: {reason}"),
-        )),
+        (_, Status::NotRun) => Err(Failure::rendered(Exit::NotRun, format!("not run: {reason}"))),
         _ => Ok(record),
     }
 }
@@ -139,10 +122,7 @@ fn refuse_unfinished(record: &Record, seen: &Seen) -> Result<(), Failure> {
     let mut findings = record.verdict.findings.iter();
     let Some(finding) = findings.find(|finding| {
         finding.disposition == Disposition::Failed
-            && matches!(
-                finding.kind,
-                FindingKind::Step | FindingKind::Timeout | FindingKind::Limit
-            )
+            && matches!(finding.kind, FindingKind::Step | FindingKind::Timeout | FindingKind::Limit)
     }) else {
         return Ok(());
     };
@@ -152,10 +132,7 @@ fn refuse_unfinished(record: &Record, seen: &Seen) -> Result<(), Failure> {
         }
         _ => "help: `backlot exec -- COMMAND` shows all that it prints",
     };
-    let lines = finding
-        .message
-        .lines()
-        .chain(seen.last_words.iter().map(String::as_str));
+    let lines = finding.message.lines().chain(seen.last_words.iter().map(String::as_str));
     let lines: Vec<_> = lines.map(text::line).collect();
     let message = format!("error: nothing was written: {}\n{help}", lines.join("\n  "));
     Err(Failure::rendered(Exit::Failed, message))
@@ -163,34 +140,22 @@ fn refuse_unfinished(record: &Record, seen: &Seen) -> Result<(), Failure> {
 
 /// The script among the arguments, or else the program.
 fn name_of(command: &[String]) -> String {
-    let script = command
-        .iter()
-        .skip(1)
-        .find(|word| Path::new(word).is_file());
-    let stem = script
-        .or(command.first())
-        .and_then(|word| Path::new(word).file_stem()?.to_str());
-    stem.and_then(|stem| plain_name(stem).ok())
-        .unwrap_or_else(|| "first".to_owned())
+    let script = command.iter().skip(1).find(|word| Path::new(word).is_file());
+    let stem = script.or(command.first()).and_then(|word| Path::new(word).file_stem()?.to_str());
+    stem.and_then(|stem| plain_name(stem).ok()).unwrap_or_else(|| "first".to_owned())
 }
 
 fn write(file: &str, text: &str, force: bool) -> Result<(), Failure> {
-    let opened = OpenOptions::new()
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .create_new(!force)
-        .open(file);
-    opened
-        .and_then(|mut opened| opened.write_all(text.as_bytes()))
-        .map_err(|error| match error.kind() {
+    let opened =
+        OpenOptions::new().write(true).create(true).truncate(true).create_new(!force).open(file);
+    opened.and_then(|mut opened| opened.write_all(text.as_bytes())).map_err(|error| {
+        match error.kind() {
             ErrorKind::AlreadyExists => exists(file),
             _ => Failure::engine(format!("cannot write {file}: {error}")),
-        })
+        }
+    })
 }
 
 fn exists(file: &str) -> Failure {
-    Failure::usage(format!(
-        "{file} exists; choose another `--name`, or replace it with `--force`"
-    ))
+    Failure::usage(format!("{file} exists; choose another `--name`, or replace it with `--force`"))
 }

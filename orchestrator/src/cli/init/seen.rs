@@ -32,10 +32,8 @@ pub struct Seen {
 impl Seen {
     pub fn in_record(record: &Record) -> Self {
         let verdict = &record.verdict;
-        let failed = verdict
-            .findings
-            .iter()
-            .filter(|finding| finding.disposition == Disposition::Failed);
+        let failed =
+            verdict.findings.iter().filter(|finding| finding.disposition == Disposition::Failed);
         let exit = verdict.steps.first().and_then(|step| match step.exit.exit {
             Some(code) => (code != 0).then(|| code.into()),
             None => step.exit.signal.clone().map(toml::Value::from),
@@ -49,9 +47,7 @@ impl Seen {
         for entry in &record.journal {
             seen.note(&entry.event);
         }
-        let Self {
-            hosts, findings, ..
-        } = &mut seen;
+        let Self { hosts, findings, .. } = &mut seen;
         findings.retain(|finding| {
             finding.kind != FindingKind::Egress || !hosts.contains_key(&finding.subject)
         });
@@ -74,18 +70,11 @@ impl Seen {
                 }
                 None => {}
             },
-            Event::Run(RunEvent::Output {
-                stream: Stream::Stdout,
-                text,
-                ..
-            }) => self.printed_reply = text.contains(REPLY),
+            Event::Run(RunEvent::Output { stream: Stream::Stdout, text, .. }) => {
+                self.printed_reply = text.contains(REPLY)
+            }
             Event::Run(RunEvent::Output { text, .. }) => {
-                self.last_words = text
-                    .lines()
-                    .rev()
-                    .take(LAST_LINES)
-                    .map(str::to_owned)
-                    .collect();
+                self.last_words = text.lines().rev().take(LAST_LINES).map(str::to_owned).collect();
                 self.last_words.reverse();
             }
             _ => {}
@@ -108,11 +97,7 @@ impl Seen {
             .keys()
             .map(|host| format!("it asked {host}, which answers 404 until you fill in its routes"));
         let findings = self.findings.iter().map(|finding| {
-            format!(
-                "{}: {}",
-                finding.kind,
-                finding.message.lines().next().unwrap_or_default()
-            )
+            format!("{}: {}", finding.kind, finding.message.lines().next().unwrap_or_default())
         });
         let mut lines: Vec<_> = calls.chain(hosts).chain(findings).collect();
         if let Some(exit) = &self.exit {

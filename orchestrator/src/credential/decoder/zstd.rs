@@ -18,19 +18,14 @@ pub(super) fn header(data: &[u8]) -> Option<Header> {
         return Some(Header::Invalid);
     }
     let single = usize::from(descriptor & SINGLE_SEGMENT != 0);
-    Some(Header::Len(
-        5 + (1 - single) + [single, 2, 4, 8][usize::from(descriptor >> 6)],
-    ))
+    Some(Header::Len(5 + (1 - single) + [single, 2, 4, 8][usize::from(descriptor >> 6)]))
 }
 
 /// The power of two that holds the frame's window.
 fn window_log(header: &[u8]) -> u32 {
     match header {
         [_, _, _, _, descriptor, size @ ..] if descriptor & SINGLE_SEGMENT != 0 => {
-            let size = size
-                .iter()
-                .rev()
-                .fold(0, |sum, &byte| sum << 8 | u64::from(byte));
+            let size = size.iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte));
             u64::BITS - size.leading_zeros()
         }
         [_, _, _, _, _, window, ..] => 10 + u32::from(window >> 3) + u32::from(window & 7 != 0),
@@ -106,9 +101,8 @@ impl Zstd {
 
     /// Returns whether the block was valid.
     fn decode_block(&mut self, sink: &mut Sink) -> Result<bool, &'static str> {
-        let decoded = self
-            .frame
-            .decode_blocks(&self.block[..], BlockDecodingStrategy::UptoBlocks(1));
+        let decoded =
+            self.frame.decode_blocks(&self.block[..], BlockDecodingStrategy::UptoBlocks(1));
         self.block.clear();
         if let Some(output) = self.frame.collect().filter(|output| !output.is_empty()) {
             self.has_forgotten = true;

@@ -25,9 +25,7 @@ fn database(path: &Path, journal: &str, table: &str, lead: usize) -> Connection 
     );
     connection.execute_batch(&setup).unwrap();
     let value = format!("{}{KEY}{}", ".".repeat(lead), ".".repeat(1500 - lead));
-    connection
-        .execute("INSERT INTO t VALUES (?)", [value])
-        .unwrap();
+    connection.execute("INSERT INTO t VALUES (?)", [value]).unwrap();
     connection
 }
 
@@ -61,15 +59,9 @@ fn a_masked_database_still_opens() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("db");
     drop(database(&path, "DELETE", "t(v)", 500));
-    fs::write(
-        &path,
-        Masker { secrets: secrets() }.file(fs::read(&path).unwrap()),
-    )
-    .unwrap();
-    let value: String = Connection::open(path)
-        .unwrap()
-        .query_row("SELECT v FROM t", [], |row| row.get(0))
-        .unwrap();
+    fs::write(&path, Masker { secrets: secrets() }.file(fs::read(&path).unwrap())).unwrap();
+    let value: String =
+        Connection::open(path).unwrap().query_row("SELECT v FROM t", [], |row| row.get(0)).unwrap();
     assert!(value.contains(".[credential:key]**"), "{value}");
 }
 
@@ -87,12 +79,7 @@ fn running_out_of_time_is_not_called_clean() {
     let file = tempfile::tempfile().unwrap();
     file.write_all_at(b"text", 0).unwrap();
     let late = Instant::now() - Duration::from_secs(1);
-    assert!(
-        FileScanner::new(&secrets(), late)
-            .scan(&file)
-            .incomplete
-            .is_some()
-    );
+    assert!(FileScanner::new(&secrets(), late).scan(&file).incomplete.is_some());
 }
 
 proptest! {

@@ -13,10 +13,7 @@ fn masker() -> Masker {
 }
 
 fn through(mut stream: MaskedStream, data: &[u8], size: usize) -> Vec<u8> {
-    let mut output: Vec<u8> = data
-        .chunks(size)
-        .flat_map(|chunk| stream.push(chunk))
-        .collect();
+    let mut output: Vec<u8> = data.chunks(size).flat_map(|chunk| stream.push(chunk)).collect();
     output.extend(stream.finish());
     output
 }
@@ -35,16 +32,9 @@ fn a_stream_is_masked_the_same_however_it_is_cut() {
     let masker = masker();
     for (_, text) in (0..3).flat_map(|lead| spellings(KEY, lead)) {
         let whole = masker.text(&text);
-        assert!(
-            whole.contains("[credential:key]") && whole.len() < 50,
-            "{whole}"
-        );
+        assert!(whole.contains("[credential:key]") && whole.len() < 50, "{whole}");
         for size in [1, 5, 33] {
-            assert_eq!(
-                through(masker.stream(), text.as_bytes(), size),
-                whole.as_bytes(),
-                "{text}"
-            );
+            assert_eq!(through(masker.stream(), text.as_bytes(), size), whole.as_bytes(), "{text}");
         }
     }
 }
@@ -58,10 +48,7 @@ fn a_compressed_part_that_holds_a_secret_is_withheld() {
             let masked = through(masker.stream(), &data, size);
             assert!(masker.secrets.scan(&masked).is_clean());
             let masked = String::from_utf8_lossy(&masked);
-            assert!(
-                masked.contains(&format!("[{encoding} data that holds key]")),
-                "{masked}"
-            );
+            assert!(masked.contains(&format!("[{encoding} data that holds key]")), "{masked}");
             assert!(
                 masked.starts_with("before ") && masked.ends_with(" after") && masked.len() < 150
             );
@@ -90,10 +77,7 @@ fn a_live_stream_shows_a_prompt_at_once_and_still_hides_a_typed_key() {
 fn offsets_can_be_kept() {
     let text = format!("<{KEY}>");
     let masked = through(masker().same_length_stream(), text.as_bytes(), 7);
-    assert_eq!(
-        masked,
-        format!("<{:*<1$}>", "[credential:key]", KEY.len()).as_bytes()
-    );
+    assert_eq!(masked, format!("<{:*<1$}>", "[credential:key]", KEY.len()).as_bytes());
 }
 
 #[test]
@@ -106,13 +90,7 @@ fn a_short_value_is_left_alone() {
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 enum Event {
-    Stdout {
-        text: String,
-        body: Bytes,
-        raw: Vec<u8>,
-        sizes: Vec<u32>,
-        map: BTreeMap<String, u8>,
-    },
+    Stdout { text: String, body: Bytes, raw: Vec<u8>, sizes: Vec<u32>, map: BTreeMap<String, u8> },
 }
 
 fn event(text: &str) -> Event {
@@ -129,10 +107,7 @@ fn event(text: &str) -> Event {
 fn strings_keys_and_bytes_of_a_value_are_masked() {
     let masked = masker().value(event(&format!("\"{KEY}\"\n"))).unwrap();
     assert_eq!(masked, event("\"[credential:key]\"\n"));
-    assert_eq!(
-        masker().value(KEY.as_bytes().to_vec()).unwrap(),
-        b"[credential:key]"
-    );
+    assert_eq!(masker().value(KEY.as_bytes().to_vec()).unwrap(), b"[credential:key]");
 }
 
 #[test]

@@ -46,19 +46,11 @@ fn zstd(data: &[u8]) -> Vec<u8> {
 /// `key` among text that makes compression worthwhile, so that it is not just stored.
 fn padded(key: &str) -> Vec<u8> {
     let filler = "the quick brown fox, ".repeat(40);
-    format!(
-        "{}{filler}{key}{filler}",
-        &key[..key.floor_char_boundary(key.len() / 2)]
-    )
-    .into_bytes()
+    format!("{}{filler}{key}{filler}", &key[..key.floor_char_boundary(key.len() / 2)]).into_bytes()
 }
 
 fn wrap(text: &str, width: usize, line_break: &str) -> String {
-    let lines: Vec<_> = text
-        .as_bytes()
-        .chunks(width)
-        .map(String::from_utf8_lossy)
-        .collect();
+    let lines: Vec<_> = text.as_bytes().chunks(width).map(String::from_utf8_lossy).collect();
     lines.join(line_break)
 }
 
@@ -67,10 +59,7 @@ fn url(text: &str) -> String {
 }
 
 fn json(text: &str) -> String {
-    serde_json::to_string(text)
-        .unwrap()
-        .replace('/', "\\/")
-        .replace('=', "\\u003d")
+    serde_json::to_string(text).unwrap().replace('/', "\\/").replace('=', "\\u003d")
 }
 
 /// Each uncompressed spelling of `key`, with `lead` other bytes before it.
@@ -80,23 +69,12 @@ fn spellings(key: &str, lead: usize) -> Vec<(Encoding, String)> {
     vec![
         (Encoding::Plain, text.clone()),
         (Encoding::UrlEncoded, url(&text)),
-        (
-            Encoding::UrlEncoded,
-            url(&text).replace("%2F", "/").replace("%2B", "%2b"),
-        ),
+        (Encoding::UrlEncoded, url(&text).replace("%2F", "/").replace("%2B", "%2b")),
         (Encoding::UrlEncoded, url(&url(&text))),
-        (
-            Encoding::UrlEncoded,
-            text.bytes().map(|byte| format!("%{byte:02X}")).collect(),
-        ),
+        (Encoding::UrlEncoded, text.bytes().map(|byte| format!("%{byte:02X}")).collect()),
         (Encoding::JsonEscaped, json(&text)),
         (Encoding::JsonEscaped, json(&json(&text))),
-        (
-            Encoding::JsonEscaped,
-            text.encode_utf16()
-                .map(|unit| format!("\\u{unit:04x}"))
-                .collect(),
-        ),
+        (Encoding::JsonEscaped, text.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect()),
         (Encoding::Hex, hex::encode(&text)),
         (Encoding::Hex, wrap(&hex::encode_upper(&text), 60, "\n")),
         (Encoding::Base64, URL_SAFE_NO_PAD.encode(&text)),
@@ -113,10 +91,7 @@ fn compressions(key: &str) -> Vec<(Encoding, Vec<u8>)> {
         (Encoding::Gzip, gzip(&text)),
         (Encoding::Zlib, zlib(&text)),
         (Encoding::Zstd, zstd(&text)),
-        (
-            Encoding::Gzip,
-            [gzip(b"an earlier member"), gzip(&text)].concat(),
-        ),
+        (Encoding::Gzip, [gzip(b"an earlier member"), gzip(&text)].concat()),
         (Encoding::Gzip, gzip(&zstd(&text))),
         (Encoding::Gzip, gzip(STANDARD.encode(&text).as_bytes())),
     ]

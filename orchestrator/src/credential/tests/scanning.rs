@@ -15,13 +15,7 @@ fn scan_in_chunks(secrets: &Secrets, data: &[u8], size: usize) -> Scan {
 }
 
 fn only(encoding: Encoding) -> Scan {
-    Scan {
-        found: vec![Found {
-            name: "key".into(),
-            encoding,
-        }],
-        incomplete: None,
-    }
+    Scan { found: vec![Found { name: "key".into(), encoding }], incomplete: None }
 }
 
 #[test]
@@ -45,10 +39,7 @@ fn a_match_is_found_across_the_border_of_two_large_chunks() {
     let secrets = secrets(KEY);
     let data = format!("{0}{KEY}{0}", " ".repeat(5000));
     for cut in 0..=KEY.len() {
-        assert_eq!(
-            scan_in_chunks(&secrets, data.as_bytes(), 5000 + cut),
-            only(Encoding::Plain)
-        );
+        assert_eq!(scan_in_chunks(&secrets, data.as_bytes(), 5000 + cut), only(Encoding::Plain));
     }
 }
 
@@ -66,11 +57,7 @@ fn compressed_parts_are_found_among_other_data() {
     for (encoding, compressed) in compressions(KEY) {
         let data = [b"header: x\r\n\r\n", &compressed[..], b"trailer"].concat();
         for size in [1, 2, 7, 14, usize::MAX] {
-            assert_eq!(
-                scan_in_chunks(&secrets, &data, size),
-                only(encoding),
-                "chunks of {size}"
-            );
+            assert_eq!(scan_in_chunks(&secrets, &data, size), only(encoding), "chunks of {size}");
         }
     }
 }
@@ -81,10 +68,7 @@ fn a_compressed_stream_that_was_cut_off_is_read_as_far_as_it_goes() {
     let noise: String = (0..300_000).map(|_| random.lowercase()).collect();
     let text = [padded(KEY), noise.into_bytes()].concat();
     for (encoding, data) in [(Encoding::Gzip, gzip(&text)), (Encoding::Zstd, zstd(&text))] {
-        assert_eq!(
-            secrets(KEY).scan(&data[..data.len() - 1000]),
-            only(encoding)
-        );
+        assert_eq!(secrets(KEY).scan(&data[..data.len() - 1000]), only(encoding));
     }
 }
 
@@ -100,14 +84,9 @@ fn bare_deflate_is_read_when_announced() {
 
 #[test]
 fn what_is_nested_too_deeply_is_not_called_clean() {
-    let nested = (0..8).fold(padded(KEY), |data, _| {
-        gzip(&[&data[..], &[0; 2000]].concat())
-    });
+    let nested = (0..8).fold(padded(KEY), |data, _| gzip(&[&data[..], &[0; 2000]].concat()));
     let scan = secrets(KEY).scan(&nested);
-    assert!(
-        scan.incomplete
-            .is_some_and(|reason| reason.contains("5 times"))
-    );
+    assert!(scan.incomplete.is_some_and(|reason| reason.contains("5 times")));
 }
 
 #[test]
@@ -115,16 +94,8 @@ fn a_dns_name_is_searched_without_case_or_dots() {
     let secrets = secrets(KEY);
     let labels = wrap(&hex::encode_upper(KEY), 63, ".");
     let name = format!("a.{labels}.example.com");
-    assert_eq!(
-        secrets.find_in_name(&name),
-        [(only(Encoding::Hex).found.remove(0), &*labels)]
-    );
-    assert_eq!(
-        secrets
-            .find_in_name(&wrap(&KEY.to_lowercase(), 30, "."))
-            .len(),
-        1
-    );
+    assert_eq!(secrets.find_in_name(&name), [(only(Encoding::Hex).found.remove(0), &*labels)]);
+    assert_eq!(secrets.find_in_name(&wrap(&KEY.to_lowercase(), 30, ".")).len(), 1);
     assert_eq!(secrets.find_in_name("sk-proj.example.com"), []);
 }
 

@@ -87,10 +87,7 @@ impl Tracer {
     /// Records that something which may hold a credential was not looked into.
     pub fn unscanned(&self, subject: &str, reason: &str) {
         if !self.is_idle() {
-            self.0
-                .ledger
-                .lock()
-                .unscanned(subject, reason, &self.0.journal);
+            self.0.ledger.lock().unscanned(subject, reason, &self.0.journal);
         }
     }
 
@@ -114,11 +111,7 @@ impl Tracer {
         }
         // It does not matter what is hidden in a place where everything may go.
         if let Some(reason) = &scan.incomplete
-            && self
-                .0
-                .policies
-                .iter()
-                .any(|(name, policy)| !verdict(name, policy).1)
+            && self.0.policies.iter().any(|(name, policy)| !verdict(name, policy).1)
         {
             self.unscanned(at.subject, reason);
         }

@@ -36,44 +36,27 @@ impl Tracer {
         if self.is_idle() {
             return;
         }
-        let (in_argv, in_environ) = (
-            self.0.secrets.scan(exec.argv),
-            self.0.secrets.scan(exec.environ),
-        );
+        let (in_argv, in_environ) =
+            (self.0.secrets.scan(exec.argv), self.0.secrets.scan(exec.environ));
         if in_argv.is_clean() && in_environ.is_clean() {
             return;
         }
         let words: Vec<_> = entries(exec.argv).map(String::from_utf8_lossy).collect();
         let command_line = words.join(" ");
-        let at = |detail| At {
-            subject: &command_line,
-            step: exec.step,
-            detail,
-        };
+        let at = |detail| At { subject: &command_line, step: exec.step, detail };
 
         if !in_argv.is_clean() {
             let placed = self.0.commands.lock().placed(exec, &in_argv);
-            self.judge(&in_argv, &at(None), |name, _| {
-                (Channel::Argv, placed.holds(name))
-            });
+            self.judge(&in_argv, &at(None), |name, _| (Channel::Argv, placed.holds(name)));
         }
         for found in in_environ.found {
             let holders =
                 entries(exec.environ).filter(|entry| self.0.secrets.scan(entry).holds(&found.name));
             let names = holders.filter_map(|entry| entry.split(|&byte| byte == b'=').next());
-            let names = names
-                .map(String::from_utf8_lossy)
-                .collect::<Vec<_>>()
-                .join(", ");
-            let at = At {
-                detail: Some(&names),
-                ..at(None)
-            };
+            let names = names.map(String::from_utf8_lossy).collect::<Vec<_>>().join(", ");
+            let at = At { detail: Some(&names), ..at(None) };
             self.judge(&found.into(), &at, |_, policy| {
-                (
-                    Channel::Environment,
-                    exec.is_own_process || policy.permits_program(&command_line),
-                )
+                (Channel::Environment, exec.is_own_process || policy.permits_program(&command_line))
             });
         }
     }
@@ -89,16 +72,11 @@ impl PlacedCommands {
             Some(own) if exec.generation == 1 && is_shell_script(&own.argv) => own.scan.clone(),
             _ => {
                 let wrapper = known.iter().find(|placed| placed.argv.ends_with(exec.argv));
-                return wrapper
-                    .map(|placed| placed.scan.clone())
-                    .unwrap_or_default();
+                return wrapper.map(|placed| placed.scan.clone()).unwrap_or_default();
             }
         };
         if known.len() < MAX_PLACED {
-            known.push(Placed {
-                argv: exec.argv.to_vec(),
-                scan: placed.clone(),
-            });
+            known.push(Placed { argv: exec.argv.to_vec(), scan: placed.clone() });
         }
         placed
     }
@@ -110,7 +88,5 @@ fn is_shell_script(argv: &[u8]) -> bool {
 }
 
 fn entries(list: &[u8]) -> impl Iterator<Item = &[u8]> {
-    list.strip_suffix(b"\0")
-        .unwrap_or(list)
-        .split(|&byte| byte == 0)
+    list.strip_suffix(b"\0").unwrap_or(list).split(|&byte| byte == 0)
 }

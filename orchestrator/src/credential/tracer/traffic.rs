@@ -8,15 +8,8 @@ use crate::credential::{Scan, Scanner, Secret};
 use crate::journal::credential::Channel;
 
 /// The content codings that the scanner can read.
-const READABLE_CODINGS: [&str; 7] = [
-    "",
-    "identity",
-    "aws-chunked",
-    "deflate",
-    "gzip",
-    "x-gzip",
-    "zstd",
-];
+const READABLE_CODINGS: [&str; 7] =
+    ["", "identity", "aws-chunked", "deflate", "gzip", "x-gzip", "zstd"];
 
 /// A program can make up new spellings without end.
 const MAX_MASKED: usize = 500;
@@ -55,11 +48,7 @@ impl Tracer {
         }
         for found in secrets.scan(&whole_head).found {
             let holds = |text: &[u8]| secrets.scan(text).holds(&found.name);
-            let detail = match head
-                .headers
-                .iter()
-                .find(|(_, value)| holds(value.as_bytes()))
-            {
+            let detail = match head.headers.iter().find(|(_, value)| holds(value.as_bytes())) {
                 Some((name, _)) => format!("the {name} header"),
                 None => "the URL".into(),
             };
@@ -72,9 +61,8 @@ impl Tracer {
 
     fn scan_body(&self, head: &Parts, body: &[u8]) -> Scan {
         let headers = head.headers.get_all(CONTENT_ENCODING).iter();
-        let codings: Vec<_> = headers
-            .map(|value| String::from_utf8_lossy(value.as_bytes()))
-            .collect();
+        let codings: Vec<_> =
+            headers.map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
         let codings = codings.join(",").to_ascii_lowercase();
         let mut scanner = self.scanner();
         // The standard asks for a zlib header, which some clients leave out.
@@ -83,10 +71,7 @@ impl Tracer {
         }
         scanner.feed(body);
         let mut scan = scanner.finish();
-        if !codings
-            .split(',')
-            .all(|coding| READABLE_CODINGS.contains(&coding.trim()))
-        {
+        if !codings.split(',').all(|coding| READABLE_CODINGS.contains(&coding.trim())) {
             scan.incomplete =
                 Some("a request's content-encoding is not gzip, deflate or zstd".into());
         }
@@ -99,17 +84,10 @@ impl Tracer {
             // Cut into labels or in another case, the value is new to the masker.
             for spelling in [spelling, &spelling.to_ascii_lowercase()] {
                 if self.0.journal.masker().secrets.len() < MAX_MASKED {
-                    self.0
-                        .journal
-                        .masker()
-                        .add(Secret::credential(&found.name, spelling));
+                    self.0.journal.masker().add(Secret::credential(&found.name, spelling));
                 }
             }
-            let at = At {
-                subject: name,
-                step: None,
-                detail: None,
-            };
+            let at = At { subject: name, step: None, detail: None };
             self.judge(&found.into(), &at, |_, _| (Channel::Dns, false));
         }
     }
@@ -120,12 +98,7 @@ impl Tracer {
     }
 
     pub fn watch(&self, place: Place) -> Watch {
-        Watch {
-            tracer: self.clone(),
-            place,
-            scanner: self.scanner(),
-            reported: Scan::default(),
-        }
+        Watch { tracer: self.clone(), place, scanner: self.scanner(), reported: Scan::default() }
     }
 
     fn judge_at(&self, place: &Place, scan: &Scan, detail: Option<&str>) {
@@ -135,20 +108,12 @@ impl Tracer {
             }
             Place::Output { step, name } => (name, Some(*step)),
         };
-        self.judge(
-            scan,
-            &At {
-                subject,
-                step,
-                detail,
-            },
-            |_, policy| match place {
-                Place::Host(host) => (Channel::Host, policy.permits_host(host)),
-                Place::Fake(name) => (Channel::Host, policy.permits_fake(name)),
-                Place::Cleartext(_) => (Channel::Cleartext, false),
-                Place::Output { .. } => (Channel::Output, false),
-            },
-        );
+        self.judge(scan, &At { subject, step, detail }, |_, policy| match place {
+            Place::Host(host) => (Channel::Host, policy.permits_host(host)),
+            Place::Fake(name) => (Channel::Host, policy.permits_fake(name)),
+            Place::Cleartext(_) => (Channel::Cleartext, false),
+            Place::Output { .. } => (Channel::Output, false),
+        });
     }
 }
 

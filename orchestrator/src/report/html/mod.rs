@@ -64,19 +64,10 @@ struct Details<'a> {
 pub(super) fn write(summary: &Summary, run: &Path, out: &mut impl Write) -> io::Result<()> {
     let mut anchors = HashMap::new();
     for (position, result) in summary.worst_first().enumerate() {
-        anchors
-            .entry(result.name.as_str())
-            .or_insert_with(|| anchor(result, position));
+        anchors.entry(result.name.as_str()).or_insert_with(|| anchor(result, position));
     }
     let script_digest = BASE64_STANDARD.encode(digest(&SHA256, SCRIPT.as_bytes()));
-    out.write_all(
-        render(&Head {
-            summary,
-            script_digest,
-            anchors,
-        })?
-        .as_bytes(),
-    )?;
+    out.write_all(render(&Head { summary, script_digest, anchors })?.as_bytes())?;
 
     let mut detail_bytes = 0;
     for (position, result) in summary.worst_first().enumerate() {
@@ -104,10 +95,7 @@ fn render(template: &impl Template) -> io::Result<String> {
 }
 
 fn anchor(result: &ScenarioResult, position: usize) -> String {
-    result
-        .folder
-        .as_ref()
-        .map_or_else(|| format!("n-{position}"), |folder| format!("s-{folder}"))
+    result.folder.as_ref().map_or_else(|| format!("n-{position}"), |folder| format!("s-{folder}"))
 }
 
 impl Head<'_> {
@@ -123,13 +111,7 @@ impl<'a> Details<'a> {
         findings.truncate(MOST_FINDINGS);
         let tree = Tree::new(journal);
         let timeline = Timeline::new(&result.verdict, journal, &tree);
-        Self {
-            result,
-            findings,
-            timeline,
-            tree,
-            private_files: private_files(result, journal),
-        }
+        Self { result, findings, timeline, tree, private_files: private_files(result, journal) }
     }
 
     fn findings_left_out(&self) -> usize {
@@ -139,12 +121,7 @@ impl<'a> Details<'a> {
 
 fn private_files(result: &ScenarioResult, journal: &[Entry]) -> Vec<String> {
     let output = journal.iter().filter_map(|entry| match entry.event {
-        Event::Run(RunEvent::Output {
-            step,
-            stream,
-            omitted_bytes: 1..,
-            ..
-        }) => Some(
+        Event::Run(RunEvent::Output { step, stream, omitted_bytes: 1.., .. }) => Some(
             artifacts::output_path(&result.verdict.steps, step, stream)
                 .to_string_lossy()
                 .into_owned(),
@@ -152,9 +129,7 @@ fn private_files(result: &ScenarioResult, journal: &[Entry]) -> Vec<String> {
         _ => None,
     });
 
-    output
-        .chain(har::has_traffic(journal).then(|| artifacts::HAR.to_owned()))
-        .collect()
+    output.chain(har::has_traffic(journal).then(|| artifacts::HAR.to_owned())).collect()
 }
 
 /// The line that stands alone, and the rest.

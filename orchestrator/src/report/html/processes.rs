@@ -40,14 +40,9 @@ impl Tree {
         let count = family.all.len();
         let order = family.in_tree_order(&family.worth_showing());
         let mut all: Vec<Option<Process>> = family.all.into_iter().map(Some).collect();
-        let processes: Vec<Process> = order
-            .into_iter()
-            .filter_map(|index| all.get_mut(index)?.take())
-            .collect();
-        Self {
-            left_out: count - processes.len(),
-            processes,
-        }
+        let processes: Vec<Process> =
+            order.into_iter().filter_map(|index| all.get_mut(index)?.take()).collect();
+        Self { left_out: count - processes.len(), processes }
     }
 }
 
@@ -56,15 +51,9 @@ impl Process {
         if self.has_executed {
             return self.command.clone();
         }
-        let program = self
-            .command
-            .split(' ')
-            .next()
-            .filter(|program| !program.is_empty());
-        program.map_or_else(
-            || "(no program seen)".into(),
-            |program| format!("(a fork of {program})"),
-        )
+        let program = self.command.split(' ').next().filter(|program| !program.is_empty());
+        program
+            .map_or_else(|| "(no program seen)".into(), |program| format!("(a fork of {program})"))
     }
 }
 
@@ -129,25 +118,16 @@ impl Family {
         if !self.latest.contains_key(&pid) {
             self.add(pid, None, at_us);
         }
-        if let Some(process) = self
-            .latest
-            .get(&pid)
-            .and_then(|index| self.all.get_mut(*index))
-        {
+        if let Some(process) = self.latest.get(&pid).and_then(|index| self.all.get_mut(*index)) {
             change(process);
         }
     }
 
     /// The earliest processes, and however late they came, the survivors with their ancestors.
     fn worth_showing(&self) -> Vec<bool> {
-        let mut shown: Vec<bool> = (0..self.all.len())
-            .map(|index| index < MOST_SHOWN)
-            .collect();
-        let survivors = self
-            .all
-            .iter()
-            .enumerate()
-            .filter(|(_, process)| process.survival.is_some());
+        let mut shown: Vec<bool> = (0..self.all.len()).map(|index| index < MOST_SHOWN).collect();
+        let survivors =
+            self.all.iter().enumerate().filter(|(_, process)| process.survival.is_some());
         for (survivor, _) in survivors.take(MOST_SHOWN) {
             let mut next = Some(survivor);
             while let Some(index) = next.filter(|index| !shown[*index]) {
@@ -160,12 +140,7 @@ impl Family {
 
     fn in_tree_order(&self, shown: &[bool]) -> Vec<usize> {
         let mut children: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
-        for (index, process) in self
-            .all
-            .iter()
-            .enumerate()
-            .rev()
-            .filter(|(index, _)| shown[*index])
+        for (index, process) in self.all.iter().enumerate().rev().filter(|(index, _)| shown[*index])
         {
             children.entry(process.parent).or_default().push(index);
         }
@@ -179,10 +154,7 @@ impl Family {
 }
 
 pub(super) fn ending(exit: &Exit) -> String {
-    exit.signal
-        .clone()
-        .or(exit.exit.map(|code| format!("exit {code}")))
-        .unwrap_or_default()
+    exit.signal.clone().or(exit.exit.map(|code| format!("exit {code}"))).unwrap_or_default()
 }
 
 #[cfg(test)]

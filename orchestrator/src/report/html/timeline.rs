@@ -40,37 +40,18 @@ impl Timeline {
         let all = spans.len() + tree.left_out;
         let mut counts: HashMap<(&str, bool), usize> = HashMap::new();
         spans.retain(|span| {
-            *counts
-                .entry((span.lane, span.is_bad))
-                .and_modify(|count| *count += 1)
-                .or_insert(1)
+            *counts.entry((span.lane, span.is_bad)).and_modify(|count| *count += 1).or_insert(1)
                 <= MOST_OF_A_KIND
         });
-        let whole_us = journal
-            .iter()
-            .map(|entry| entry.at_us)
-            .max()
-            .unwrap_or(0)
-            .max(1);
-        Self {
-            left_out: all - spans.len(),
-            spans,
-            whole_us,
-        }
+        let whole_us = journal.iter().map(|entry| entry.at_us).max().unwrap_or(0).max(1);
+        Self { left_out: all - spans.len(), spans, whole_us }
     }
 
     /// The style of a span's bar.
     pub fn bar(&self, span: &Span) -> String {
         let percent = |microseconds: u64| microseconds as f64 * 100.0 / self.whole_us as f64;
-        let length = span
-            .ended_us
-            .unwrap_or(self.whole_us)
-            .saturating_sub(span.began_us);
-        format!(
-            "left:{:.1}%;width:{:.1}%",
-            percent(span.began_us),
-            percent(length)
-        )
+        let length = span.ended_us.unwrap_or(self.whole_us).saturating_sub(span.began_us);
+        format!("left:{:.1}%;width:{:.1}%", percent(span.began_us), percent(length))
     }
 
     pub fn whole(&self) -> String {
@@ -94,10 +75,7 @@ fn steps(verdict: &Verdict, journal: &[Entry]) -> Vec<Span> {
             return None;
         };
         let step = verdict.steps.get(step)?;
-        let parts = [
-            text::word(step.status).replace('_', " "),
-            ending(&step.exit),
-        ];
+        let parts = [text::word(step.status).replace('_', " "), ending(&step.exit)];
         Some(Span {
             lane: "step",
             label: format!("{} ({})", step.name, step.verb),
@@ -108,11 +86,7 @@ fn steps(verdict: &Verdict, journal: &[Entry]) -> Vec<Span> {
                 .join(", "),
             is_bad: step.status == StepStatus::Failed,
             began_us: entry.at_us,
-            ended_us: Some(
-                entry
-                    .at_us
-                    .saturating_add(step.duration_ms.saturating_mul(1000)),
-            ),
+            ended_us: Some(entry.at_us.saturating_add(step.duration_ms.saturating_mul(1000))),
         })
     };
     journal.iter().filter_map(span).collect()
@@ -120,11 +94,7 @@ fn steps(verdict: &Verdict, journal: &[Entry]) -> Vec<Span> {
 
 fn process(process: &Process) -> Span {
     let is_bad = process.survival.is_some();
-    let outcome = if is_bad {
-        "survived".into()
-    } else {
-        process.ending.clone()
-    };
+    let outcome = if is_bad { "survived".into() } else { process.ending.clone() };
     Span {
         lane: "process",
         label: text::brief(&process.label(), 120),
@@ -136,10 +106,7 @@ fn process(process: &Process) -> Span {
 }
 
 fn request(exchange: &Exchange) -> Span {
-    let (request, response) = (
-        exchange.request,
-        exchange.response.map(|(_, response)| response),
-    );
+    let (request, response) = (exchange.request, exchange.response.map(|(_, response)| response));
     let target = match &request.fake {
         Some(fake) if !exchange.is_http() => {
             format!("to {fake} over {}", text::word(request.protocol))
@@ -147,18 +114,13 @@ fn request(exchange: &Exchange) -> Span {
         _ => exchange.url(),
     };
     let status = response.and_then(|response| response.status);
-    let broken = response
-        .map(|response| response.end)
-        .filter(|end| *end != ResponseEnd::Complete);
+    let broken = response.map(|response| response.end).filter(|end| *end != ResponseEnd::Complete);
     let undeclared = request.fake.is_none().then(|| "undeclared".to_owned());
-    let notes: Vec<String> = [
-        status.map(|status| status.to_string()),
-        broken.map(text::word),
-        undeclared,
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
+    let notes: Vec<String> =
+        [status.map(|status| status.to_string()), broken.map(text::word), undeclared]
+            .into_iter()
+            .flatten()
+            .collect();
     Span {
         lane: "request",
         label: text::brief(&format!("{} {target}", request.method), 300),
@@ -179,23 +141,13 @@ fn moment(entry: &Entry) -> Option<Span> {
         Event::Fault(FaultEvent::FaultHealed { fault }) => {
             ("fault", fault.clone(), "healed", false)
         }
-        Event::Fault(FaultEvent::FaultFired {
-            fault, action, hit, ..
-        }) => (
-            "fault",
-            format!("{fault}: {action} on {hit}"),
-            "fired",
-            false,
-        ),
-        Event::Network(NetworkEvent::Lookup {
-            name, fake: None, ..
-        }) => ("network", format!("look up {name}"), "undeclared", true),
-        Event::Network(NetworkEvent::Attempt {
-            host,
-            address,
-            transport,
-            ..
-        }) => (
+        Event::Fault(FaultEvent::FaultFired { fault, action, hit, .. }) => {
+            ("fault", format!("{fault}: {action} on {hit}"), "fired", false)
+        }
+        Event::Network(NetworkEvent::Lookup { name, fake: None, .. }) => {
+            ("network", format!("look up {name}"), "undeclared", true)
+        }
+        Event::Network(NetworkEvent::Attempt { host, address, transport, .. }) => (
             "network",
             format!("{} to {host}:{}", text::word(transport), address.port()),
             "no server",

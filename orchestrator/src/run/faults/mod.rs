@@ -37,11 +37,7 @@ pub struct Drawn {
 impl Faults {
     pub fn new(plan: &Plan, seed: u64, journal: Journal) -> Self {
         let switches = plan.faults.iter().map(|fault| Switch::new(fault, seed));
-        Self {
-            switches: Mutex::new(switches.collect()),
-            watchers: RwLock::default(),
-            journal,
-        }
+        Self { switches: Mutex::new(switches.collect()), watchers: RwLock::default(), journal }
     }
 
     /// Calls `watcher` after each arming and healing, before the call that caused it returns.
@@ -63,8 +59,7 @@ impl Faults {
 
     pub fn heal(&self, name: &str) {
         // Recorded first, because what the fault held up goes on at once.
-        self.journal
-            .record(FaultEvent::FaultHealed { fault: name.into() });
+        self.journal.record(FaultEvent::FaultHealed { fault: name.into() });
         self.with(name, Switch::heal);
         self.notify();
     }
@@ -95,9 +90,7 @@ impl Faults {
     }
 
     pub fn fired_on(&self, name: &str, hit: String, request: Option<u64>) {
-        let counted = self.with(name, |switch| {
-            (switch.count_firing(), switch.fault.action_name)
-        });
+        let counted = self.with(name, |switch| (switch.count_firing(), switch.fault.action_name));
         if let Some((..=JOURNALED_FIRINGS, action)) = counted {
             self.journal.record(FaultEvent::FaultFired {
                 fault: name.into(),
@@ -148,9 +141,7 @@ impl Faults {
         let events: Vec<_> = switches
             .iter_mut()
             .filter_map(|switch| {
-                switch
-                    .trigger(&matches)
-                    .then(|| armed(&switch.fault.name, "after"))
+                switch.trigger(&matches).then(|| armed(&switch.fault.name, "after"))
             })
             .collect();
         drop(switches);
@@ -178,18 +169,14 @@ impl Faults {
         draw: fn(&mut Switch) -> Option<Drawn>,
     ) -> Vec<Drawn> {
         let mut switches = self.switches.lock();
-        let matching = switches
-            .iter_mut()
-            .filter(|switch| switch.is_armed() && matches(&switch.fault));
+        let matching =
+            switches.iter_mut().filter(|switch| switch.is_armed() && matches(&switch.fault));
         matching.filter_map(draw).collect()
     }
 
     fn with<T>(&self, name: &str, act: impl FnOnce(&mut Switch) -> T) -> Option<T> {
         let mut switches = self.switches.lock();
-        switches
-            .iter_mut()
-            .find(|switch| switch.fault.name == name)
-            .map(act)
+        switches.iter_mut().find(|switch| switch.fault.name == name).map(act)
     }
 }
 
@@ -204,8 +191,5 @@ pub fn selects(when: Option<&backlot_fakes::Selector>, class: Class, view: &Requ
 }
 
 fn armed(name: &str, by: &str) -> FaultEvent {
-    FaultEvent::FaultArmed {
-        fault: name.into(),
-        by: by.into(),
-    }
+    FaultEvent::FaultArmed { fault: name.into(), by: by.into() }
 }

@@ -69,10 +69,7 @@ impl Switch {
         let fault = &self.fault;
         let is_chosen = fault.nth.is_empty() || fault.nth.contains(&self.matches);
         let fires = is_chosen && fault.probability.is_none_or(|odds| self.dice.f64() < odds);
-        fires.then(|| Drawn {
-            fault: Arc::clone(fault),
-            healed,
-        })
+        fires.then(|| Drawn { fault: Arc::clone(fault), healed })
     }
 
     pub fn draw_once(&mut self) -> Option<Drawn> {

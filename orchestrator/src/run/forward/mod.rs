@@ -19,10 +19,7 @@ use crate::run::Stage;
 
 /// The fake for a table whose `protocol` is `http`.
 pub fn fake(stage: &Arc<Stage>, spec: &FakeSpec) -> Arc<dyn Fake> {
-    Arc::new(Forward {
-        stage: Arc::clone(stage),
-        port: spec.port.unwrap_or_default(),
-    })
+    Arc::new(Forward { stage: Arc::clone(stage), port: spec.port.unwrap_or_default() })
 }
 
 /// Connects to a loopback port of the sandbox, never of the host.
@@ -48,11 +45,7 @@ struct Forward {
 
 impl Fake for Forward {
     fn receive(self: Arc<Self>, request: Request<Bytes>) -> Box<dyn Call> {
-        Box::new(Forwarded {
-            forward: self,
-            view: RequestView::from_http(&request),
-            request,
-        })
+        Box::new(Forwarded { forward: self, view: RequestView::from_http(&request), request })
     }
 
     fn rebind(&self, _: &FakeSpec) {}

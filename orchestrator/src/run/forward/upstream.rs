@@ -42,32 +42,16 @@ pub fn refuse_oversized(view: &RequestView) -> Option<Answer> {
 pub fn for_next_hop(request: Request<Bytes>) -> Request<Bytes> {
     let (mut head, body) = request.into_parts();
     drop_hop_by_hop(&mut head.headers);
-    let authority = head
-        .uri
-        .authority()
-        .map(|it| HeaderValue::from_str(it.as_str()));
+    let authority = head.uri.authority().map(|it| HeaderValue::from_str(it.as_str()));
     if let Some(Ok(host)) = authority {
         head.headers.insert(HOST, host);
     }
     // HTTP/2 sends each cookie on a line of its own.
-    let cookies: Vec<_> = head
-        .headers
-        .get_all(COOKIE)
-        .iter()
-        .map(HeaderValue::as_bytes)
-        .collect();
-    if let (2.., Ok(joined)) = (
-        cookies.len(),
-        HeaderValue::from_bytes(&cookies.join(&b"; "[..])),
-    ) {
+    let cookies: Vec<_> = head.headers.get_all(COOKIE).iter().map(HeaderValue::as_bytes).collect();
+    if let (2.., Ok(joined)) = (cookies.len(), HeaderValue::from_bytes(&cookies.join(&b"; "[..]))) {
         head.headers.insert(COOKIE, joined);
     }
-    head.uri = head
-        .uri
-        .path_and_query()
-        .cloned()
-        .map(Uri::from)
-        .unwrap_or_default();
+    head.uri = head.uri.path_and_query().cloned().map(Uri::from).unwrap_or_default();
     head.version = Version::HTTP_11;
     Request::from_parts(head, body)
 }
@@ -95,11 +79,7 @@ pub fn answer(response: Response<Body>) -> Answer {
         Some(event_length) => events(body, event_length),
         None => body.map_ok(Frame::plain).boxed(),
     };
-    Answer {
-        headers: head.headers,
-        frames,
-        ..Answer::empty(head.status)
-    }
+    Answer { headers: head.headers, frames, ..Answer::empty(head.status) }
 }
 
 /// The client gets a reset, as if it had dialled the server itself.
@@ -122,12 +102,7 @@ fn drop_hop_by_hop(headers: &mut HeaderMap) {
 type EventLength = fn(&[u8]) -> Option<usize>;
 
 fn framing(headers: &HeaderMap) -> Option<EventLength> {
-    let media_type = headers
-        .get(CONTENT_TYPE)?
-        .to_str()
-        .ok()?
-        .split(';')
-        .next()?;
+    let media_type = headers.get(CONTENT_TYPE)?.to_str().ok()?.split(';').next()?;
     match media_type.trim() {
         _ if headers.contains_key(CONTENT_ENCODING) => None,
         "text/event-stream" => Some(|bytes| {

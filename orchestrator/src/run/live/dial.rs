@@ -34,7 +34,7 @@ impl Dialer {
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         if roots.is_empty() {
             return Err(
-                "--live finds no CA certificates: install them, or set SSL_CERT_FILE".into(),
+                "--live finds no CA certificates: install them, or set SSL_CERT_FILE".into()
             );
         }
         let config = ClientConfig::builder_with_provider(crypto_provider())
@@ -85,18 +85,10 @@ impl Proxy {
             let user: Vec<u8> = percent_decode_str(user).collect();
             format!("Basic {}", STANDARD.encode(user))
         };
-        let domain = |it: &str| {
-            it.trim()
-                .trim_start_matches("*.")
-                .trim_start_matches('.')
-                .to_lowercase()
-        };
+        let domain =
+            |it: &str| it.trim().trim_start_matches("*.").trim_start_matches('.').to_lowercase();
         Ok(Self {
-            address: format!(
-                "{}:{}",
-                authority.host(),
-                authority.port_u16().unwrap_or(80)
-            ),
+            address: format!("{}:{}", authority.host(), authority.port_u16().unwrap_or(80)),
             authorization: authority.as_str().rsplit_once('@').map(basic),
             exceptions: exceptions.split(',').map(domain).collect(),
         })
@@ -115,19 +107,13 @@ impl Proxy {
         if let Some(authorization) = &self.authorization {
             request = request.header(PROXY_AUTHORIZATION, authorization);
         }
-        let request = request
-            .body(Empty::<Bytes>::new())
-            .map_err(io::Error::other)?;
+        let request = request.body(Empty::<Bytes>::new()).map_err(io::Error::other)?;
 
         let stream = TokioIo::new(TcpStream::connect(&self.address).await?);
         let handshake = hyper::client::conn::http1::handshake(stream);
         let (mut sender, driver) = handshake.await.map_err(io::Error::other)?;
         let driver = tokio::spawn(driver.without_shutdown());
-        let status = sender
-            .send_request(request)
-            .await
-            .map_err(io::Error::other)?
-            .status();
+        let status = sender.send_request(request).await.map_err(io::Error::other)?.status();
         if !status.is_success() {
             return Err(io::Error::other(format!("the proxy answered {status}")));
         }
@@ -150,9 +136,7 @@ mod tests {
 
     #[test]
     fn a_proxy_of_another_kind_is_refused_without_quoting_its_password() {
-        let error = Proxy::parse("socks5://a:hunter2@proxy.test", "")
-            .err()
-            .unwrap();
+        let error = Proxy::parse("socks5://a:hunter2@proxy.test", "").err().unwrap();
         assert!(error.contains("HTTPS_PROXY") && !error.contains("hunter2"));
     }
 }

@@ -80,10 +80,7 @@ impl RealKey {
         let (Some(kind), Some(credential)) = (spec.kind_of(fake), spec.credential_of(fake)) else {
             return Ok(None);
         };
-        let chosen = plan
-            .credentials
-            .get(credential)
-            .and_then(|it| it.env.as_ref());
+        let chosen = plan.credentials.get(credential).and_then(|it| it.env.as_ref());
         let names: Vec<&str> = match chosen.filter(|names| !names.is_empty()) {
             _ if kind == Kind::Vertex => vec![VERTEX_TOKEN],
             Some(names) => names.iter().map(String::as_str).collect(),
@@ -110,11 +107,7 @@ impl RealKey {
     pub(super) fn secrets(&self) -> Vec<Secret> {
         let variables = match self {
             Self::Token(token) => vec![token],
-            Self::Aws {
-                id,
-                secret,
-                session,
-            } => [id, secret].into_iter().chain(session).collect(),
+            Self::Aws { id, secret, session } => [id, secret].into_iter().chain(session).collect(),
         };
         let secret = |it: &Variable| Secret::variable(&it.name, it.value.as_str());
         variables.into_iter().map(secret).collect()
@@ -131,11 +124,7 @@ impl RealKey {
     ) -> Option<Request<Bytes>> {
         match self {
             Self::Token(real) => replace_token(request, view, &real.value, is_throwaway),
-            Self::Aws {
-                id,
-                secret,
-                session,
-            } => {
+            Self::Aws { id, secret, session } => {
                 let claimed = verify_signature(&request, minted)?;
                 sign_anew(request, claimed, [id, secret], session.as_ref())
             }
@@ -145,9 +134,7 @@ impl RealKey {
 
 fn has_other_hosts(fake: &str, spec: &FakeSpec, kind: Kind) -> bool {
     let hosts = spec.hosts_of(fake);
-    hosts
-        .iter()
-        .any(|host| !kind.default_hosts().contains(&host.as_str()))
+    hosts.iter().any(|host| !kind.default_hosts().contains(&host.as_str()))
 }
 
 fn replace_token(
@@ -197,19 +184,13 @@ fn sign_anew(
     signed.retain(|name| name != "accept-encoding" && name != SESSION_TOKEN);
     request.headers_mut().remove(SESSION_TOKEN);
     if let Some(session) = session {
-        request
-            .headers_mut()
-            .insert(SESSION_TOKEN, session.value.parse().ok()?);
+        request.headers_mut().insert(SESSION_TOKEN, session.value.parse().ok()?);
         signed.push(SESSION_TOKEN.into());
         signed.sort();
     }
     authorization.key_id.clone_from(&id.value);
-    let header = authorization
-        .sign(&message(&request)?, &secret.value)
-        .to_string();
-    request
-        .headers_mut()
-        .insert(AUTHORIZATION, header.parse().ok()?);
+    let header = authorization.sign(&message(&request)?, &secret.value).to_string();
+    request.headers_mut().insert(AUTHORIZATION, header.parse().ok()?);
     Some(request)
 }
 

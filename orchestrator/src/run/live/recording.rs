@@ -49,10 +49,7 @@ impl Tape {
     pub(super) fn start(&self) -> Take {
         let mut takes = self.0.lock();
         takes.answers.push(None);
-        Take {
-            tape: Arc::clone(&self.0),
-            index: takes.answers.len() - 1,
-        }
+        Take { tape: Arc::clone(&self.0), index: takes.answers.len() - 1 }
     }
 
     pub(super) fn discard(&self, reply: &ReplyId) {
@@ -64,10 +61,7 @@ impl Tape {
     fn replies(&self) -> Result<Vec<Value>, String> {
         let takes = self.0.lock();
         if takes.length > CAPACITY {
-            return Err(format!(
-                "its answers are larger than {} MiB",
-                CAPACITY >> 20
-            ));
+            return Err(format!("its answers are larger than {} MiB", CAPACITY >> 20));
         }
         takes.answers.iter().flatten().map(transcribe).collect()
     }
@@ -109,28 +103,14 @@ pub(super) fn save(
     }
     let mut fakes = Table::new();
     for (name, tape) in tapes {
-        let replies = tape
-            .replies()
-            .map_err(|why| format!("cannot record `{name}`: {why}"))?;
-        let replies: Vec<_> = replies
-            .iter()
-            .filter_map(|it| to_toml(it, masker))
-            .collect();
-        let table = [
-            ("live", false.into()),
-            ("replies", toml::Value::from(replies)),
-        ];
-        fakes.insert(
-            (*name).into(),
-            Table::from_iter(table.map(|(k, v)| (k.into(), v))).into(),
-        );
+        let replies = tape.replies().map_err(|why| format!("cannot record `{name}`: {why}"))?;
+        let replies: Vec<_> = replies.iter().filter_map(|it| to_toml(it, masker)).collect();
+        let table = [("live", false.into()), ("replies", toml::Value::from(replies))];
+        fakes.insert((*name).into(), Table::from_iter(table.map(|(k, v)| (k.into(), v))).into());
     }
 
     let source = scenario.path();
-    let matrix = scenario
-        .to_toml()
-        .map_err(|it| it.to_string())?
-        .remove("matrix");
+    let matrix = scenario.to_toml().map_err(|it| it.to_string())?.remove("matrix");
     let file_name = source.file_name().unwrap_or_default().to_string_lossy();
     let mut document = Table::from_iter([("use".into(), vec![literal(&file_name)].into())]);
     let path = recording_path(source, matrix.as_ref());
@@ -147,15 +127,10 @@ pub(super) fn save(
 fn recording_path(source: &Path, matrix: Option<&toml::Value>) -> PathBuf {
     let name = source.file_name().unwrap_or_default().to_string_lossy();
     let stem = name.trim_end_matches(".toml").trim_end_matches(".scenario");
-    let values = matrix
-        .and_then(toml::Value::as_table)
-        .into_iter()
-        .flat_map(Table::values);
+    let values = matrix.and_then(toml::Value::as_table).into_iter().flat_map(Table::values);
     let word = |value: &toml::Value| {
         let text = value.to_string();
-        let words = text
-            .split(|it: char| !it.is_alphanumeric())
-            .filter(|it| !it.is_empty());
+        let words = text.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty());
         format!(".{}", words.collect::<Vec<_>>().join("-"))
     };
     let values: String = values.map(word).collect();
@@ -175,10 +150,9 @@ fn to_toml(value: &Value, masker: &Masker) -> Option<toml::Value> {
             };
             toml::Value::Table(members.iter().filter_map(member).collect())
         }
-        Value::Number(number) => number
-            .as_i64()
-            .map(Into::into)
-            .or(number.as_f64().map(Into::into))?,
+        Value::Number(number) => {
+            number.as_i64().map(Into::into).or(number.as_f64().map(Into::into))?
+        }
         Value::Bool(flag) => (*flag).into(),
         Value::Null => return None,
     })

@@ -39,9 +39,7 @@ pub(super) fn build(
     let hosts = spec.hosts_of(&setup.name).into_iter();
     Ok(Arc::new(Relay {
         vendor,
-        hosts: hosts
-            .filter_map(|it| Glob::try_from(it.to_lowercase()).ok())
-            .collect(),
+        hosts: hosts.filter_map(|it| Glob::try_from(it.to_lowercase()).ok()).collect(),
         minted: setup.credential.clone().unwrap_or_default(),
         tokens,
         fake: backlot_fakes::build(spec, setup)?,
@@ -62,11 +60,7 @@ impl Fake for Relay {
     fn receive(self: Arc<Self>, request: Request<Bytes>) -> Box<dyn Call> {
         let call = Arc::clone(&self.fake).receive(request.clone());
         match self.outgoing(request, call.view()) {
-            Some(request) => Box::new(Relayed {
-                vendor: Arc::clone(&self.vendor),
-                call,
-                request,
-            }),
+            Some(request) => Box::new(Relayed { vendor: Arc::clone(&self.vendor), call, request }),
             None => call,
         }
     }
@@ -152,15 +146,9 @@ impl Call for Relayed {
             return refusal.ready();
         }
         let host = self.view().host.clone();
-        let tape = self
-            .vendor
-            .tape
-            .as_ref()
-            .filter(|_| self.class() == Class::Model);
+        let tape = self.vendor.tape.as_ref().filter(|_| self.class() == Class::Model);
         let take = tape.map(|tape| tape.start());
-        let Self {
-            vendor, request, ..
-        } = *self;
+        let Self { vendor, request, .. } = *self;
         Box::pin(async move {
             match (vendor.exchange(&host, request).await, take) {
                 (Ok(response), Some(take)) => {
@@ -186,14 +174,8 @@ impl Vendor {
     async fn exchange(&self, host: &str, request: Request<Bytes>) -> io::Result<Response<Body>> {
         let mut response = upstream::send(self.dialer.dial(host).await?, request).await?;
         let headers = response.headers_mut();
-        if headers
-            .get_all(CONTENT_ENCODING)
-            .iter()
-            .any(|it| it != "identity")
-        {
-            return Err(io::Error::other(
-                "it compressed its answer, though asked not to",
-            ));
+        if headers.get_all(CONTENT_ENCODING).iter().any(|it| it != "identity") {
+            return Err(io::Error::other("it compressed its answer, though asked not to"));
         }
         for value in headers.values_mut() {
             let masked = HeaderValue::from_bytes(&self.masker.bytes(value.as_bytes()));
@@ -221,14 +203,10 @@ mod tests {
 
     #[test]
     fn of_bedrocks_hosts_only_those_of_a_region_get_the_key() {
-        assert!(is_run_by_the_vendor(
-            "bedrock-runtime.us-east-1.amazonaws.com"
-        ));
+        assert!(is_run_by_the_vendor("bedrock-runtime.us-east-1.amazonaws.com"));
         assert!(is_run_by_the_vendor("bedrock.us-gov-west-1.amazonaws.com"));
         assert!(!is_run_by_the_vendor("bedrock.s3.amazonaws.com"));
         assert!(!is_run_by_the_vendor("bedrock.s3-us-west-2.amazonaws.com"));
-        assert!(!is_run_by_the_vendor(
-            "bedrock-runtime.s3.us-east-1.amazonaws.com"
-        ));
+        assert!(!is_run_by_the_vendor("bedrock-runtime.s3.us-east-1.amazonaws.com"));
     }
 }

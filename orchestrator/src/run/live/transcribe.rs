@@ -56,10 +56,7 @@ fn documents(answer: &Answered) -> Vec<Value> {
             Some(encoded) => parse(&STANDARD.decode(encoded).ok()?),
             None => Some(event),
         };
-        return payloads(&answer.body)
-            .filter_map(parse)
-            .filter_map(unwrap)
-            .collect();
+        return payloads(&answer.body).filter_map(parse).filter_map(unwrap).collect();
     }
     match parse(&answer.body) {
         Some(Value::Array(documents)) => documents,
@@ -105,21 +102,14 @@ impl Transcript {
             let mut values = pointers.iter().filter_map(|it| document.pointer(it));
             values.find(|value| !value.is_null())
         };
-        for (count, pointers) in self
-            .usage
-            .iter_mut()
-            .zip([&INPUT_TOKENS[..], &OUTPUT_TOKENS])
-        {
+        for (count, pointers) in self.usage.iter_mut().zip([&INPUT_TOKENS[..], &OUTPUT_TOKENS]) {
             *count = first(pointers).and_then(Value::as_u64).or(*count);
         }
         let reason = first(&STOP_REASONS).and_then(Value::as_str);
         let blocked = first(&["/promptFeedback/blockReason"]).map(|_| "prompt_blocked");
         self.finish = reason.map(finish_named).or(blocked).or(self.finish);
         let error = first(&["/error/message", "/response/error/message", "/message"]);
-        self.error = error
-            .and_then(Value::as_str)
-            .map(Into::into)
-            .or(self.error.take());
+        self.error = error.and_then(Value::as_str).map(Into::into).or(self.error.take());
 
         self.read_chat(&document["choices"][0]);
         self.read_responses(document);
@@ -130,34 +120,23 @@ impl Transcript {
     fn read_chat(&mut self, choice: &Value) {
         let message = choice.get("delta").unwrap_or(&choice["message"]);
         self.text += text(&message["content"]);
-        self.reasoning += text(
-            message
-                .get("reasoning_content")
-                .unwrap_or(&message["reasoning"]),
-        );
+        self.reasoning += text(message.get("reasoning_content").unwrap_or(&message["reasoning"]));
         for call in list(&message["tool_calls"]) {
             let function = &call["function"];
-            self.add_to_call(
-                &call["index"],
-                &function["name"],
-                text(&function["arguments"]),
-            );
+            self.add_to_call(&call["index"], &function["name"], text(&function["arguments"]));
         }
     }
 
     fn read_responses(&mut self, document: &Value) {
         let is_done = document["type"] == "response.output_item.done";
-        for item in list(&document["output"])
-            .iter()
-            .chain(is_done.then(|| &document["item"]))
-        {
+        for item in list(&document["output"]).iter().chain(is_done.then(|| &document["item"])) {
             match text(&item["type"]) {
-                "message" => self
-                    .text
-                    .extend(list(&item["content"]).iter().map(|it| text(&it["text"]))),
-                "reasoning" => self
-                    .reasoning
-                    .extend(list(&item["summary"]).iter().map(|it| text(&it["text"]))),
+                "message" => {
+                    self.text.extend(list(&item["content"]).iter().map(|it| text(&it["text"])))
+                }
+                "reasoning" => {
+                    self.reasoning.extend(list(&item["summary"]).iter().map(|it| text(&it["text"])))
+                }
                 "function_call" => {
                     self.add_to_call(&Value::Null, &item["name"], text(&item["arguments"]))
                 }
@@ -171,16 +150,8 @@ impl Transcript {
 
     /// Whole blocks, as Anthropic, Bedrock and Google send them.
     fn read_blocks(&mut self, document: &Value) {
-        let lists = [
-            "/content",
-            "/output/message/content",
-            "/candidates/0/content/parts",
-        ];
-        for block in lists
-            .iter()
-            .filter_map(|it| document.pointer(it))
-            .flat_map(list)
-        {
+        let lists = ["/content", "/output/message/content", "/candidates/0/content/parts"];
+        for block in lists.iter().filter_map(|it| document.pointer(it)).flat_map(list) {
             match block["thought"] == true {
                 true => self.reasoning += text(&block["text"]),
                 false => self.text += text(&block["text"]),
@@ -188,10 +159,7 @@ impl Transcript {
             self.reasoning += text(&block["thinking"]);
             self.reasoning += text(&block["reasoningContent"]["reasoningText"]["text"]);
             let inline = (block["type"] == "tool_use").then_some(block);
-            if let Some(call) = inline
-                .or(block.get("toolUse"))
-                .or(block.get("functionCall"))
-            {
+            if let Some(call) = inline.or(block.get("toolUse")).or(block.get("functionCall")) {
                 let arguments = call.get("input").or(call.get("args")).map(Value::to_string);
                 self.add_to_call(&Value::Null, &call["name"], &arguments.unwrap_or_default());
             }
@@ -207,13 +175,9 @@ impl Transcript {
         self.text += text(&delta["text"]);
         self.reasoning += text(&delta["thinking"]);
         self.reasoning += text(&delta["reasoningContent"]["text"]);
-        let opened = event
-            .get("content_block")
-            .filter(|it| it["type"] == "tool_use");
+        let opened = event.get("content_block").filter(|it| it["type"] == "tool_use");
         let name = &opened.unwrap_or(&event["start"]["toolUse"])["name"];
-        let arguments = delta
-            .get("partial_json")
-            .unwrap_or(&delta["toolUse"]["input"]);
+        let arguments = delta.get("partial_json").unwrap_or(&delta["toolUse"]["input"]);
         self.add_to_call(index, name, text(arguments));
     }
 
@@ -233,9 +197,7 @@ impl Transcript {
         let (text, reasoning) = (said(self.text), said(self.reasoning));
         if let Some(message) = self.error {
             let said = text.map(|text| json!({ "text": text }));
-            let events = said
-                .into_iter()
-                .chain([json!({ "error": { "message": message } })]);
+            let events = said.into_iter().chain([json!({ "error": { "message": message } })]);
             return Ok(json!({ "events": events.collect::<Value>() }));
         }
         let [input, output] = self.usage;

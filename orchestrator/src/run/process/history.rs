@@ -44,11 +44,7 @@ impl History {
         if self.spend(BYTES_OF_A_PROCESS) {
             let programs = self.latest_program(parent).cloned().into_iter().collect();
             self.latest.insert(pid, self.lives.len());
-            self.lives.push(Life {
-                programs,
-                exited: false,
-                inherited: true,
-            });
+            self.lives.push(Life { programs, exited: false, inherited: true });
         }
     }
 
@@ -74,9 +70,7 @@ impl History {
     }
 
     pub(super) fn exited(&mut self, pid: i32) {
-        self.life_mut(pid)
-            .into_iter()
-            .for_each(|life| life.exited = true);
+        self.life_mut(pid).into_iter().for_each(|life| life.exited = true);
     }
 
     fn life_mut(&mut self, pid: i32) -> Option<&mut Life> {

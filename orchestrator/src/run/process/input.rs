@@ -19,17 +19,11 @@ pub(super) struct Input {
 
 impl Input {
     pub fn new(fd: OwnedFd, is_terminal: bool) -> io::Result<Self> {
-        Ok(Self {
-            fd: watch(fd)?,
-            is_terminal,
-            in_mid_line: false,
-        })
+        Ok(Self { fd: watch(fd)?, is_terminal, in_mid_line: false })
     }
 
     pub async fn write(&mut self, mut bytes: &[u8]) -> io::Result<()> {
-        self.in_mid_line = bytes
-            .last()
-            .map_or(self.in_mid_line, |last| !b"\r\n".contains(last));
+        self.in_mid_line = bytes.last().map_or(self.in_mid_line, |last| !b"\r\n".contains(last));
         while !bytes.is_empty() {
             let written = self
                 .fd
@@ -42,11 +36,7 @@ impl Input {
 
     pub async fn close(mut self) -> io::Result<()> {
         // A terminal has no end. There, the first Ctrl-D only delivers an unfinished line.
-        let presses = if self.is_terminal {
-            1 + usize::from(self.in_mid_line)
-        } else {
-            0
-        };
+        let presses = if self.is_terminal { 1 + usize::from(self.in_mid_line) } else { 0 };
         self.write(&[END_OF_FILE; 2][..presses]).await
     }
 }

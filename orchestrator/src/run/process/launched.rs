@@ -20,10 +20,7 @@ use crate::run::world::World;
 use crate::sandbox::{self, Error, Spawn, StartProblem, Stdio, TerminalSize};
 use crate::scenario::{Ending, Launch, Step};
 
-const TERMINAL: TerminalSize = TerminalSize {
-    rows: 24,
-    columns: 80,
-};
+const TERMINAL: TerminalSize = TerminalSize { rows: 24, columns: 80 };
 
 /// Where a step's stdio leads.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,11 +66,8 @@ impl Launched {
         attachment: Attachment,
     ) -> sandbox::Result<Self> {
         let is_relayed = attachment == Attachment::Caller;
-        let terminal = if is_relayed {
-            relay::callers_terminal()
-        } else {
-            launch.tty.then_some(TERMINAL)
-        };
+        let terminal =
+            if is_relayed { relay::callers_terminal() } else { launch.tty.then_some(TERMINAL) };
         let env = stage.environment(launch, terminal.is_some());
         let spawn = Spawn {
             step: step.index,
@@ -89,11 +83,7 @@ impl Launched {
         let connect = || {
             let mut raw_mode = None;
             let (stdin, stdout, stderr) = match spawned.stdio {
-                Stdio::Pipes {
-                    stdin,
-                    stdout,
-                    stderr,
-                } => (stdin, stdout, Some(stderr)),
+                Stdio::Pipes { stdin, stdout, stderr } => (stdin, stdout, Some(stderr)),
                 Stdio::Terminal(master) => {
                     if is_relayed {
                         raw_mode = Some(RawMode::enter()?);
@@ -108,10 +98,7 @@ impl Launched {
             } else {
                 write_feeds(input, feeds).boxed()
             });
-            io::Result::Ok((
-                Output::start(stage, step, stdout, stderr, is_relayed)?,
-                raw_mode,
-            ))
+            io::Result::Ok((Output::start(stage, step, stdout, stderr, is_relayed)?, raw_mode))
         };
         let (output, raw_mode) = connect()
             .map_err(|error| Error::new(format!("cannot connect the step's stdio: {error}")))?;
@@ -129,11 +116,8 @@ impl Launched {
             command: shown(&launch.argv.join(" "), stage.journal.masker()),
             abandoned: CancellationToken::new(),
         };
-        let audited = supervisor
-            .clone()
-            .run(launch.timeout, output.printed.clone())
-            .boxed()
-            .shared();
+        let audited =
+            supervisor.clone().run(launch.timeout, output.printed.clone()).boxed().shared();
         // On its own, so that a background step is audited when it ends and not when it is asked for.
         tasks.spawn(audited.clone().map(drop));
         Ok(Self {
@@ -149,11 +133,7 @@ impl Launched {
 
     /// Why the program never started, if it did not.
     pub fn start_problem(&self) -> sandbox::Result<Option<String>> {
-        match self
-            .stage
-            .processes
-            .read(|table| table.leaders.get(&self.step)?.problem.clone())
-        {
+        match self.stage.processes.read(|table| table.leaders.get(&self.step)?.problem.clone()) {
             Some(StartProblem::Sandbox(error)) => Err(error),
             Some(StartProblem::Program(problem)) => Ok(Some(problem)),
             None => Ok(None),
@@ -175,14 +155,8 @@ impl Launched {
 
     pub async fn send(&self, text: String, then_close: bool) -> io::Result<()> {
         let (written, result) = oneshot::channel();
-        let _ = self.feed.send(Feed {
-            text,
-            then_close,
-            written,
-        });
-        result
-            .await
-            .unwrap_or_else(|_| Err(io::ErrorKind::BrokenPipe.into()))
+        let _ = self.feed.send(Feed { text, then_close, written });
+        result.await.unwrap_or_else(|_| Err(io::ErrorKind::BrokenPipe.into()))
     }
 
     pub async fn signal(&self, signal: Signal, group: bool) -> sandbox::Result<()> {
@@ -194,19 +168,12 @@ impl Launched {
     }
 
     pub async fn record_output(self) {
-        self.output
-            .finish(self.supervisor.step, &self.supervisor.stage.journal)
-            .await;
+        self.output.finish(self.supervisor.step, &self.supervisor.stage.journal).await;
     }
 }
 
 async fn write_feeds(mut input: Input, mut feeds: mpsc::UnboundedReceiver<Feed>) {
-    while let Some(Feed {
-        text,
-        then_close,
-        written,
-    }) = feeds.recv().await
-    {
+    while let Some(Feed { text, then_close, written }) = feeds.recv().await {
         let result = input.write(text.as_bytes()).await;
         if then_close {
             let _ = written.send(result.and(input.close().await));

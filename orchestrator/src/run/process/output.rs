@@ -33,9 +33,7 @@ impl Budget {
 
     fn spend(&self, bytes: usize) -> bool {
         self.0
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| {
-                left.checked_sub(bytes)
-            })
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(bytes))
             .is_ok()
     }
 }
@@ -62,11 +60,7 @@ impl Printed {
     /// One stream, or both. A terminal's line ends read as the program wrote them.
     pub fn text(&self, only: Option<Stream>) -> String {
         let text = String::from_utf8_lossy(&self.bytes_of(only)).into_owned();
-        if self.is_terminal {
-            text.replace("\r\n", "\n")
-        } else {
-            text
-        }
+        if self.is_terminal { text.replace("\r\n", "\n") } else { text }
     }
 
     fn bytes_of(&self, only: Option<Stream>) -> Vec<u8> {
@@ -90,10 +84,7 @@ impl Printed {
                 "the steps printed more than {} MiB; this one was cut off",
                 Budget::BYTES >> 20
             );
-            journal.record(RunEvent::LimitHit {
-                limit: "output".into(),
-                message,
-            });
+            journal.record(RunEvent::LimitHit { limit: "output".into(), message });
             return;
         }
         self.bytes.extend_from_slice(chunk);
@@ -133,19 +124,16 @@ impl Output {
         stderr: Option<OwnedFd>,
         relay: bool,
     ) -> io::Result<Self> {
-        let (sender, printed) = watch::channel(Printed {
-            is_terminal: stderr.is_none(),
-            ..Printed::default()
-        });
+        let (sender, printed) =
+            watch::channel(Printed { is_terminal: stderr.is_none(), ..Printed::default() });
         let source = |stream, fd| {
             let passthrough = relay.then(|| Passthrough::new(stream, stage.journal.masker()));
             io::Result::Ok(Source {
                 stream,
                 fd: sandbox::watch(fd)?,
-                credentials: stage.tracer.watch(Place::Output {
-                    step: step.index,
-                    name: step.name.clone(),
-                }),
+                credentials: stage
+                    .tracer
+                    .watch(Place::Output { step: step.index, name: step.name.clone() }),
                 passthrough,
             })
         };
@@ -183,12 +171,7 @@ impl Output {
             let bytes = self.printed.borrow().bytes_of(Some(stream));
             if !bytes.is_empty() {
                 let (text, omitted_bytes) = abridge(&journal.masker().bytes(&bytes));
-                journal.record(RunEvent::Output {
-                    step,
-                    stream,
-                    text,
-                    omitted_bytes,
-                });
+                journal.record(RunEvent::Output { step, stream, text, omitted_bytes });
             }
         }
     }
@@ -199,14 +182,9 @@ fn abridge(bytes: &[u8]) -> (String, usize) {
     match bytes.len().saturating_sub(2 * JOURNAL_BYTES) {
         0 => (text(bytes).into_owned(), 0),
         omitted => {
-            let (head, tail) = (
-                text(&bytes[..JOURNAL_BYTES]),
-                text(&bytes[JOURNAL_BYTES + omitted..]),
-            );
-            (
-                format!("{head}\n[{omitted} bytes left out]\n{tail}"),
-                omitted,
-            )
+            let (head, tail) =
+                (text(&bytes[..JOURNAL_BYTES]), text(&bytes[JOURNAL_BYTES + omitted..]));
+            (format!("{head}\n[{omitted} bytes left out]\n{tail}"), omitted)
         }
     }
 }
@@ -231,9 +209,9 @@ impl Reader {
         let Some(source) = &self.sources[index] else {
             return;
         };
-        let read = source.fd.try_io(Interest::READABLE, |fd| {
-            Ok(rustix::io::read(fd, &mut self.buffer[..])?)
-        });
+        let read = source
+            .fd
+            .try_io(Interest::READABLE, |fd| Ok(rustix::io::read(fd, &mut self.buffer[..])?));
         self.deliver(index, read).await;
     }
 

@@ -29,10 +29,7 @@ impl Passthrough {
             Stream::Stdout => Box::new(tokio::io::stdout()),
             Stream::Stderr => Box::new(tokio::io::stderr()),
         };
-        Self {
-            masked: Some(masker.live_stream()),
-            target,
-        }
+        Self { masked: Some(masker.live_stream()), target }
     }
 
     /// An empty chunk is the end.
@@ -55,17 +52,12 @@ pub(super) fn callers_terminal() -> Option<TerminalSize> {
         && io::stderr().is_terminal()
         && is_in_foreground() == Some(true);
     let size = is_interactive.then(|| tcgetwinsize(stdio::stdout()).ok())??;
-    Some(TerminalSize {
-        rows: size.ws_row,
-        columns: size.ws_col,
-    })
+    Some(TerminalSize { rows: size.ws_row, columns: size.ws_col })
 }
 
 /// `None` if stdin is not our terminal.
 fn is_in_foreground() -> Option<bool> {
-    rustix::termios::tcgetpgrp(stdio::stdin())
-        .ok()
-        .map(|group| group == rustix::process::getpgrp())
+    rustix::termios::tcgetpgrp(stdio::stdin()).ok().map(|group| group == rustix::process::getpgrp())
 }
 
 pub(super) async fn forward_stdin(mut input: Input) {

@@ -34,9 +34,7 @@ impl Supervisor {
         timeout: Option<Duration>,
         mut printed: watch::Receiver<Printed>,
     ) -> Result<()> {
-        let overflowed = printed
-            .wait_for(|printed| printed.overflowed)
-            .map(|seen| seen.is_ok());
+        let overflowed = printed.wait_for(|printed| printed.overflowed).map(|seen| seen.is_ok());
         let ran_its_course = async {
             let in_time = self.ends_in_time(self.step, timeout).await?;
             if in_time {
@@ -50,11 +48,7 @@ impl Supervisor {
             true = overflowed => true,
             in_time = ran_its_course => !in_time?,
         };
-        if must_be_killed {
-            self.abandon().await
-        } else {
-            Ok(())
-        }
+        if must_be_killed { self.abandon().await } else { Ok(()) }
     }
 
     /// Waits until the process runs the step's program, so that the next step finds it.
@@ -72,33 +66,20 @@ impl Supervisor {
                     && process.pid == process.session
                     && process.between_programs
             };
-            while self
-                .stage
-                .sandbox
-                .census()
-                .await?
-                .iter()
-                .any(is_forked_only)
-            {}
+            while self.stage.sandbox.census().await?.iter().any(is_forked_only) {}
         }
         Ok(())
     }
 
     pub fn has_ended(&self) -> bool {
         self.stage.processes.read(|table| {
-            table
-                .leaders
-                .get(&self.step)
-                .is_some_and(|leader| leader.ending.is_some())
+            table.leaders.get(&self.step).is_some_and(|leader| leader.ending.is_some())
         })
     }
 
     /// Waits for the step's own process, whoever still holds its pipes.
     pub async fn ended(&self) -> Ending {
-        self.stage
-            .processes
-            .wait_for(|table| table.leaders.get(&self.step)?.ending)
-            .await
+        self.stage.processes.wait_for(|table| table.leaders.get(&self.step)?.ending).await
     }
 
     /// Past `limit`, records a timeout of `waiting_step`.
@@ -126,11 +107,9 @@ impl Supervisor {
             if living.is_empty() {
                 return Ok(());
             }
-            let kills = living.iter().map(|process| {
-                self.stage
-                    .sandbox
-                    .signal(process.pid, false, Signal::SIGKILL)
-            });
+            let kills = living
+                .iter()
+                .map(|process| self.stage.sandbox.signal(process.pid, false, Signal::SIGKILL));
             futures_util::future::try_join_all(kills).await?;
         }
     }

@@ -25,11 +25,7 @@ const ANCESTOR_BYTES: usize = 500;
 pub(super) async fn audit(stage: &Stage, step: usize) -> sandbox::Result<()> {
     let deadline = Instant::now() + stage.plan().sandbox.grace;
     let all_gone = |table: &Table| {
-        table
-            .alive
-            .values()
-            .all(|process| process.step != Some(step))
-            .then_some(())
+        table.alive.values().all(|process| process.step != Some(step)).then_some(())
     };
     let survivors = loop {
         let _ = timeout_at(deadline, stage.processes.wait_for(all_gone)).await;
@@ -47,12 +43,10 @@ pub(super) async fn audit(stage: &Stage, step: usize) -> sandbox::Result<()> {
         let seen = alike.entry(survivor.command.clone()).or_default();
         *seen += 1;
         if *seen <= MOST_ALIKE || !survivor.listeners.is_empty() {
-            stage
-                .journal
-                .record(ProcessEvent::ProcessSurvived(ProcessReport {
-                    step: Some(step),
-                    ..survivor
-                }));
+            stage.journal.record(ProcessEvent::ProcessSurvived(ProcessReport {
+                step: Some(step),
+                ..survivor
+            }));
         }
     }
     Ok(())
@@ -63,33 +57,22 @@ pub async fn stuck(stage: &Stage, world: &World) -> sandbox::Result<Stuck> {
     let mut processes = living(stage).await?;
     let process_count = processes.len();
     processes.truncate(MOST_STUCK);
-    Ok(Stuck {
-        processes,
-        process_count,
-        connections: world.open_connections(),
-    })
+    Ok(Stuck { processes, process_count, connections: world.open_connections() })
 }
 
 /// In the order of their ids.
 pub(super) async fn living(stage: &Stage) -> sandbox::Result<Vec<ProcessReport>> {
     let census = stage.sandbox.census().await?;
-    let census: HashMap<i32, &Process> = census
-        .iter()
-        .map(|process| (process.pid, process))
-        .collect();
+    let census: HashMap<i32, &Process> =
+        census.iter().map(|process| (process.pid, process)).collect();
     let mut reports: Vec<_> = stage.processes.read(|table| {
         let counted = census
             .values()
             .filter(|process| !process.zombie)
             .map(|process| report(stage, table, process, &census));
         // A process that keeps forking and exiting can slip through a census, but not the trace.
-        let missed = table
-            .alive
-            .iter()
-            .filter(|(pid, _)| !census.contains_key(pid));
-        counted
-            .chain(missed.map(|(&pid, traced)| from_trace(pid, traced)))
-            .collect()
+        let missed = table.alive.iter().filter(|(pid, _)| !census.contains_key(pid));
+        counted.chain(missed.map(|(&pid, traced)| from_trace(pid, traced))).collect()
     });
     reports.sort_by_key(|report| report.pid);
     Ok(reports)
@@ -100,11 +83,7 @@ fn from_trace(pid: i32, traced: &Traced) -> ProcessReport {
         pid,
         step: traced.step,
         command: traced.command.to_string(),
-        ancestry: traced
-            .ancestry
-            .iter()
-            .map(|command| shorten(command, ANCESTOR_BYTES))
-            .collect(),
+        ancestry: traced.ancestry.iter().map(|command| shorten(command, ANCESTOR_BYTES)).collect(),
         activity: "just started".into(),
         outlived_signals: traced.signals.iter().copied().map(signal_name).collect(),
         ..ProcessReport::default()
@@ -127,13 +106,8 @@ fn report(
     if traced.command.is_empty() {
         traced.command = shown(&command_of(process), stage.journal.masker()).into();
     }
-    let leader = traced
-        .step
-        .and_then(|step| table.leaders.get(&step))
-        .map(|leader| leader.pid);
-    let zombies = census
-        .values()
-        .filter(|child| child.zombie && child.parent == process.pid);
+    let leader = traced.step.and_then(|step| table.leaders.get(&step)).map(|leader| leader.pid);
+    let zombies = census.values().filter(|child| child.zombie && child.parent == process.pid);
     let zombie_name = |zombie: &&Process| {
         table
             .ended
@@ -150,10 +124,7 @@ fn report(
         zombies: zombies.map(zombie_name).collect(),
         listeners: process
             .listeners()
-            .map(|socket| Listener {
-                address: socket.to_string(),
-                nested: socket.nested,
-            })
+            .map(|socket| Listener { address: socket.to_string(), nested: socket.nested })
             .collect(),
         connections: process
             .sockets

@@ -62,76 +62,44 @@ pub(super) struct Leader {
 impl Processes {
     /// A `history` of every process is only worth its memory if a check will read it.
     pub fn new(journal: Journal, tracer: Tracer, keep_history: bool) -> Self {
-        let table = Table {
-            history: keep_history.then(History::default),
-            ..Table::default()
-        };
-        Self {
-            table: Arc::new(watch::Sender::new(table)),
-            journal,
-            tracer,
-        }
+        let table = Table { history: keep_history.then(History::default), ..Table::default() };
+        Self { table: Arc::new(watch::Sender::new(table)), journal, tracer }
     }
 
     pub fn forked(&self, pid: i32, parent: i32, step: Option<usize>) {
-        self.update(
-            0,
-            ProcessEvent::ProcessStarted { pid, parent, step },
-            |table| {
-                let mut child = Traced {
-                    step,
-                    ..Traced::default()
-                };
-                if let Some(parent) = table.alive.get(&parent) {
-                    (child.command, child.execs) = (parent.command.clone(), parent.execs);
-                    child.ancestry = std::iter::once(&parent.command)
-                        .chain(&parent.ancestry)
-                        .take(MOST_ANCESTORS)
-                        .cloned()
-                        .collect();
-                }
-                table.alive.insert(pid, child);
-                if let Some(step) = step {
-                    table.leaders.entry(step).or_insert(Leader {
-                        pid,
-                        ending: None,
-                        problem: None,
-                    });
-                }
-                table
-                    .history
-                    .iter_mut()
-                    .for_each(|history| history.forked(pid, parent));
-            },
-        );
+        self.update(0, ProcessEvent::ProcessStarted { pid, parent, step }, |table| {
+            let mut child = Traced { step, ..Traced::default() };
+            if let Some(parent) = table.alive.get(&parent) {
+                (child.command, child.execs) = (parent.command.clone(), parent.execs);
+                child.ancestry = std::iter::once(&parent.command)
+                    .chain(&parent.ancestry)
+                    .take(MOST_ANCESTORS)
+                    .cloned()
+                    .collect();
+            }
+            table.alive.insert(pid, child);
+            if let Some(step) = step {
+                table.leaders.entry(step).or_insert(Leader { pid, ending: None, problem: None });
+            }
+            table.history.iter_mut().for_each(|history| history.forked(pid, parent));
+        });
     }
 
     /// Returns the command line, unmasked.
     pub fn executed(&self, pid: i32, argv: &[u8], env: Bytes) -> String {
         let command = standin::as_invoked(split_at_nuls(argv).join(" "));
         let masked = shown(&command, self.journal.masker());
-        let mut exec = Exec {
-            step: None,
-            is_own_process: false,
-            generation: 0,
-            argv,
-            environ: &env,
-        };
+        let mut exec =
+            Exec { step: None, is_own_process: false, generation: 0, argv, environ: &env };
         self.update(
             masked.len(),
-            ProcessEvent::ProcessExecuted {
-                pid,
-                command: masked.clone(),
-            },
+            ProcessEvent::ProcessExecuted { pid, command: masked.clone() },
             |table| {
                 exec.is_own_process = table.leader_mut(pid).is_some();
                 let process = table.alive.entry(pid).or_default();
                 (exec.step, exec.generation) = (process.step, process.execs);
                 (process.command, process.execs) = (masked.into(), process.execs.saturating_add(1));
-                table
-                    .history
-                    .iter_mut()
-                    .for_each(|history| history.executed(pid, &command, &env));
+                table.history.iter_mut().for_each(|history| history.executed(pid, &command, &env));
             },
         );
         self.tracer.exec(&exec);
@@ -141,16 +109,10 @@ impl Processes {
     pub fn signalled(&self, pid: i32, signal: i32, sender: Option<i32>) {
         self.update(
             0,
-            ProcessEvent::ProcessSignalled {
-                pid,
-                signal: signal_name(signal),
-                sender,
-            },
+            ProcessEvent::ProcessSignalled { pid, signal: signal_name(signal), sender },
             |table| {
-                if let Some(process) = table
-                    .alive
-                    .get_mut(&pid)
-                    .filter(|process| !process.signals.contains(&signal))
+                if let Some(process) =
+                    table.alive.get_mut(&pid).filter(|process| !process.signals.contains(&signal))
                 {
                     process.signals.push(signal);
                 }
@@ -169,32 +131,14 @@ impl Processes {
 
     pub fn exited(&self, pid: i32, wait_status: i32) {
         let ending = ending(wait_status);
-        self.update(
-            0,
-            ProcessEvent::ProcessExited {
-                pid,
-                exit: ending.into(),
-            },
-            |table| {
-                table
-                    .leader_mut(pid)
-                    .into_iter()
-                    .for_each(|leader| leader.ending = Some(ending));
-                if table.ended.len() == MOST_ENDED {
-                    table.ended.clear();
-                }
-                table.ended.extend(
-                    table
-                        .alive
-                        .remove(&pid)
-                        .map(|process| (pid, process.command)),
-                );
-                table
-                    .history
-                    .iter_mut()
-                    .for_each(|history| history.exited(pid));
-            },
-        );
+        self.update(0, ProcessEvent::ProcessExited { pid, exit: ending.into() }, |table| {
+            table.leader_mut(pid).into_iter().for_each(|leader| leader.ending = Some(ending));
+            if table.ended.len() == MOST_ENDED {
+                table.ended.clear();
+            }
+            table.ended.extend(table.alive.remove(&pid).map(|process| (pid, process.command)));
+            table.history.iter_mut().for_each(|history| history.exited(pid));
+        });
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&Table) -> T) -> T {
@@ -233,16 +177,14 @@ impl Processes {
     pub fn finish(&self) {
         let count = self.read(|table| table.omitted);
         if count > 0 {
-            self.journal
-                .record(ProcessEvent::ProcessEventsOmitted { count });
+            self.journal.record(ProcessEvent::ProcessEventsOmitted { count });
         }
     }
 
     fn update(&self, text_bytes: usize, event: ProcessEvent, change: impl FnOnce(&mut Table)) {
         self.table.send_modify(|table| {
-            table.journal_bytes = table
-                .journal_bytes
-                .saturating_add(BYTES_OF_AN_EVENT + text_bytes);
+            table.journal_bytes =
+                table.journal_bytes.saturating_add(BYTES_OF_AN_EVENT + text_bytes);
             if table.journal_bytes <= JOURNAL_BYTES {
                 self.journal.record(event);
             } else {
@@ -256,8 +198,6 @@ impl Processes {
 
 impl Table {
     fn leader_mut(&mut self, pid: i32) -> Option<&mut Leader> {
-        self.leaders
-            .values_mut()
-            .find(|leader| leader.pid == pid && leader.ending.is_none())
+        self.leaders.values_mut().find(|leader| leader.pid == pid && leader.ending.is_none())
     }
 }

@@ -40,10 +40,7 @@ fn run(argv: &[OsString]) -> io::Result<ExitCode> {
     let socket = Arc::new(introduce(argv)?);
     while let Some((order, _)) = wire::receive(&socket)? {
         match order {
-            Order::Settle {
-                ignored_signals,
-                child,
-            } => settle(&ignored_signals, &child)?,
+            Order::Settle { ignored_signals, child } => settle(&ignored_signals, &child)?,
             Order::RelayStdin => in_background(&socket, relay_stdin)?,
             Order::Listen(addresses) => listen(&socket, &addresses)?,
             // A reader that has gone is no reason to stop: the end of stdin decides that.
@@ -90,9 +87,7 @@ fn settle(ignored_signals: &[i32], child: &[String]) -> io::Result<()> {
 
 /// With a handler that does nothing. Left blocked, a signal would not show in the trace.
 fn ignore(signals: &[i32]) -> io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_io()
-        .build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
     let _entered = runtime.enter();
     // The handler stays when its listener is dropped.
     let catch = |&raw: &i32| signal(SignalKind::from_raw(raw)).map(drop);
@@ -139,11 +134,9 @@ fn relay_stdin(socket: &OwnedFd) -> io::Result<()> {
     let mut buffer = vec![0; CHUNK];
     loop {
         match io::stdin().read(&mut buffer) {
-            Ok(length @ 1..) => wire::send(
-                socket,
-                &Report::Stdin(buffer[..length].to_vec().into()),
-                None,
-            )?,
+            Ok(length @ 1..) => {
+                wire::send(socket, &Report::Stdin(buffer[..length].to_vec().into()), None)?
+            }
             Err(error) if is_temporary(&error) => wait_for(io::stdin(), PollFlags::IN),
             Ok(0) | Err(_) => return wire::send(socket, &Report::StdinEnded, None),
         }

@@ -17,9 +17,8 @@ const LAUNCHER: &str = "/.backlot/lib:launch";
 
 pub fn install(plan: &Plan, root: &mut RootPlan) -> Result<(), Error> {
     let fakes = plan.fakes.iter();
-    let programs: Vec<_> = fakes
-        .filter_map(|(name, spec)| Some((name, spec.program_of(name)?)))
-        .collect();
+    let programs: Vec<_> =
+        fakes.filter_map(|(name, spec)| Some((name, spec.program_of(name)?))).collect();
     if programs.is_empty() {
         return Ok(());
     }
@@ -57,9 +56,7 @@ pub(super) fn fake_named_in(script: &str) -> &str {
 /// A stand-in's command line as its host wrote it, such as `codex app-server`. Any other is kept.
 pub fn as_invoked(command: String) -> String {
     let launched = [LOADER, " --library-path ", LAUNCHER, " "];
-    let own = launched
-        .iter()
-        .try_fold(&*command, |rest, it| rest.strip_prefix(it));
+    let own = launched.iter().try_fold(&*command, |rest, it| rest.strip_prefix(it));
     match own.unwrap_or(&command).split_once(' ') {
         Some((EXECUTABLE, script)) => script.strip_prefix(SCRIPTS).unwrap_or(script).into(),
         _ => command,

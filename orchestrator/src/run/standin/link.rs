@@ -20,18 +20,13 @@ pub(super) struct Link {
 
 impl Link {
     pub(super) fn new(socket: UnixStream) -> Self {
-        Self {
-            socket,
-            has_input_ended: AtomicBool::new(false),
-        }
+        Self { socket, has_input_ended: AtomicBool::new(false) }
     }
 
     /// `None` once the process is gone, or has sent nonsense.
     pub(super) async fn receive(&self) -> Option<(Report, Option<OwnedFd>)> {
         loop {
-            let report = self
-                .socket
-                .async_io(Interest::READABLE, || wire::receive(&self.socket));
+            let report = self.socket.async_io(Interest::READABLE, || wire::receive(&self.socket));
             match report.await {
                 // It died with orders unread. What it sent before that is still to come.
                 Err(error) if error.kind() == io::ErrorKind::ConnectionReset => {}

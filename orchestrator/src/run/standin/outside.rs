@@ -44,9 +44,7 @@ impl StandIns {
         if (plan.fakes.iter()).all(|(name, spec)| spec.program_of(name).is_none()) {
             return Ok(Self(None));
         }
-        let listener = stage
-            .sandbox
-            .socket(AddressFamily::UNIX, SocketType::SEQPACKET);
+        let listener = stage.sandbox.socket(AddressFamily::UNIX, SocketType::SEQPACKET);
         let listener = listener.await.map_err(io::Error::other)?;
         bind(&listener, &wire::address()?)?;
         listen(&listener, libc::SOMAXCONN)?;
@@ -97,16 +95,7 @@ impl Cast {
 
     async fn direct(self: Arc<Self>, link: Arc<Link>) {
         self.track(&link);
-        let Some((
-            Report::Started {
-                fake: name,
-                argv,
-                env,
-                cwd,
-            },
-            _,
-        )) = link.receive().await
-        else {
+        let Some((Report::Started { fake: name, argv, env, cwd }, _)) = link.receive().await else {
             return;
         };
         let plan = self.stage.plan();
@@ -114,11 +103,7 @@ impl Cast {
             return;
         };
         match fake.launch(&Invocation { argv, env, cwd }) {
-            Launch::Exit {
-                stdout,
-                stderr,
-                code,
-            } => {
+            Launch::Exit { stdout, stderr, code } => {
                 link.write(Order::Stdout, stdout.as_bytes()).await;
                 link.exit(code, &stderr).await;
             }
@@ -127,11 +112,7 @@ impl Cast {
                 let ignores_eof = spec.ignore.contains(&Ignored::Eof);
                 stdio::converse(&self, &link, &name, session, ignores_eof).await;
             }
-            Launch::Serve {
-                address,
-                banner,
-                server,
-            } => {
+            Launch::Serve { address, banner, server } => {
                 link.order(settling(spec)).await;
                 self.serve(&link, &name, server, address, &banner).await;
             }
@@ -174,9 +155,7 @@ impl Cast {
         let (crashed, mut crashes) = mpsc::channel(1);
         let connections = stream::poll_fn(move |context| connections.poll_recv(context));
         let on_crash = move |crash| drop(crashed.try_send(crash));
-        let _serving = match self
-            .world
-            .serve_accepted(connections.boxed(), name, server, on_crash)
+        let _serving = match self.world.serve_accepted(connections.boxed(), name, server, on_crash)
         {
             Ok(serving) => serving,
             Err(error) => return self.fail(&error),

@@ -41,9 +41,7 @@ pub(super) async fn converse(
         room: None,
         open: Some(input_ended.clone().drop_guard()),
     };
-    let mut frames = cast
-        .world
-        .converse(fake, session, stream::unfold(lines, Lines::next).boxed());
+    let mut frames = cast.world.converse(fake, session, stream::unfold(lines, Lines::next).boxed());
     let given_up = async || {
         input_ended.cancelled().await;
         tokio::select! {
@@ -62,8 +60,7 @@ pub(super) async fn converse(
         match frame {
             Some(Ok(frame)) => {
                 let end: &[u8] = if frame.ends_message { b"\n" } else { b"" };
-                link.write(Order::Stdout, &[&frame.bytes, end].concat())
-                    .await;
+                link.write(Order::Stdout, &[&frame.bytes, end].concat()).await;
             }
             Some(Err(Break::Crash(crash))) => return link.crash(crash).await,
             Some(Err(Break::Truncate)) => return link.exit(0, "").await,
@@ -137,10 +134,7 @@ impl Lines {
         let message = format!("the stand-ins were sent over {mebibytes} MiB without a newline");
         self.link.exit(1, &format!("backlot: {message}\n")).await;
         let limit = "stand-in input".into();
-        self.cast
-            .stage
-            .journal
-            .record(RunEvent::LimitHit { limit, message });
+        self.cast.stage.journal.record(RunEvent::LimitHit { limit, message });
         self.open = None;
     }
 }

@@ -38,11 +38,7 @@ impl Steps<'_> {
         self.launch(
             step,
             launch,
-            if keep_stdin_open {
-                Attachment::Open
-            } else {
-                Attachment::Closed
-            },
+            if keep_stdin_open { Attachment::Open } else { Attachment::Closed },
         )
         .await?;
         let launched = self.launched(step.index)?;
@@ -82,8 +78,7 @@ impl Steps<'_> {
         let Some(launched) = self.started(step, target) else {
             return Ok(());
         };
-        self.await_output(step, launched, output, capture, limit)
-            .await
+        self.await_output(step, launched, output, capture, limit).await
     }
 
     async fn await_output(
@@ -95,11 +90,8 @@ impl Steps<'_> {
         limit: Option<Duration>,
     ) -> Result<()> {
         let missing = |printed: &Printed| {
-            let uncaptured = || {
-                capture
-                    .iter()
-                    .find(|(_, pattern)| find(pattern, printed).is_none())
-            };
+            let uncaptured =
+                || capture.iter().find(|(_, pattern)| find(pattern, printed).is_none());
             let mismatch = output.and_then(|matcher| unmet("output", matcher, &printed.text(None)));
             mismatch.or_else(|| {
                 uncaptured().map(|(name, pattern)| self.uncaptured(name, pattern, printed))
@@ -119,11 +111,7 @@ impl Steps<'_> {
                 step.index,
                 &launched.command,
                 unmet,
-                if timed_out {
-                    Some(self.stuck().await?)
-                } else {
-                    None
-                },
+                if timed_out { Some(self.stuck().await?) } else { None },
             ),
             None => self.capture(step.index, launched, capture).await?,
         }
@@ -165,12 +153,7 @@ impl Steps<'_> {
             launched.abandon().await?;
         }
         let index = launched.step;
-        self.conclude(
-            index,
-            Some((step.index, expect)),
-            Some(ExpectedExit::success()),
-        )
-        .await
+        self.conclude(index, Some((step.index, expect)), Some(ExpectedExit::success())).await
     }
 
     pub(super) async fn stop(
@@ -184,12 +167,9 @@ impl Steps<'_> {
         let Some(launched) = self.started(step, target) else {
             return Ok(());
         };
-        let (index, default_exit) = (
-            launched.step,
-            self.stops_in_time(step.index, launched, how, limit).await?,
-        );
-        self.conclude(index, Some((step.index, expect)), default_exit)
-            .await
+        let (index, default_exit) =
+            (launched.step, self.stops_in_time(step.index, launched, how, limit).await?);
+        self.conclude(index, Some((step.index, expect)), default_exit).await
     }
 
     /// Stops the started steps that no step has waited for or stopped, last first.
@@ -197,16 +177,14 @@ impl Steps<'_> {
         while let Some(&index) = self.unjudged.last() {
             let launched = self.launched(index)?;
             let lost_power = launched.has_ended() && self.watchers.storage.power_losses() > 0;
-            let default_exit = match self
-                .stops_in_time(index, launched, (Signal::SIGTERM, false), None)
-                .await?
-            {
-                Some(_) if lost_power => Some(ExpectedExit::OneOf(vec![
-                    Ending::Code(0),
-                    Ending::Signal(libc::SIGKILL),
-                ])),
-                other => other,
-            };
+            let default_exit =
+                match self.stops_in_time(index, launched, (Signal::SIGTERM, false), None).await? {
+                    Some(_) if lost_power => Some(ExpectedExit::OneOf(vec![
+                        Ending::Code(0),
+                        Ending::Signal(libc::SIGKILL),
+                    ])),
+                    other => other,
+                };
             self.conclude(index, None, default_exit).await?;
         }
         Ok(())
@@ -258,14 +236,9 @@ impl Steps<'_> {
             _ => None,
         };
         launched.settled().await?;
-        let has_exit_key = [own, ended_by]
-            .iter()
-            .flatten()
-            .any(|(_, expect)| expect.exit.is_some());
-        let judge_of_default = ended_by
-            .or(own)
-            .map(|(step, _)| step)
-            .filter(|_| !has_exit_key);
+        let has_exit_key =
+            [own, ended_by].iter().flatten().any(|(_, expect)| expect.exit.is_some());
+        let judge_of_default = ended_by.or(own).map(|(step, _)| step).filter(|_| !has_exit_key);
         for (step, expect) in [own, ended_by].into_iter().flatten() {
             if let Some(default_exit) = &default_exit {
                 self.judge_end(
@@ -290,11 +263,8 @@ impl Steps<'_> {
 
     /// `None`, and a failure, for an `always` step whose target was skipped.
     fn started(&self, step: &Step, target: &str) -> Option<&Launched> {
-        let launched = self
-            .stage
-            .plan()
-            .step(target)
-            .and_then(|target| self.launched.get(&target.index));
+        let launched =
+            self.stage.plan().step(target).and_then(|target| self.launched.get(&target.index));
         if launched.is_none() {
             self.fail(
                 step.index,

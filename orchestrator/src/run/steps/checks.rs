@@ -66,39 +66,21 @@ impl Steps<'_> {
             } else {
                 "`trace = false` keeps none"
             };
-            return Ok(vec![Unmet::new(
-                "processes",
-                "a record of the processes",
-                reason,
-            )]);
+            return Ok(vec![Unmet::new("processes", "a record of the processes", reason)]);
         };
         let mut unmets = Vec::new();
         let count = check.count.unwrap_or(Count { min: 1, max: None });
         if !count.accepts(found.len()) {
-            let names: String = found
-                .iter()
-                .take(MOST_NAMED)
-                .map(|(command, _)| format!("\n{command}"))
-                .collect();
-            let key = if check.count.is_some() {
-                "count"
-            } else {
-                "processes"
-            };
+            let names: String =
+                found.iter().take(MOST_NAMED).map(|(command, _)| format!("\n{command}")).collect();
+            let key = if check.count.is_some() { "count" } else { "processes" };
             unmets.push(Unmet::new(key, count, format!("{}{names}", found.len())));
         }
         if let Some(matcher) = &check.env {
             let lines = |env: &Bytes| {
-                split_at_nuls(env)
-                    .into_iter()
-                    .map(|line| line + "\n")
-                    .collect::<String>()
+                split_at_nuls(env).into_iter().map(|line| line + "\n").collect::<String>()
             };
-            unmets.extend(
-                found
-                    .iter()
-                    .find_map(|(_, env)| unmet("env", matcher, &lines(env))),
-            );
+            unmets.extend(found.iter().find_map(|(_, env)| unmet("env", matcher, &lines(env))));
         }
         Ok(unmets)
     }
@@ -108,22 +90,13 @@ impl Steps<'_> {
         &self,
         check: &ProcessesCheck,
     ) -> Result<Option<Vec<(String, Bytes)>>> {
-        let is_present = matches!(
-            check.state,
-            Some(ProcessState::Alive | ProcessState::Zombie)
-        );
-        let mut census = if is_present {
-            self.stage.sandbox.census().await?
-        } else {
-            Vec::new()
-        };
+        let is_present = matches!(check.state, Some(ProcessState::Alive | ProcessState::Zombie));
+        let mut census = if is_present { self.stage.sandbox.census().await? } else { Vec::new() };
         census.retain(|process| process.zombie == (check.state == Some(ProcessState::Zombie)));
         Ok(self.stage.processes.read(|table| {
             let Some(history) = &table.history else {
-                let commands = census
-                    .iter()
-                    .map(command_of)
-                    .filter(|command| check.command.is_match(command));
+                let commands =
+                    census.iter().map(command_of).filter(|command| check.command.is_match(command));
                 return (is_present && check.env.is_none())
                     .then(|| commands.map(|command| (command, Bytes::new())).collect());
             };
@@ -138,20 +111,14 @@ impl Steps<'_> {
                         .chain([command_of(process)]);
                     Some((
                         names.find(|name| check.command.is_match(name))?,
-                        program
-                            .map(|program| program.env.clone())
-                            .unwrap_or_default(),
+                        program.map(|program| program.env.clone()).unwrap_or_default(),
                     ))
                 });
                 return Some(found.collect());
             }
-            let lives = lives
-                .iter()
-                .filter(|life| check.state.is_none() || life.exited);
+            let lives = lives.iter().filter(|life| check.state.is_none() || life.exited);
             let programs = lives.filter_map(|life| {
-                life.programs
-                    .iter()
-                    .rfind(|program| check.command.is_match(&program.command))
+                life.programs.iter().rfind(|program| check.command.is_match(&program.command))
             });
             Some(
                 programs
@@ -162,28 +129,17 @@ impl Steps<'_> {
     }
 
     async fn file(&self, check: &FileCheck) -> Result<Vec<Unmet>> {
-        let read_limit = if check.content.is_some() {
-            LARGEST_FILE
-        } else {
-            0
-        };
+        let read_limit = if check.content.is_some() { LARGEST_FILE } else { 0 };
         let found = self
             .stage
             .sandbox
-            .errand::<FileState>(Errand::Inspect {
-                path: check.path.clone(),
-                read_limit,
-            })
+            .errand::<FileState>(Errand::Inspect { path: check.path.clone(), read_limit })
             .await?;
         let file = match (found.map(|mut found| found.pop()), check.exists) {
             (Ok(Some(file)), true) => file,
             (Ok(None), false) => return Ok(Vec::new()),
             (Ok(Some(_)), false) => {
-                return Ok(vec![Unmet::new(
-                    "exists",
-                    "nothing at this path",
-                    "something there",
-                )]);
+                return Ok(vec![Unmet::new("exists", "nothing at this path", "something there")]);
             }
             (Ok(None), true) => {
                 return Ok(vec![Unmet::new("exists", "a file", "nothing at this path")]);
@@ -200,45 +156,35 @@ impl Steps<'_> {
             );
             Some(Unmet::new(key, format!("{expected:04o}"), actual))
         };
-        let content = check
-            .content
-            .as_ref()
-            .and_then(|matcher| match &file.content {
-                Some(content) => unmet("content", matcher, &String::from_utf8_lossy(content)),
-                None if file.is_regular => Some(Unmet::new(
-                    "content",
-                    format!("at most {} MiB", LARGEST_FILE >> 20),
-                    format!("{} bytes", file.size),
-                )),
-                None => Some(Unmet::new(
-                    "content",
-                    "a regular file",
-                    "a folder, a special file or a broken link",
-                )),
-            });
+        let content = check.content.as_ref().and_then(|matcher| match &file.content {
+            Some(content) => unmet("content", matcher, &String::from_utf8_lossy(content)),
+            None if file.is_regular => Some(Unmet::new(
+                "content",
+                format!("at most {} MiB", LARGEST_FILE >> 20),
+                format!("{} bytes", file.size),
+            )),
+            None => Some(Unmet::new(
+                "content",
+                "a regular file",
+                "a folder, a special file or a broken link",
+            )),
+        });
         let created_mode = mode(
             "created_mode",
             check.created_mode,
             self.watchers.storage.created_mode(&check.path),
         );
-        Ok([
-            mode("mode", check.mode, Some(file.mode)),
-            created_mode,
-            content,
-        ]
-        .into_iter()
-        .flatten()
-        .collect())
+        Ok([mode("mode", check.mode, Some(file.mode)), created_mode, content]
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     async fn sql(&self, check: &SqlCheck) -> Result<Option<Unmet>> {
         let rows = match self
             .stage
             .sandbox
-            .errand::<Vec<Cell>>(Errand::Query {
-                db: check.db.clone(),
-                sql: check.query.clone(),
-            })
+            .errand::<Vec<Cell>>(Errand::Query { db: check.db.clone(), sql: check.query.clone() })
             .await?
         {
             Ok(rows) => rows,
@@ -250,15 +196,9 @@ impl Steps<'_> {
         if rows.len() == check.rows.len() && rows.iter().zip(&check.rows).all(same_row) {
             return Ok(None);
         }
-        let actual: Value = rows
-            .into_iter()
-            .map(|row| row.into_iter().map(to_json).collect::<Value>())
-            .collect();
-        Ok(Some(Unmet::new(
-            "rows",
-            Value::from(check.rows.clone()),
-            actual,
-        )))
+        let actual: Value =
+            rows.into_iter().map(|row| row.into_iter().map(to_json).collect::<Value>()).collect();
+        Ok(Some(Unmet::new("rows", Value::from(check.rows.clone()), actual)))
     }
 }
 

@@ -26,29 +26,18 @@ impl Steps<'_> {
         if launched.was_abandoned() {
             return Ok(());
         }
-        self.stage.journal.record(RunEvent::StepExited {
-            step,
-            exit: ending.into(),
-        });
+        self.stage.journal.record(RunEvent::StepExited { step, exit: ending.into() });
         let fail = |unmet| self.fail(step, &launched.command, unmet, None);
         // Whatever `exit` accepts, a program that never ran has shown nothing.
         if let Some(problem) = launched.start_problem()? {
             if step == launched.step {
-                let verb = self
-                    .stage
-                    .plan()
-                    .steps
-                    .get(step)
-                    .map_or("run", |step| step.verb.key());
+                let verb = self.stage.plan().steps.get(step).map_or("run", |step| step.verb.key());
                 fail(Unmet::new(verb, "the program to start", problem));
             }
             return Ok(());
         }
-        if let Some(exit) = expect
-            .exit
-            .clone()
-            .or(default_exit)
-            .filter(|exit| !exit.accepts(ending))
+        if let Some(exit) =
+            expect.exit.clone().or(default_exit).filter(|exit| !exit.accepts(ending))
         {
             fail(Unmet::new("exit", exit, ending));
         }
@@ -115,10 +104,7 @@ impl Steps<'_> {
     pub(super) fn uncaptured(&self, name: &str, pattern: &Pattern, printed: &Printed) -> Unmet {
         Unmet::new(
             "capture",
-            format!(
-                "a match of `{pattern}` for `{name}`, of at most {} KiB",
-                LONGEST_VALUE >> 10
-            ),
+            format!("a match of `{pattern}` for `{name}`, of at most {} KiB", LONGEST_VALUE >> 10),
             self.tail(printed),
         )
     }
@@ -127,11 +113,7 @@ impl Steps<'_> {
         for (name, pattern) in &expect.facts {
             if let Some(value) = find(pattern, &launched.printed().await.borrow()) {
                 let value = shorten(&self.stage.journal.masker().text(&value), LONGEST_VALUE);
-                self.stage.journal.record(RunEvent::Fact {
-                    step,
-                    name: name.clone(),
-                    value,
-                });
+                self.stage.journal.record(RunEvent::Fact { step, name: name.clone(), value });
             }
         }
     }
@@ -145,19 +127,12 @@ impl Steps<'_> {
 }
 
 pub(super) fn unmet(key: &'static str, matcher: &Matcher, text: &str) -> Option<Unmet> {
-    matcher
-        .check(text)
-        .err()
-        .map(|mismatch| Unmet::new(key, mismatch.expected, mismatch.actual))
+    matcher.check(text).err().map(|mismatch| Unmet::new(key, mismatch.expected, mismatch.actual))
 }
 
 /// Each stream apart, since the order between the two is a matter of chance.
 pub(super) fn find(pattern: &Pattern, printed: &Printed) -> Option<String> {
     [Stream::Stdout, Stream::Stderr]
         .into_iter()
-        .find_map(|stream| {
-            pattern
-                .capture(&printed.text(Some(stream)))
-                .map(str::to_owned)
-        })
+        .find_map(|stream| pattern.capture(&printed.text(Some(stream))).map(str::to_owned))
 }

@@ -42,23 +42,13 @@ struct Unmet {
 
 impl Unmet {
     fn new(check: &'static str, expected: impl ToString, actual: impl ToString) -> Self {
-        Self {
-            check,
-            expected: expected.to_string(),
-            actual: actual.to_string(),
-        }
+        Self { check, expected: expected.to_string(), actual: actual.to_string() }
     }
 }
 
 impl<'a> Steps<'a> {
     pub fn new(stage: &'a Arc<Stage>, world: &'a Arc<World>, watchers: &'a Watchers) -> Self {
-        Self {
-            stage,
-            world,
-            watchers,
-            launched: BTreeMap::new(),
-            unjudged: Vec::new(),
-        }
+        Self { stage, world, watchers, launched: BTreeMap::new(), unjudged: Vec::new() }
     }
 
     /// May be dropped at any point, when time runs out.
@@ -68,11 +58,7 @@ impl<'a> Steps<'a> {
         for index in 0..self.stage.plan().steps.len() {
             // Anew for each step, since a capture changes it.
             let plan = self.stage.plan();
-            let Some(step) = plan
-                .steps
-                .get(index)
-                .filter(|step| step.always || !has_failed)
-            else {
+            let Some(step) = plan.steps.get(index).filter(|step| step.always || !has_failed) else {
                 continue;
             };
             journal.set_current_step(Some(index));
@@ -80,10 +66,7 @@ impl<'a> Steps<'a> {
             self.watchers.settle().await?;
             self.run_one(step).await?;
             self.watchers.settle().await?;
-            if !matches!(
-                step.verb,
-                Verb::Check { .. } | Verb::Inject { .. } | Verb::Heal { .. }
-            ) {
+            if !matches!(step.verb, Verb::Check { .. } | Verb::Inject { .. } | Verb::Heal { .. }) {
                 self.watchers.after_processes(self.stage).await?;
             }
             journal.record(RunEvent::StepFinished { step: index });
@@ -100,46 +83,20 @@ impl<'a> Steps<'a> {
     async fn run_one(&mut self, step: &Step) -> Result<()> {
         match &step.verb {
             Verb::Run { launch, expect } => self.run(step, launch, expect).await,
-            Verb::Start {
-                launch,
-                ready,
-                expect,
-                keep_stdin_open,
-            } => {
-                self.start(step, launch, ready.as_ref(), expect, *keep_stdin_open)
-                    .await
+            Verb::Start { launch, ready, expect, keep_stdin_open } => {
+                self.start(step, launch, ready.as_ref(), expect, *keep_stdin_open).await
             }
-            Verb::Until {
-                step: target,
-                output,
-                capture,
-                within,
-            } => {
-                self.until(step, target, output.as_ref(), capture, *within)
-                    .await
+            Verb::Until { step: target, output, capture, within } => {
+                self.until(step, target, output.as_ref(), capture, *within).await
             }
-            Verb::Send {
-                step: target,
-                text,
-                eof,
-            } => {
-                self.send(step, target, text.clone().unwrap_or_default(), *eof)
-                    .await
+            Verb::Send { step: target, text, eof } => {
+                self.send(step, target, text.clone().unwrap_or_default(), *eof).await
             }
-            Verb::Wait {
-                step: target,
-                timeout,
-                expect,
-            } => self.wait(step, target, *timeout, expect).await,
-            Verb::Stop {
-                step: target,
-                signal,
-                group,
-                within,
-                expect,
-            } => {
-                self.stop(step, target, (*signal, *group), *within, expect)
-                    .await
+            Verb::Wait { step: target, timeout, expect } => {
+                self.wait(step, target, *timeout, expect).await
+            }
+            Verb::Stop { step: target, signal, group, within, expect } => {
+                self.stop(step, target, (*signal, *group), *within, expect).await
             }
             Verb::Inject { fault } => {
                 self.stage.faults.inject(fault);
@@ -162,8 +119,7 @@ impl<'a> Steps<'a> {
         };
         self.launch(step, launch, attachment).await?;
         let launched = self.launched(step.index)?;
-        self.judge_end(step.index, launched, expect, Some(ExpectedExit::success()))
-            .await?;
+        self.judge_end(step.index, launched, expect, Some(ExpectedExit::success())).await?;
         self.capture(step.index, launched, &expect.capture).await?;
         self.publish_facts(step.index, launched, expect).await;
         self.world.step_ended(&step.name).await;
@@ -192,14 +148,11 @@ impl<'a> Steps<'a> {
         let plan = self.stage.plan();
         let waiting = step.and_then(|index| plan.steps.get(index));
         let launched = match waiting.map(|step| (step.index, background::target(&step.verb))) {
-            Some((_, Some(target))) => plan
-                .step(target)
-                .and_then(|step| self.launched.get(&step.index)),
+            Some((_, Some(target))) => {
+                plan.step(target).and_then(|step| self.launched.get(&step.index))
+            }
             Some((index, None)) => self.launched.get(&index),
-            None => self
-                .unjudged
-                .last()
-                .and_then(|index| self.launched.get(index)),
+            None => self.unjudged.last().and_then(|index| self.launched.get(index)),
         };
         let subject = match (launched, waiting.map(|step| &step.verb)) {
             (Some(launched), _) => launched.command.clone(),
@@ -207,13 +160,8 @@ impl<'a> Steps<'a> {
             (None, _) => self.stage.scenario.name().to_owned(),
         };
         let after_ms = self.stage.timeout().as_millis() as u64;
-        let timeout = Timeout {
-            step,
-            whole_scenario: true,
-            subject,
-            after_ms,
-            stuck: self.stuck().await?,
-        };
+        let timeout =
+            Timeout { step, whole_scenario: true, subject, after_ms, stuck: self.stuck().await? };
         self.stage.journal.record(RunEvent::TimedOut(timeout));
         for (index, launched) in &self.launched {
             if let Some(Verb::Run { expect, .. } | Verb::Start { expect, .. }) =
@@ -230,11 +178,7 @@ impl<'a> Steps<'a> {
     }
 
     fn fail(&self, step: usize, subject: &str, unmet: Unmet, stuck: Option<Stuck>) {
-        let Unmet {
-            check,
-            expected,
-            actual,
-        } = unmet;
+        let Unmet { check, expected, actual } = unmet;
         let actual = process::shorten(&self.stage.journal.masker().text(&actual), ACTUAL_BYTES);
         let failed = FailedCheck {
             step,
@@ -248,9 +192,7 @@ impl<'a> Steps<'a> {
     }
 
     pub async fn kill_the_rest(&self) -> Result<()> {
-        self.launched
-            .values()
-            .for_each(|launched| launched.stop_auditing());
+        self.launched.values().for_each(|launched| launched.stop_auditing());
         self.stage.sandbox.kill_all().await
     }
 

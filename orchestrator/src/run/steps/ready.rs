@@ -47,16 +47,10 @@ impl Steps<'_> {
             Some(true) => return Ok(true),
             Some(false) => {
                 let ending = launched.settled().await?;
-                self.stage.journal.record(RunEvent::StepExited {
-                    step: step.index,
-                    exit: ending.into(),
-                });
-                (
-                    launched
-                        .start_problem()?
-                        .unwrap_or_else(|| format!("{ending} before that")),
-                    None,
-                )
+                self.stage
+                    .journal
+                    .record(RunEvent::StepExited { step: step.index, exit: ending.into() });
+                (launched.start_problem()?.unwrap_or_else(|| format!("{ending} before that")), None)
             }
             None => (
                 format!("none after {:?}", ready.within.unwrap_or_default()),
@@ -78,20 +72,14 @@ impl Steps<'_> {
             ReadyWhen::Http { port, path } => {
                 self.listens(launched, *port).await? && self.answers(*port, path).await?
             }
-            ReadyWhen::Output(matcher) => unmet(
-                "ready",
-                matcher,
-                &launched.printed().await.borrow().text(None),
-            )
-            .is_none(),
+            ReadyWhen::Output(matcher) => {
+                unmet("ready", matcher, &launched.printed().await.borrow().text(None)).is_none()
+            }
             ReadyWhen::File(path) => {
                 let found = self
                     .stage
                     .sandbox
-                    .errand::<FileState>(Errand::Inspect {
-                        path: path.clone(),
-                        read_limit: 0,
-                    })
+                    .errand::<FileState>(Errand::Inspect { path: path.clone(), read_limit: 0 })
                     .await?;
                 found.is_ok_and(|found| !found.is_empty())
             }
@@ -139,11 +127,8 @@ async fn succeeds(socket: TcpSocket, address: SocketAddr, path: &str) -> io::Res
     let mut status_line = [0; "HTTP/1.1 200".len()];
     stream.read_exact(&mut status_line).await?;
     // Hanging up on the rest would show in the server's log as a broken pipe.
-    within(
-        Some(Duration::from_millis(100)),
-        tokio::io::copy(&mut stream, &mut tokio::io::sink()),
-    )
-    .await;
+    within(Some(Duration::from_millis(100)), tokio::io::copy(&mut stream, &mut tokio::io::sink()))
+        .await;
     Ok(status_line.starts_with(b"HTTP/") && matches!(status_line[9], b'2' | b'3'))
 }
 

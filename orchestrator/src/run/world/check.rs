@@ -20,24 +20,13 @@ pub struct Failed {
 }
 
 fn failed(key: &'static str, expected: impl Display, actual: impl Display) -> Failed {
-    Failed {
-        key,
-        expected: expected.to_string(),
-        actual: actual.to_string(),
-    }
+    Failed { key, expected: expected.to_string(), actual: actual.to_string() }
 }
 
 pub(super) fn requests(log: &Log, check: &RequestsCheck) -> Result<(), Failed> {
-    let too_many = || {
-        failed(
-            "requests",
-            format!("at most {} requests to check", log::ENTRIES),
-            "more",
-        )
-    };
-    let all = log
-        .requests(&check.fake, check.during.as_deref())
-        .ok_or_else(too_many)?;
+    let too_many =
+        || failed("requests", format!("at most {} requests to check", log::ENTRIES), "more");
+    let all = log.requests(&check.fake, check.during.as_deref()).ok_or_else(too_many)?;
     let mut matching = Vec::new();
     for entry in &all {
         if is_selected(entry, check.when.as_ref())? {
@@ -46,9 +35,9 @@ pub(super) fn requests(log: &Log, check: &RequestsCheck) -> Result<(), Failed> {
     }
     let numbered = matching.iter().copied().zip(1..);
     let chosen: Vec<_> = match check.nth {
-        Some(nth) => numbered
-            .filter(|(_, number)| Some(*number) == position(nth, matching.len()))
-            .collect(),
+        Some(nth) => {
+            numbered.filter(|(_, number)| Some(*number) == position(nth, matching.len())).collect()
+        }
         None => numbered.collect(),
     };
 
@@ -75,11 +64,7 @@ fn is_selected(entry: &Entry, when: Option<&Selector>) -> Result<bool, Failed> {
 /// From 1.
 fn position(nth: i64, count: usize) -> Option<usize> {
     let distance = usize::try_from(nth.unsigned_abs()).ok()?;
-    let position = if nth < 0 {
-        (count + 1).checked_sub(distance)?
-    } else {
-        distance
-    };
+    let position = if nth < 0 { (count + 1).checked_sub(distance)? } else { distance };
     (1..=count).contains(&position).then_some(position)
 }
 
@@ -102,37 +87,22 @@ fn check_count(
         actual += &format!(", of {} that `{}` got:", all.len(), check.fake);
     }
     for entry in all.iter().take(LISTED) {
-        actual += &format!(
-            "\n{}{}",
-            describe(entry),
-            why_not(entry, check.when.as_ref())
-        );
+        actual += &format!("\n{}{}", describe(entry), why_not(entry, check.when.as_ref()));
     }
     Err(failed(key, expected, actual))
 }
 
 fn describe(entry: &Entry) -> String {
-    let request = entry
-        .view
-        .as_ref()
-        .map(|view| format!("{} {}", view.method, view.path));
-    let status = entry
-        .status
-        .map_or("no reply".to_owned(), |status| status.to_string());
-    format!(
-        "{} -> {status}",
-        request.as_deref().unwrap_or("(dropped)").trim_end()
-    )
+    let request = entry.view.as_ref().map(|view| format!("{} {}", view.method, view.path));
+    let status = entry.status.map_or("no reply".to_owned(), |status| status.to_string());
+    format!("{} -> {status}", request.as_deref().unwrap_or("(dropped)").trim_end())
 }
 
 fn why_not(entry: &Entry, when: Option<&Selector>) -> String {
     match (when, entry.whole()) {
-        (Some(when), Some(view)) => when
-            .check(&view)
-            .err()
-            .map_or_else(String::new, |mismatch| {
-                format!(" (`when` expected {})", mismatch.expected)
-            }),
+        (Some(when), Some(view)) => when.check(&view).err().map_or_else(String::new, |mismatch| {
+            format!(" (`when` expected {})", mismatch.expected)
+        }),
         (None, _) if entry.class != Class::Model => " (not a model call)".to_owned(),
         _ => String::new(),
     }
@@ -143,11 +113,7 @@ fn check_lists(check: &RequestsCheck, chosen: &[(&Entry, usize)]) -> Result<(), 
         let status =
             |(entry, _): &(&Entry, _)| entry.status.map_or("no reply".into(), |it| it.to_string());
         let wanted: Vec<_> = wanted.iter().map(ToString::to_string).collect();
-        same_list(
-            "statuses",
-            &wanted,
-            &chosen.iter().map(status).collect::<Vec<_>>(),
-        )?;
+        same_list("statuses", &wanted, &chosen.iter().map(status).collect::<Vec<_>>())?;
     }
     if let Some(wanted) = &check.methods {
         let method = |(entry, _): &(&Entry, _)| Ok(head(entry, "methods")?.method.clone());
@@ -159,11 +125,7 @@ fn check_lists(check: &RequestsCheck, chosen: &[(&Entry, usize)]) -> Result<(), 
 
 fn same_list(key: &'static str, wanted: &[String], actual: &[String]) -> Result<(), Failed> {
     let show = |list: &[String]| {
-        let more = if list.len() > LISTED * 10 {
-            ", …"
-        } else {
-            ""
-        };
+        let more = if list.len() > LISTED * 10 { ", …" } else { "" };
         format!("[{}{more}]", list[..list.len().min(LISTED * 10)].join(", "))
     };
     match wanted == actual {
@@ -182,13 +144,8 @@ fn check_same_body(
     let Some(nth) = check.same_body_as else {
         return Ok(());
     };
-    let missing = || {
-        failed(
-            KEY,
-            format!("at least {} requests", nth.unsigned_abs()),
-            matching.len(),
-        )
-    };
+    let missing =
+        || failed(KEY, format!("at least {} requests", nth.unsigned_abs()), matching.len());
     let other = position(nth, matching.len()).ok_or_else(missing)?;
     if matching.len() == 1 {
         return Err(failed(KEY, "another request to compare with", "only one"));
@@ -198,16 +155,9 @@ fn check_same_body(
         return Ok(());
     }
     let difference = entry.whole().zip(reference.whole()).map(|(this, that)| {
-        let same = this
-            .body()
-            .iter()
-            .zip(that.body())
-            .take_while(|(a, b)| a == b);
+        let same = this.body().iter().zip(that.body()).take_while(|(a, b)| a == b);
         let (this, that) = (this.body().len(), that.body().len());
-        format!(
-            " from byte {} on ({this} bytes against {that})",
-            same.count() + 1
-        )
+        format!(" from byte {} on ({this} bytes against {that})", same.count() + 1)
     });
     let actual = format!("request {number} differs{}", difference.unwrap_or_default());
     Err(failed(KEY, format!("the body of request {other}"), actual))
@@ -220,13 +170,10 @@ fn check_matchers(check: &RequestsCheck, entry: &Entry, number: usize) -> Result
         }
     };
     if let Some(path) = &check.path {
-        path.check(&head(entry, "path")?.target())
-            .map_err(explain("path"))?;
+        path.check(&head(entry, "path")?.target()).map_err(explain("path"))?;
     }
     if let Some(headers) = &check.headers {
-        headers
-            .check_headers(head(entry, "headers")?)
-            .map_err(explain("headers"))?;
+        headers.check_headers(head(entry, "headers")?).map_err(explain("headers"))?;
     }
     if let Some(body) = &check.body {
         let view = entry.whole().ok_or_else(|| dropped("body"))?;

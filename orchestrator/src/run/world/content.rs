@@ -32,18 +32,12 @@ pub(super) fn record_request(router: &Router, id: u64, view: &RequestView) {
 impl Excerpt {
     /// `None` once the journal has had its fill.
     pub fn new(router: &Router, headers: &HeaderMap) -> Option<Self> {
-        let sizes = headers
-            .iter()
-            .map(|(name, value)| HEADER_BYTES + name.as_str().len() + value.len());
-        let fits = router
-            .recorder
-            .claim_content(ENTRY_BYTES + sizes.sum::<usize>());
+        let sizes =
+            headers.iter().map(|(name, value)| HEADER_BYTES + name.as_str().len() + value.len());
+        let fits = router.recorder.claim_content(ENTRY_BYTES + sizes.sum::<usize>());
         let text = |value: &http::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into();
         fits.then(|| Self {
-            headers: headers
-                .iter()
-                .map(|(name, value)| (name.to_string(), text(value)))
-                .collect(),
+            headers: headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect(),
             body: Vec::new(),
             shortened: false,
         })
@@ -65,12 +59,7 @@ impl Excerpt {
     }
 
     fn content(self, router: &Router, id: u64) -> Content {
-        let mut body = router
-            .wiring
-            .journal
-            .masker()
-            .bytes(&self.body)
-            .into_owned();
+        let mut body = router.wiring.journal.masker().bytes(&self.body).into_owned();
         if self.shortened {
             body.truncate(body.len().saturating_sub(MARGIN));
             let last_character = body.iter().rposition(|byte| byte & 0xc0 != 0x80);
@@ -80,12 +69,6 @@ impl Excerpt {
             Ok(text) => (text, false),
             Err(binary) => (BASE64_STANDARD.encode(binary.as_bytes()), true),
         };
-        Content {
-            id,
-            headers: self.headers,
-            body,
-            base64,
-            shortened: self.shortened,
-        }
+        Content { id, headers: self.headers, body, base64, shortened: self.shortened }
     }
 }

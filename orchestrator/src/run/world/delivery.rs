@@ -105,13 +105,7 @@ impl Ticket {
             drop(progress);
             let is_retry =
                 (&earlier.summary, earlier.fingerprint) == (&self.summary, self.fingerprint);
-            let has_left = || {
-                earlier
-                    .origin
-                    .connection
-                    .as_ref()
-                    .is_some_and(|it| it.has_hung_up())
-            };
+            let has_left = || earlier.origin.connection.as_ref().is_some_and(|it| it.has_hung_up());
             if was_struck && (is_blocked && is_retry || has_left()) {
                 earlier.give_reply_back();
             }
@@ -153,10 +147,7 @@ impl Ticket {
     }
 
     pub fn connection_id(&self) -> Option<u64> {
-        self.origin
-            .connection
-            .as_ref()
-            .map(|connection| connection.id)
+        self.origin.connection.as_ref().map(|connection| connection.id)
     }
 
     /// For the report of a timeout.
@@ -187,9 +178,7 @@ impl Ticket {
         progress.excerpt = Excerpt::new(&self.router, headers);
         // HTTP stops asking for frames once it has what the head promised.
         let is_bodiless = self.wants_no_body || matches!(status.as_u16(), 101 | 204 | 304);
-        let length = headers
-            .get(CONTENT_LENGTH)
-            .and_then(|it| it.to_str().ok()?.parse().ok());
+        let length = headers.get(CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse().ok());
         progress.length = if is_bodiless { Some(0) } else { length };
         progress.length.take_if(|_| self.is_message);
         drop(progress);
@@ -263,9 +252,7 @@ impl Progress {
     }
 
     fn end(&self) -> ResponseEnd {
-        let has_all = self
-            .length
-            .is_some_and(|length| self.response.bytes >= length);
+        let has_all = self.length.is_some_and(|length| self.response.bytes >= length);
         match self.response.end {
             ResponseEnd::Abandoned if has_all => ResponseEnd::Complete,
             end => end,

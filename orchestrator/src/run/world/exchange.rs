@@ -36,15 +36,12 @@ pub(super) fn begin(
     let mut call = receive();
     let ticket = Ticket::issue(router, origin, protocol, &*call);
     ticket.holds(reservation);
-    let forgetting = router.wiring.faults.draw_once(|fault| {
-        ticket
-            .is_selected_by(fault, &*call)
-            .is_some_and(makes_forget)
-    });
+    let forgetting = router
+        .wiring
+        .faults
+        .draw_once(|fault| ticket.is_selected_by(fault, &*call).is_some_and(makes_forget));
     if !forgetting.is_empty() {
-        forgetting
-            .iter()
-            .for_each(|drawn| router.forget(drawn, Some(ticket.id)));
+        forgetting.iter().for_each(|drawn| router.forget(drawn, Some(ticket.id)));
         call = receive();
     }
     answer(ticket, call)
@@ -63,25 +60,15 @@ pub(super) fn answer(
     call: Box<dyn Call>,
 ) -> BoxFuture<'static, Option<(Arc<Ticket>, Outcome)>> {
     let faults = &ticket.router.wiring.faults;
-    let outage = |fault: &Fault| {
-        ticket
-            .origin
-            .is_aim_of(fault)
-            .is_some_and(|it| is_outage(fault, it))
-    };
+    let outage =
+        |fault: &Fault| ticket.origin.is_aim_of(fault).is_some_and(|it| is_outage(fault, it));
     // A connection that was open before the outage began is not spared.
     if let Some(drawn) = faults.draw_all(outage).into_iter().next() {
         return through_outage(Strike::new(&ticket, drawn), ticket, call).boxed();
     }
-    let drawn = faults.draw_all(|fault| {
-        ticket
-            .is_selected_by(fault, &*call)
-            .is_some_and(strike::acts_on_reply)
-    });
-    let strikes: Vec<_> = drawn
-        .into_iter()
-        .map(|drawn| Strike::new(&ticket, drawn))
-        .collect();
+    let drawn = faults
+        .draw_all(|fault| ticket.is_selected_by(fault, &*call).is_some_and(strike::acts_on_reply));
+    let strikes: Vec<_> = drawn.into_iter().map(|drawn| Strike::new(&ticket, drawn)).collect();
 
     let (class, view) = (call.class(), call.view().clone());
     let error = strikes.iter().find_map(|strike| match strike.action() {
@@ -152,12 +139,8 @@ async fn finish(
         }
         frames = strike.damage(frames);
     }
-    let outcome = Outcome {
-        status: answer.status,
-        headers: answer.headers,
-        frames,
-        session: answer.session,
-    };
+    let outcome =
+        Outcome { status: answer.status, headers: answer.headers, frames, session: answer.session };
     Some((ticket, outcome))
 }
 
@@ -175,10 +158,7 @@ fn is_unreachable(answer: &mut Answer) -> bool {
 
 pub(super) fn is_outage(fault: &Fault, network: &NetworkFault) -> bool {
     is_steady(fault)
-        && matches!(
-            network.action,
-            Action::Refuse | Action::Blackhole | Action::Offline
-        )
+        && matches!(network.action, Action::Refuse | Action::Blackhole | Action::Offline)
 }
 
 fn makes_forget(action: &Action) -> bool {

@@ -31,10 +31,7 @@ impl Handler for Router {
             return None;
         }
         let origin = self.origin_of_name(name);
-        self.record(NetworkEvent::Lookup {
-            name: name.to_owned(),
-            fake: origin.fake_name(),
-        });
+        self.record(NetworkEvent::Lookup { name: name.to_owned(), fake: origin.fake_name() });
         let symptom = |fault: &Fault, action: &Action| match action {
             Action::Nxdomain => Some(LookupFault::NoSuchName),
             Action::Servfail => Some(LookupFault::ServerFailure),
@@ -70,9 +67,7 @@ impl Handler for Router {
         let service = origin.service.as_ref()?;
         let port = service.port.filter(|_| service.fake.is_none())?;
         origin.connection = Some(Arc::clone(connection));
-        Some(Box::new(move |incoming| {
-            relay::relay(self, origin, port, incoming)
-        }))
+        Some(Box::new(move |incoming| relay::relay(self, origin, port, incoming)))
     }
 
     fn certificate(&self, connection: &Connection, host: &str) -> Option<Flaw> {
@@ -102,22 +97,14 @@ impl Handler for Router {
         // A small body can unpack to a large one, so only one is unpacked at a time.
         let is_packed = head.headers.contains_key(CONTENT_ENCODING);
         let _turn = is_packed.then(|| self.unpacking.lock());
-        let body = if request.is_oversized {
-            Bytes::new()
-        } else {
-            body
-        };
+        let body = if request.is_oversized { Bytes::new() } else { body };
         let message = http::Request::from_parts(head, body);
         let receive = || -> Box<dyn Call> {
             let call = match origin.fake() {
                 Some(fake) => fake.receive(message.clone()),
                 None => Box::new(Undeclared(RequestView::from_http(&message))),
             };
-            if request.is_oversized {
-                Box::new(Oversized(call))
-            } else {
-                call
-            }
+            if request.is_oversized { Box::new(Oversized(call)) } else { call }
         };
         let outcome = exchange::begin(&self, origin.clone(), protocol, reservation, receive);
         let router = Arc::clone(&self);
@@ -127,11 +114,7 @@ impl Handler for Router {
     fn observe(&self, observation: Observation<'_>) {
         let tracer = &self.wiring.tracer;
         match observation {
-            Observation::Query {
-                server,
-                names,
-                bytes,
-            } => {
+            Observation::Query { server, names, bytes } => {
                 names.iter().for_each(|name| tracer.dns_name(name));
                 // What follows the question, or all of a message that is no query at all.
                 let question = names.first().map_or(0, |name| 12 + name.len());
@@ -141,23 +124,14 @@ impl Handler for Router {
                     self.record_attempt(server, Transport::Udp, None);
                 }
             }
-            Observation::Attempt {
-                peer,
-                transport,
-                payload,
-            } => {
+            Observation::Attempt { peer, transport, payload } => {
                 tracer.see(Place::Cleartext(peer.host.clone()), payload);
                 // Clients try HTTP/3 on a host that they know, and fall back when it is refused.
                 let is_quic = transport == Transport::Udp && peer.address.port() == 443;
                 let fake = is_quic.then(|| self.origin_of_peer(peer).fake_name());
                 self.record_attempt(peer, transport, fake.flatten());
             }
-            Observation::HandshakeFailed {
-                connection,
-                host,
-                failure,
-                flawed,
-            } => {
+            Observation::HandshakeFailed { connection, host, failure, flawed } => {
                 self.record(NetworkEvent::HandshakeFailed {
                     connection: connection.id,
                     host: host.to_owned(),

@@ -56,10 +56,7 @@ pub(super) struct Entry {
 impl Log {
     pub fn new(plan: &Plan) -> Self {
         let checked = plan.steps.iter().filter_map(|step| match &step.verb {
-            Verb::Check {
-                check: Check::Requests(check),
-                ..
-            } => Some(check.fake.clone()),
+            Verb::Check { check: Check::Requests(check), .. } => Some(check.fake.clone()),
             _ => None,
         });
         Self {
@@ -131,11 +128,7 @@ impl State {
         }
         let view = entry.view.as_deref()?;
         let body = view.body().len();
-        let headers = view
-            .headers
-            .iter()
-            .map(|(_, value)| value.len() + 128)
-            .sum::<usize>();
+        let headers = view.headers.iter().map(|(_, value)| value.len() + 128).sum::<usize>();
         let head = size_of::<RequestView>() + view.target().len() + headers + body.min(SMALL_BODY);
         self.entries.push(entry);
 
@@ -177,8 +170,7 @@ impl Entry {
     }
 
     pub fn body_fingerprint(&self) -> Option<u64> {
-        self.dropped_body
-            .or_else(|| Some(fingerprint(self.view.as_ref()?.body())))
+        self.dropped_body.or_else(|| Some(fingerprint(self.view.as_ref()?.body())))
     }
 
     fn drop_body(&mut self) {

@@ -101,11 +101,7 @@ impl World {
         };
         let router = Router::new(wiring)?;
         let network = Network::start(sockets, authority, &settings, Arc::clone(&router) as _)?;
-        Ok(Arc::new(Self {
-            router,
-            network,
-            listening: Mutex::default(),
-        }))
+        Ok(Arc::new(Self { router, network, listening: Mutex::default() }))
     }
 
     /// Gives the fakes their new text, after a variable was captured.
@@ -148,9 +144,7 @@ impl World {
         server: Arc<dyn Fake>,
         on_crash: impl Fn(Crash) + Send + Sync + 'static,
     ) -> io::Result<Listening> {
-        let tag = self
-            .router
-            .add_local(name, Some(server), Box::new(on_crash))?;
+        let tag = self.router.add_local(name, Some(server), Box::new(on_crash))?;
         Ok(self.network.adopt(connections, tag))
     }
 
@@ -205,8 +199,7 @@ impl World {
         for service in &self.router.services {
             for unused in service.fake.iter().flat_map(|fake| fake.unused()) {
                 let fake = service.name.clone();
-                self.router
-                    .record(NetworkEvent::UnusedReply { fake, unused });
+                self.router.record(NetworkEvent::UnusedReply { fake, unused });
             }
         }
         self.router.recorder.finish();

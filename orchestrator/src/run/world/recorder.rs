@@ -31,10 +31,7 @@ struct Spent {
 
 impl Recorder {
     pub fn new(journal: Journal) -> Self {
-        Self {
-            journal,
-            spent: Mutex::default(),
-        }
+        Self { journal, spent: Mutex::default() }
     }
 
     /// Takes room for headers or a body, which is held until their event is recorded.
@@ -56,10 +53,8 @@ impl Recorder {
         let step = self.journal.current_step();
         let mut spent = self.spent.lock();
         // Attempts and limits come in floods, and one of each says it all.
-        let is_once_only = matches!(
-            event,
-            NetworkEvent::Attempt { .. } | NetworkEvent::NetworkLimit { .. }
-        );
+        let is_once_only =
+            matches!(event, NetworkEvent::Attempt { .. } | NetworkEvent::NetworkLimit { .. });
         let is_new = notable(&event, step)
             .is_some_and(|key| spent.reserve <= RESERVE_BYTES && spent.notable.insert(key));
 
@@ -87,8 +82,7 @@ impl Recorder {
     pub fn finish(&self) {
         let count = self.spent.lock().omitted;
         if count > 0 {
-            self.journal
-                .record(NetworkEvent::NetworkEventsOmitted { count });
+            self.journal.record(NetworkEvent::NetworkEventsOmitted { count });
         }
     }
 }
@@ -98,22 +92,10 @@ fn notable(event: &NetworkEvent, step: Option<usize>) -> Option<u64> {
     let mut key = DefaultHasher::new();
     (std::mem::discriminant(event), step).hash(&mut key);
     match event {
-        NetworkEvent::Lookup {
-            name: host,
-            fake: None,
-        }
-        | NetworkEvent::Connection {
-            host, fake: None, ..
-        } => host.hash(&mut key),
-        NetworkEvent::Attempt {
-            address, transport, ..
-        } => (address, transport).hash(&mut key),
-        NetworkEvent::HandshakeFailed {
-            host,
-            failure,
-            flawed,
-            ..
-        } => {
+        NetworkEvent::Lookup { name: host, fake: None }
+        | NetworkEvent::Connection { host, fake: None, .. } => host.hash(&mut key),
+        NetworkEvent::Attempt { address, transport, .. } => (address, transport).hash(&mut key),
+        NetworkEvent::HandshakeFailed { host, failure, flawed, .. } => {
             (host, std::mem::discriminant(failure), flawed).hash(&mut key);
         }
         NetworkEvent::NetworkLimit { limit, .. } => limit.hash(&mut key),

@@ -26,28 +26,20 @@ const CHUNK_BYTES: usize = 16 << 10;
 
 pub(super) fn relay(router: Arc<Router>, origin: Origin, port: u16, incoming: Messages) -> Frames {
     let client_spoke = Arc::new(AtomicBool::new(false));
-    let (spoke, mut watch) = (
-        Arc::clone(&client_spoke),
-        router.wiring.tracer.watch(origin.place()),
-    );
+    let (spoke, mut watch) =
+        (Arc::clone(&client_spoke), router.wiring.tracer.watch(origin.place()));
     let incoming = incoming.inspect(move |chunk| {
         watch.feed(chunk);
         spoke.store(true, Ordering::Relaxed);
     });
     let mut view = RequestView::default();
     (view.method, view.host) = ("TCP".into(), origin.label());
-    let call = Box::new(Upstream {
-        view,
-        router: Arc::clone(&router),
-        port,
-        incoming: incoming.boxed(),
-    });
+    let call =
+        Box::new(Upstream { view, router: Arc::clone(&router), port, incoming: incoming.boxed() });
 
     let plan = &router.wiring.plan;
     let names = plan.faults.iter().map(|fault| fault.name.clone());
-    let applied = names
-        .filter(|name| router.wiring.faults.is_armed(name))
-        .collect();
+    let applied = names.filter(|name| router.wiring.faults.is_armed(name)).collect();
     let ticket = Ticket::issue(&router, origin, Protocol::Tcp, &*call);
     let frames = exchange::answer(ticket, call).map(|reply| {
         let Some((ticket, outcome)) = reply else {
@@ -156,14 +148,9 @@ fn pump(server: TcpStream, mut incoming: Messages) -> Answer {
     }));
     let frames = ReaderStream::with_capacity(reader, CHUNK_BYTES).map(move |chunk| {
         let _kept_running = &sending;
-        chunk
-            .map(Frame::plain)
-            .map_err(|error| Broken(error.to_string()))
+        chunk.map(Frame::plain).map_err(|error| Broken(error.to_string()))
     });
-    Answer {
-        frames: frames.boxed(),
-        ..Answer::empty(StatusCode::OK)
-    }
+    Answer { frames: frames.boxed(), ..Answer::empty(StatusCode::OK) }
 }
 
 fn broken(reason: String) -> Answer {

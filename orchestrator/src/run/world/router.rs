@@ -91,20 +91,14 @@ impl Router {
         let unknown = || io::Error::other(format!("there is no fake `{name}`"));
         let service = Arc::clone(self.named(name).ok_or_else(unknown)?);
         let mut locals = self.locals.write();
-        locals.push(Arc::new(Local {
-            service,
-            server,
-            on_crash,
-        }));
+        locals.push(Arc::new(Local { service, server, on_crash }));
         Ok(locals.len() - 1)
     }
 
     /// The fake of a service, and the servers that its stand-in has started.
     pub fn fakes_of(&self, service: &Arc<Service>) -> Vec<Arc<dyn Fake>> {
         let locals = self.locals.read();
-        let own = locals
-            .iter()
-            .filter(|local| Arc::ptr_eq(&local.service, service));
+        let own = locals.iter().filter(|local| Arc::ptr_eq(&local.service, service));
         let servers = own.filter_map(|local| local.server.clone());
         service.fake.clone().into_iter().chain(servers).collect()
     }
@@ -115,9 +109,7 @@ impl Router {
     }
 
     pub fn origin_of_peer(&self, peer: &Peer) -> Origin {
-        let local = peer
-            .listener
-            .and_then(|tag| self.locals.read().get(tag).cloned());
+        let local = peer.listener.and_then(|tag| self.locals.read().get(tag).cloned());
         match local {
             Some(local) => Origin {
                 service: Some(Arc::clone(&local.service)),
@@ -170,18 +162,12 @@ impl Router {
     }
 
     pub fn tickets(&self) -> Vec<Arc<Ticket>> {
-        self.in_flight
-            .lock()
-            .values()
-            .filter_map(Weak::upgrade)
-            .collect()
+        self.in_flight.lock().values().filter_map(Weak::upgrade).collect()
     }
 
     pub fn in_flight_on(&self, connection: u64) -> Vec<String> {
         let tickets = self.tickets();
-        let on_it = tickets
-            .iter()
-            .filter(|ticket| ticket.connection_id() == Some(connection));
+        let on_it = tickets.iter().filter(|ticket| ticket.connection_id() == Some(connection));
         on_it.map(|ticket| ticket.describe()).collect()
     }
 }
@@ -198,16 +184,11 @@ impl Origin {
 
     /// The host, or else the fake.
     pub fn label(&self) -> String {
-        self.host
-            .clone()
-            .or_else(|| self.fake_name())
-            .unwrap_or_default()
+        self.host.clone().or_else(|| self.fake_name()).unwrap_or_default()
     }
 
     pub fn is_tls(&self) -> bool {
-        self.connection
-            .as_ref()
-            .is_some_and(|connection| connection.tls_host().is_some())
+        self.connection.as_ref().is_some_and(|connection| connection.tls_host().is_some())
     }
 
     /// Where a credential that is sent here has gone.

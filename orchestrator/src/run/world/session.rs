@@ -31,12 +31,8 @@ pub(super) fn converse(
         let outcome = exchange::begin(&router, origin.clone(), protocol, None, receive);
         outcome.map(frames_of).flatten_stream().boxed()
     });
-    Interleaved {
-        replies: replies.boxed().fuse(),
-        open: VecDeque::new(),
-        is_mid_message: false,
-    }
-    .boxed()
+    Interleaved { replies: replies.boxed().fuse(), open: VecDeque::new(), is_mid_message: false }
+        .boxed()
 }
 
 fn frames_of(outcome: Option<Outcome>) -> Frames {

@@ -92,22 +92,9 @@ impl Strike {
             Some(Action::Reset { at }) => stop(frames, at, Break::Reset),
             Some(Action::Refuse | Action::Offline) => stop(frames, None, Break::Reset),
             Some(Action::Truncate { at }) => stop(frames, at, Break::Truncate),
-            Some(Action::Crash {
-                at,
-                exit,
-                signal,
-                stderr,
-            }) => {
+            Some(Action::Crash { at, exit, signal, stderr }) => {
                 let signal = signal.map(|signal| signal as i32);
-                stop(
-                    frames,
-                    at,
-                    Break::Crash(Crash {
-                        exit,
-                        signal,
-                        stderr,
-                    }),
-                )
+                stop(frames, at, Break::Crash(Crash { exit, signal, stderr }))
             }
             Some(Action::Stall { at, duration }) => {
                 fault::stall(frames, cut(at), async move { self.block(duration).await })

@@ -20,10 +20,7 @@ pub(super) fn describe(
     let call = current_call(pid);
     let on_descriptor = |verb: &str| {
         let fd = call.map_or(-1, |(_, first_argument)| first_argument as i32);
-        format!(
-            "{verb} {}",
-            name_descriptor(fd).unwrap_or_else(|| format!("descriptor {fd}"))
-        )
+        format!("{verb} {}", name_descriptor(fd).unwrap_or_else(|| format!("descriptor {fd}")))
     };
     match call.map_or(-1, |(number, _)| number) {
         libc::SYS_read | libc::SYS_readv | libc::SYS_recvfrom | libc::SYS_recvmsg => {

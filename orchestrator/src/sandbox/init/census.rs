@@ -38,13 +38,8 @@ pub(super) fn take(
     steps: &Steps,
     belongs_to_a_step: impl Fn(Pid) -> bool,
 ) -> io::Result<Vec<Process>> {
-    let mut budget = Budget {
-        bytes: COMMAND_LINE_BYTES,
-        time: COMMAND_LINE_TIME,
-    };
-    let pids = procfs::numbered("/proc")?
-        .filter(|&pid| pid != 1)
-        .map(Pid::from_raw);
+    let mut budget = Budget { bytes: COMMAND_LINE_BYTES, time: COMMAND_LINE_TIME };
+    let pids = procfs::numbered("/proc")?.filter(|&pid| pid != 1).map(Pid::from_raw);
     Ok(pids
         .filter(|&pid| belongs_to_a_step(pid))
         .filter_map(|pid| describe(pid, steps, &mut budget))
@@ -62,11 +57,8 @@ fn describe(pid: Pid, steps: &Steps, budget: &mut Budget) -> Option<Process> {
 
     let descriptors = descriptors(pid);
     let stream_name = |link: &PathBuf| steps.stream_name(step?, link);
-    let holds: BTreeSet<_> = descriptors
-        .iter()
-        .flatten()
-        .filter_map(|(_, link)| stream_name(link))
-        .collect();
+    let holds: BTreeSet<_> =
+        descriptors.iter().flatten().filter_map(|(_, link)| stream_name(link)).collect();
     let socket_fds: Vec<i32> = match &descriptors {
         Some(known) => known
             .iter()
@@ -76,10 +68,7 @@ fn describe(pid: Pid, steps: &Steps, budget: &mut Budget) -> Option<Process> {
         None => (0..status.number("FDSize").unwrap_or(0)).collect(),
     };
     let name_descriptor = |wanted: i32| {
-        let (_, link) = descriptors
-            .as_ref()?
-            .iter()
-            .find(|&&(fd, _)| fd == wanted)?;
+        let (_, link) = descriptors.as_ref()?.iter().find(|&&(fd, _)| fd == wanted)?;
         let stream = stream_name(link).map(|name| format!("the step's {name}"));
         let socket = || sockets::of(pid, &[wanted]).first().map(ToString::to_string);
         let is_socket = socket_fds.contains(&wanted);
@@ -114,22 +103,13 @@ fn describe(pid: Pid, steps: &Steps, budget: &mut Budget) -> Option<Process> {
 fn descriptors(pid: Pid) -> Option<Vec<(i32, PathBuf)>> {
     let folder = format!("/proc/{pid}/fd");
     let fds = procfs::numbered(&folder).ok()?;
-    Some(
-        fds.filter_map(|fd| Some((fd, fs::read_link(format!("{folder}/{fd}")).ok()?)))
-            .collect(),
-    )
+    Some(fds.filter_map(|fd| Some((fd, fs::read_link(format!("{folder}/{fd}")).ok()?))).collect())
 }
 
 fn age_ms(pid: Pid) -> Option<u64> {
     // The name may hold anything, so fields are counted from the bracket that ends it.
     let stat = procfs::read_text(pid, "stat")?;
-    let started_ticks: u64 = stat
-        .rsplit_once(')')?
-        .1
-        .split_whitespace()
-        .nth(19)?
-        .parse()
-        .ok()?;
+    let started_ticks: u64 = stat.rsplit_once(')')?.1.split_whitespace().nth(19)?.parse().ok()?;
     let now = Duration::try_from(clock_gettime(ClockId::Boottime)).ok()?;
     let started_ms = (started_ticks * 1000).checked_div(rustix::param::clock_ticks_per_second())?;
     u64::try_from(now.as_millis()).ok()?.checked_sub(started_ms)

@@ -42,35 +42,22 @@ impl Answer {
 
 impl Errands {
     pub fn new(process: SingleThreaded, uppers: Uppers) -> Self {
-        Self {
-            process,
-            running: HashSet::new(),
-            uppers,
-        }
+        Self { process, running: HashSet::new(), uppers }
     }
 
     /// Returns the socket on which the answer comes.
     pub fn start(&mut self, errand: Errand, disks: &Disks) -> Result<OwnedFd> {
         let (ours, theirs) = UnixStream::pair().cannot("make a socket")?;
         let needs_own_mounts = disks.is_veiled() || matches!(errand, Errand::Query { .. });
-        let namespaces = if needs_own_mounts {
-            CloneFlags::CLONE_NEWNS
-        } else {
-            CloneFlags::empty()
-        };
+        let namespaces =
+            if needs_own_mounts { CloneFlags::CLONE_NEWNS } else { CloneFlags::empty() };
         let child = || {
             let answer = Answer(ours);
-            let unveiled = if disks.is_veiled() {
-                disks.unveil()
-            } else {
-                Ok(())
-            };
+            let unveiled = if disks.is_veiled() { disks.unveil() } else { Ok(()) };
             let outcome = unveiled.and_then(|()| run(errand, &self.uppers, &answer));
             i32::from(
                 answer
-                    .send(&ErrandMessage::<()>::End(
-                        outcome.map_err(|error| error.to_string()),
-                    ))
+                    .send(&ErrandMessage::<()>::End(outcome.map_err(|error| error.to_string())))
                     .is_err(),
             )
         };
@@ -96,11 +83,9 @@ fn run(errand: Errand, uppers: &Uppers, answer: &Answer) -> io::Result<()> {
         Errand::Inspect { path, read_limit } => {
             files::inspect(&path, read_limit)?.map_or(Ok(()), |file| answer.item(file))
         }
-        Errand::Export {
-            paths,
-            changed_since,
-            limit,
-        } => files::export(paths, changed_since, limit, answer),
+        Errand::Export { paths, changed_since, limit } => {
+            files::export(paths, changed_since, limit, answer)
+        }
         Errand::Query { db, sql } => sql::query(&db, &sql, answer),
         Errand::Scan(request) => scan::run(&request, uppers, answer),
     }

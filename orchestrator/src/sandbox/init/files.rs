@@ -18,18 +18,8 @@ const NOT_FILES: [&str; 2] = ["/proc", "/sys"];
 /// that only init has open.
 pub(super) fn open_regular(path: &Path) -> io::Result<File> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = File::from(openat2(
-        CWD,
-        path,
-        flags,
-        Mode::empty(),
-        ResolveFlags::NO_MAGICLINKS,
-    )?);
-    if file.metadata()?.is_file() {
-        Ok(file)
-    } else {
-        Err(io::Error::other("not a regular file"))
-    }
+    let file = File::from(openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_MAGICLINKS)?);
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
 }
 
 pub(super) fn inspect(path: &Path, read_limit: u64) -> io::Result<Option<FileState>> {
@@ -37,10 +27,7 @@ pub(super) fn inspect(path: &Path, read_limit: u64) -> io::Result<Option<FileSta
     match fs::metadata(path).or_else(|_| fs::symlink_metadata(path)) {
         Ok(metadata) => state(path, &metadata, read_limit).map(Some),
         Err(error)
-            if matches!(
-                error.kind(),
-                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-            ) =>
+            if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
         {
             Ok(None)
         }
@@ -63,11 +50,7 @@ pub(super) fn export(
         if metadata.is_dir() {
             if is_worth_entering(&path, changed_since.is_some()) {
                 pending.extend(
-                    fs::read_dir(&path)
-                        .into_iter()
-                        .flatten()
-                        .flatten()
-                        .map(|entry| entry.path()),
+                    fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()),
                 );
             }
         } else if metadata.is_file()
@@ -82,11 +65,8 @@ pub(super) fn export(
             let Ok(file) = state(&path, &metadata, limit) else {
                 continue;
             };
-            limit = limit.saturating_sub(
-                file.content
-                    .as_ref()
-                    .map_or(0, |content| content.len() as u64),
-            );
+            limit = limit
+                .saturating_sub(file.content.as_ref().map_or(0, |content| content.len() as u64));
             answer.item(file)?;
         }
     }
@@ -110,9 +90,7 @@ fn state(path: &Path, metadata: &Metadata, read_limit: u64) -> io::Result<FileSt
     let mut content = None;
     if metadata.is_file() && metadata.len() <= read_limit {
         let mut bytes = Vec::new();
-        open_regular(path)?
-            .take(read_limit)
-            .read_to_end(&mut bytes)?;
+        open_regular(path)?.take(read_limit).read_to_end(&mut bytes)?;
         content = Some(bytes.into());
     }
     let path = path.to_string_lossy().into_owned();

@@ -40,19 +40,11 @@ impl AsFd for Layer {
 
 impl Layer {
     pub fn at(path: impl AsRef<Path>) -> io::Result<Self> {
-        Ok(Self(rustix::fs::open(
-            path.as_ref(),
-            OFlags::PATH | OFlags::CLOEXEC,
-            Mode::empty(),
-        )?))
+        Ok(Self(rustix::fs::open(path.as_ref(), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?))
     }
 
     pub fn open(&self, path: &Path) -> io::Result<OwnedFd> {
-        let path = if path.as_os_str().is_empty() {
-            Path::new(".")
-        } else {
-            path
-        };
+        let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
         loop {
             match rustix::fs::openat2(
                 &self.0,
@@ -105,9 +97,7 @@ impl Layer {
     }
 
     pub fn symlink(&self, path: &Path, target: &Path) -> io::Result<()> {
-        self.replace(path, |parent, name| {
-            rustix::fs::symlinkat(target, parent, name)
-        })
+        self.replace(path, |parent, name| rustix::fs::symlinkat(target, parent, name))
     }
 
     /// Hides what the layers below have at `path`.
@@ -137,10 +127,7 @@ impl Layer {
             let inner = inner.strip_prefix(real(&self.0)?).ok()?;
             Some(inner.join(path.strip_prefix(folder).ok()?))
         };
-        path.ancestors()
-            .skip(1)
-            .find_map(resolve)
-            .unwrap_or_else(|| path.to_owned())
+        path.ancestors().skip(1).find_map(resolve).unwrap_or_else(|| path.to_owned())
     }
 
     fn replace<T>(

@@ -84,11 +84,9 @@ impl Init<'_> {
     fn serve(mut self) -> Result<()> {
         let child_events = SigSet::from(Signal::SIGCHLD);
         child_events.thread_block().cannot("block SIGCHLD")?;
-        let child_events = SignalFd::with_flags(
-            &child_events,
-            SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK,
-        )
-        .cannot("watch for SIGCHLD")?;
+        let child_events =
+            SignalFd::with_flags(&child_events, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)
+                .cannot("watch for SIGCHLD")?;
         let mut inbox = Inbox::default();
         let mut backlog = false;
         loop {
@@ -122,30 +120,19 @@ impl Init<'_> {
         let mut fds = Vec::new();
         match request {
             Request::Spawn(spawn) => {
-                let (pid, stdio) = self
-                    .steps
-                    .spawn(&spawn, |pid| self.tracer.adopt(pid, spawn.step))?;
+                let (pid, stdio) =
+                    self.steps.spawn(&spawn, |pid| self.tracer.adopt(pid, spawn.step))?;
                 let pid = pid.as_raw();
-                self.notify(Notice::Forked {
-                    pid,
-                    parent: 1,
-                    step: Some(spawn.step),
-                })?;
+                self.notify(Notice::Forked { pid, parent: 1, step: Some(spawn.step) })?;
                 return Ok((Reply::Spawned { pid }, stdio));
             }
             Request::Census => {
                 let processes = census::take(&self.steps, |pid| !self.errands.is_running(pid));
-                return Ok((
-                    Reply::Census(processes.cannot("list the sandbox's processes")?),
-                    fds,
-                ));
+                return Ok((Reply::Census(processes.cannot("list the sandbox's processes")?), fds));
             }
             Request::IsDiskFull => {
                 let disk = rustix::fs::statvfs("/").cannot("measure the sandbox's disk")?;
-                return Ok((
-                    Reply::IsDiskFull(disk.f_bavail == 0 || disk.f_favail == 0),
-                    fds,
-                ));
+                return Ok((Reply::IsDiskFull(disk.f_bavail == 0 || disk.f_favail == 0), fds));
             }
             Request::Signal { pid, group, signal } => {
                 send_signal(if group { -pid } else { pid }, signal)?
@@ -194,18 +181,11 @@ impl Init<'_> {
         } else {
             self.errands.forget(pid);
             let problem = self.steps.start_problem(pid);
-            let unstartable = problem.map(|problem| Notice::Unstartable {
-                pid: pid.as_raw(),
-                problem,
-            });
-            unstartable
-                .into_iter()
-                .chain(self.tracer.on_exit(pid, status.as_raw()))
-                .collect()
+            let unstartable =
+                problem.map(|problem| Notice::Unstartable { pid: pid.as_raw(), problem });
+            unstartable.into_iter().chain(self.tracer.on_exit(pid, status.as_raw())).collect()
         };
-        notices
-            .into_iter()
-            .try_for_each(|notice| self.notify(notice))?;
+        notices.into_iter().try_for_each(|notice| self.notify(notice))?;
         Ok(true)
     }
 

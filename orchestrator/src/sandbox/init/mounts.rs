@@ -48,26 +48,13 @@ impl MountKind {
         };
         let (top, source) = (top.display(), source.display());
         let (layers, flags) = match work {
-            Some(work) => (
-                format!(
-                    "lowerdir={source},upperdir={top},workdir={}",
-                    work.display()
-                ),
-                HARMLESS,
-            ),
-            None => (
-                format!("lowerdir={top}:{source}"),
-                HARMLESS | MountFlags::RDONLY,
-            ),
+            Some(work) => {
+                (format!("lowerdir={source},upperdir={top},workdir={}", work.display()), HARMLESS)
+            }
+            None => (format!("lowerdir={top}:{source}"), HARMLESS | MountFlags::RDONLY),
         };
         let options = CString::new(format!("{layers},userxattr"))?;
-        Ok(mount::mount(
-            "overlay",
-            fd_path(target),
-            "overlay",
-            flags,
-            options.as_c_str(),
-        )?)
+        Ok(mount::mount("overlay", fd_path(target), "overlay", flags, options.as_c_str())?)
     }
 }
 

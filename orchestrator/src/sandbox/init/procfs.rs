@@ -37,13 +37,9 @@ pub(super) fn step_mark(step: usize) -> u64 {
 
 pub(super) fn step_of(pid: Pid) -> Option<usize> {
     let limits = read_text(pid, "limits")?;
-    let line = limits
-        .lines()
-        .find_map(|line| line.strip_prefix("Max file locks"))?;
+    let line = limits.lines().find_map(|line| line.strip_prefix("Max file locks"))?;
     let hard: u64 = line.split_whitespace().nth(1)?.parse().ok()?;
-    u16::try_from(FIRST_MARK.checked_sub(hard)?)
-        .ok()
-        .map(usize::from)
+    u16::try_from(FIRST_MARK.checked_sub(hard)?).ok().map(usize::from)
 }
 
 /// `/proc/PID/status`.
@@ -55,10 +51,7 @@ impl Status {
     }
 
     pub fn text(&self, key: &str) -> Option<&str> {
-        self.0
-            .lines()
-            .find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))
-            .map(str::trim)
+        self.0.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':')).map(str::trim)
     }
 
     /// The first number of a field. For ids, that is the one in our own namespace.
@@ -67,12 +60,7 @@ impl Status {
     }
 
     pub fn signals(&self, key: &str) -> Vec<i32> {
-        let mask = self
-            .text(key)
-            .and_then(|mask| u64::from_str_radix(mask, 16).ok())
-            .unwrap_or(0);
-        (1..=64)
-            .filter(|signal| mask & (1 << (signal - 1)) != 0)
-            .collect()
+        let mask = self.text(key).and_then(|mask| u64::from_str_radix(mask, 16).ok()).unwrap_or(0);
+        (1..=64).filter(|signal| mask & (1 << (signal - 1)) != 0).collect()
     }
 }

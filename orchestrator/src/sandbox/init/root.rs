@@ -24,13 +24,8 @@ use crate::scenario::{HOME, WORKSPACE};
 /// Any folder that every host has. The tmpfs covers it in this mount namespace only.
 const STAGE: &str = "/tmp";
 const MOST_INODES: u64 = 1_000_000;
-const OWN_FOLDERS: [(&str, u32); 5] = [
-    ("/tmp", 0o1777),
-    ("/var/tmp", 0o1777),
-    ("/run", 0o755),
-    (HOME, 0o755),
-    (WORKSPACE, 0o755),
-];
+const OWN_FOLDERS: [(&str, u32); 5] =
+    [("/tmp", 0o1777), ("/var/tmp", 0o1777), ("/run", 0o755), (HOME, 0o755), (WORKSPACE, 0o755)];
 
 /// The host files and folders that the plan names, by index of entry.
 pub(super) struct Sources(HashMap<usize, Source>);
@@ -83,10 +78,7 @@ pub(super) fn build_and_enter(
                 "fit the inputs into the sandbox",
                 "raise `disk` under [sandbox]",
             ),
-            _ => placed.cannot(format_args!(
-                "put {} into the sandbox",
-                entry.path().display()
-            )),
+            _ => placed.cannot(format_args!("put {} into the sandbox", entry.path().display())),
         }
     };
     let image = entries.next_if(
@@ -94,13 +86,9 @@ pub(super) fn build_and_enter(
     );
     match image {
         Some(image) => place(&mut builder, image)?,
-        None => builder
-            .add_plain(Path::new("/"))
-            .cannot("make the root folder")?,
+        None => builder.add_plain(Path::new("/")).cannot("make the root folder")?,
     }
-    builder
-        .add_own_folders(image.is_some())
-        .cannot("make the sandbox's own folders")?;
+    builder.add_own_folders(image.is_some()).cannot("make the sandbox's own folders")?;
     entries.try_for_each(|entry| place(&mut builder, entry))?;
 
     let root = builder.mount_all()?;
@@ -110,35 +98,21 @@ pub(super) fn build_and_enter(
         "move into the new root",
         "backlot cannot run from an initramfs or a chroot",
     )?;
-    let uppers = builder
-        .mounts
-        .into_iter()
-        .filter_map(|mount| match mount.kind {
-            MountKind::Overlay {
-                top, work: Some(_), ..
-            } => Some((mount.path, top.into())),
-            _ => None,
-        });
+    let uppers = builder.mounts.into_iter().filter_map(|mount| match mount.kind {
+        MountKind::Overlay { top, work: Some(_), .. } => Some((mount.path, top.into())),
+        _ => None,
+    });
     Ok(uppers.collect())
 }
 
 impl Builder {
     fn new(disk_bytes: u64) -> io::Result<Self> {
-        mount::mount_change(
-            "/",
-            MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
-        )?;
+        mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
         // A size of 0 would mean no limit.
-        let options = CString::new(format!(
-            "size={},nr_inodes={MOST_INODES},mode=755",
-            disk_bytes.max(1)
-        ))?;
+        let options =
+            CString::new(format!("size={},nr_inodes={MOST_INODES},mode=755", disk_bytes.max(1)))?;
         mount::mount("tmpfs", STAGE, "tmpfs", HARMLESS, options.as_c_str())?;
-        Ok(Self {
-            stage: Layer::at(STAGE)?,
-            mounts: Vec::new(),
-            next_name: 0,
-        })
+        Ok(Self { stage: Layer::at(STAGE)?, mounts: Vec::new(), next_name: 0 })
     }
 
     fn fresh_name(&mut self) -> PathBuf {
@@ -162,9 +136,7 @@ impl Builder {
             if over_image {
                 self.add_plain(Path::new(path))?;
             }
-            self.write(Path::new(path), |layer, path| {
-                layer.folder_with_mode(path, mode)
-            })?;
+            self.write(Path::new(path), |layer, path| layer.folder_with_mode(path, mode))?;
         }
         Ok(())
     }
@@ -175,12 +147,9 @@ impl Builder {
             Entry::Dir { mode, .. } => {
                 self.write(path, |layer, path| layer.folder_with_mode(path, *mode))
             }
-            Entry::File {
-                mode,
-                content,
-                mtime,
-                ..
-            } => self.write(path, |layer, path| layer.file(path, *mode, content, *mtime)),
+            Entry::File { mode, content, mtime, .. } => {
+                self.write(path, |layer, path| layer.file(path, *mode, content, *mtime))
+            }
             Entry::Symlink { target, .. } => {
                 self.write(path, |layer, path| layer.symlink(path, target))
             }
@@ -188,9 +157,7 @@ impl Builder {
                 let source = self.attach(source)?;
                 self.add(path, MountKind::File { source })
             }
-            Entry::Overlay {
-                writable, hidden, ..
-            } => {
+            Entry::Overlay { writable, hidden, .. } => {
                 let (top, source) = (self.fresh_folder()?, self.attach(source)?);
                 hidden.iter().try_for_each(|path| top.whiteout(path))?;
                 let work = writable.then(|| self.fresh_folder()).transpose()?;
@@ -211,13 +178,7 @@ impl Builder {
             &name,
             FileType::from_raw_mode(rustix::fs::fstat(&mount)?.st_mode).is_dir(),
         )?;
-        mount::move_mount(
-            &mount,
-            "",
-            &self.stage,
-            &name,
-            MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH,
-        )?;
+        mount::move_mount(&mount, "", &self.stage, &name, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
         Ok(mount.into())
     }
 
@@ -226,10 +187,7 @@ impl Builder {
             let is_folder = !matches!(kind, MountKind::File { .. });
             self.write(path, |layer, path| make_mount_point(layer, path, is_folder))?;
         }
-        self.mounts.push(Mount {
-            path: path.to_owned(),
-            kind,
-        });
+        self.mounts.push(Mount { path: path.to_owned(), kind });
         Ok(())
     }
 
@@ -256,15 +214,12 @@ impl Builder {
 
     fn mount_all(&mut self) -> Result<Layer> {
         let name = self.fresh_name();
-        self.stage
-            .folder(&name)
-            .cannot("make the root's mount point")?;
+        self.stage.folder(&name).cannot("make the root's mount point")?;
         // Opened anew each time, since the first mount covers it.
         let root = || self.stage.folder(&name);
         for Mount { path, kind } in &self.mounts {
-            let mounted = root()
-                .and_then(|root| root.open(path))
-                .and_then(|target| kind.mount_on(&target));
+            let mounted =
+                root().and_then(|root| root.open(path)).and_then(|target| kind.mount_on(&target));
             let step = format!("mount {} in the sandbox", path.display());
             match kind {
                 MountKind::Overlay { .. } => mounted.cannot_with_remedy(step, ALLOW_OVERLAYS)?,

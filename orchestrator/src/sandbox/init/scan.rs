@@ -53,21 +53,13 @@ pub(super) fn run(
     let secrets: Secrets = request.secrets.iter().cloned().collect();
     let deadline = Instant::now() + TIME_LIMIT;
     let files = FileScanner::new(&secrets, deadline);
-    let mut walk = Walk {
-        secrets,
-        files,
-        deadline,
-        shared: HashMap::new(),
-        reports: Vec::new(),
-    };
+    let mut walk = Walk { secrets, files, deadline, shared: HashMap::new(), reports: Vec::new() };
     for (path, folder) in writable_tmpfs_mounts()?.iter().chain(uppers) {
         let walked = walk.folder(folder.as_fd(), path, 0);
         walk.failed(path, walked);
     }
     walk.deleted_files()?;
-    walk.reports
-        .iter()
-        .try_for_each(|report| answer.item(report))
+    walk.reports.iter().try_for_each(|report| answer.item(report))
 }
 
 struct Walk {
@@ -124,11 +116,7 @@ impl Walk {
             }
             FileType::Symlink => {
                 let target = rustix::fs::readlinkat(&pinned, c"", Vec::new())?;
-                self.tell(
-                    path,
-                    FilePart::LinkTarget,
-                    self.secrets.scan(target.to_bytes()),
-                );
+                self.tell(path, FilePart::LinkTarget, self.secrets.scan(target.to_bytes()));
             }
             _ => {}
         }
@@ -188,18 +176,14 @@ impl Walk {
         let link = fs::read_link(fd_path(pinned.as_fd()))?;
         let link = link.as_os_str().as_bytes();
         // A memfd is memory. What is written through FUSE is scanned on its way.
-        let Some(path) = link
-            .strip_suffix(b" (deleted)")
-            .filter(|path| !path.starts_with(b"/memfd:"))
+        let Some(path) =
+            link.strip_suffix(b" (deleted)").filter(|path| !path.starts_with(b"/memfd:"))
         else {
             return Ok(());
         };
         let cached = AtFlags::EMPTY_PATH | AtFlags::STATX_DONT_SYNC;
         let device = rustix::fs::statx(&pinned, c"", cached, StatxFlags::empty())?;
-        if fuse.contains(&format!(
-            "{}:{}",
-            device.stx_dev_major, device.stx_dev_minor
-        )) {
+        if fuse.contains(&format!("{}:{}", device.stx_dev_major, device.stx_dev_minor)) {
             return Ok(());
         }
         let stat = rustix::fs::fstat(&pinned)?;
@@ -221,11 +205,7 @@ impl Walk {
             return;
         }
         self.reports.push(if self.reports.len() < MAX_REPORTS {
-            FileReport {
-                path: path.as_os_str().as_bytes().into(),
-                part,
-                scan,
-            }
+            FileReport { path: path.as_os_str().as_bytes().into(), part, scan }
         } else {
             FileReport {
                 path: "/".into(),
@@ -238,10 +218,7 @@ impl Walk {
     /// What has vanished meanwhile holds nothing; any other failure must not pass for clean.
     fn failed(&mut self, path: &Path, outcome: io::Result<()>) {
         if let Err(error) = outcome
-            && !matches!(
-                Errno::from_io_error(&error),
-                Some(Errno::NOENT | Errno::SRCH)
-            )
+            && !matches!(Errno::from_io_error(&error), Some(Errno::NOENT | Errno::SRCH))
         {
             self.tell(path, FilePart::Unread, unread(error));
         }
@@ -249,10 +226,7 @@ impl Walk {
 }
 
 fn unread(reason: impl ToString) -> Scan {
-    Scan {
-        found: Vec::new(),
-        incomplete: Some(reason.to_string()),
-    }
+    Scan { found: Vec::new(), incomplete: Some(reason.to_string()) }
 }
 
 /// Opens for reading, without changing the access time where that is permitted.

@@ -45,13 +45,8 @@ const FORBIDDEN: [c_long; 6] = [
 ];
 
 /// The families that a network namespace confines. vsock, for one, reaches the hypervisor.
-const SOCKET_FAMILIES: [c_int; 5] = [
-    libc::AF_UNIX,
-    libc::AF_INET,
-    libc::AF_INET6,
-    libc::AF_NETLINK,
-    libc::AF_PACKET,
-];
+const SOCKET_FAMILIES: [c_int; 5] =
+    [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK, libc::AF_PACKET];
 
 /// A core limit of exactly 1 stops a piped dump, and the lock limit holds the step's id.
 const PINNED_LIMITS: [u32; 2] = [libc::RLIMIT_CORE as _, libc::RLIMIT_LOCKS as _];
@@ -81,10 +76,7 @@ fn program(traced: bool) -> Code {
         on(libc::SYS_socket, known_family()),
         on(libc::SYS_socketpair, known_family()),
         on(libc::SYS_ioctl, no_typing()),
-        on(
-            libc::SYS_setrlimit,
-            [argument(0), when_any(&PINNED_LIMITS, pretend())].concat(),
-        ),
+        on(libc::SYS_setrlimit, [argument(0), when_any(&PINNED_LIMITS, pretend())].concat()),
         on(libc::SYS_prlimit64, prlimit()),
     ]
     .concat();
@@ -104,11 +96,7 @@ fn known_family() -> Code {
 }
 
 fn no_typing() -> Code {
-    [
-        argument(1),
-        when_any(&[libc::TIOCSTI as u32, libc::TIOCLINUX as u32], fail(EPERM)),
-    ]
-    .concat()
+    [argument(1), when_any(&[libc::TIOCSTI as u32, libc::TIOCLINUX as u32], fail(EPERM))].concat()
 }
 
 /// `prlimit(pid, resource, new, old)`.
@@ -141,20 +129,11 @@ fn argument(index: u32) -> Code {
 }
 
 fn load(offset: u32) -> Code {
-    vec![instruction(
-        libc::BPF_LD | libc::BPF_W | libc::BPF_ABS,
-        offset,
-        0,
-        0,
-    )]
+    vec![instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset, 0, 0)]
 }
 
 fn when(test: u32, value: u32, then: Code) -> Code {
-    [
-        vec![instruction(libc::BPF_JMP | test, value, 0, then.len())],
-        then,
-    ]
-    .concat()
+    [vec![instruction(libc::BPF_JMP | test, value, 0, then.len())], then].concat()
 }
 
 fn when_any(values: &[u32], then: Code) -> Code {
@@ -164,12 +143,7 @@ fn when_any(values: &[u32], then: Code) -> Code {
 
 fn unless_any(values: &[u32], then: Code) -> Code {
     let test = |(index, &value): (usize, &u32)| {
-        instruction(
-            libc::BPF_JMP | libc::BPF_JEQ,
-            value,
-            values.len() - 1 - index + then.len(),
-            0,
-        )
+        instruction(libc::BPF_JMP | libc::BPF_JEQ, value, values.len() - 1 - index + then.len(), 0)
     };
     [values.iter().enumerate().map(test).collect(), then].concat()
 }
@@ -192,10 +166,5 @@ fn verdict(action: u32) -> Code {
 }
 
 fn instruction(code: u32, k: u32, skip_if_true: usize, skip_if_false: usize) -> sock_filter {
-    sock_filter {
-        code: code as u16,
-        jt: skip_if_true as u8,
-        jf: skip_if_false as u8,
-        k,
-    }
+    sock_filter { code: code as u16, jt: skip_if_true as u8, jf: skip_if_false as u8, k }
 }

@@ -22,17 +22,10 @@ use crate::sandbox::protocol::{Message, Reply};
 use crate::sandbox::{Error, HOSTNAME, Result};
 
 pub(super) fn boot(control: BorrowedFd<'_>, inheritance: Inheritance) -> Result<Init<'_>> {
-    let Inheritance {
-        process,
-        boot,
-        cgroups,
-        mapped_inputs,
-    } = inheritance;
+    let Inheritance { process, boot, cgroups, mapped_inputs } = inheritance;
     // Until its ids change, init can open whatever the caller owns.
     let sources = Sources::open(&boot.root, mapped_inputs)?;
-    let fuse = (0..boot.storage.fuse_devices())
-        .map(|_| open_fuse())
-        .collect::<Result<_>>()?;
+    let fuse = (0..boot.storage.fuse_devices()).map(|_| open_fuse()).collect::<Result<_>>()?;
     take_sandbox_ids()?;
     // Without a session of its own, `kill 0` and /dev/tty would reach the caller's.
     nix::unistd::setsid().cannot("start a session")?;
@@ -54,12 +47,7 @@ pub(super) fn boot(control: BorrowedFd<'_>, inheritance: Inheritance) -> Result<
         outbox: Outbox::default(),
         steps: Steps::new(
             process,
-            Confinement {
-                users,
-                cgroups,
-                open_files: boot.open_files,
-                traced: boot.trace,
-            },
+            Confinement { users, cgroups, open_files: boot.open_files, traced: boot.trace },
         ),
         tracer: Tracer::new(boot.trace, boot.hold_execs),
         errands: Errands::new(process, uppers),

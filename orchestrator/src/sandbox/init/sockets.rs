@@ -30,11 +30,7 @@ pub(super) fn of(pid: Pid, fds: &[i32]) -> Vec<Socket> {
         let Some(socket) = borrowed.and_then(|socket| describe(&socket, nested)) else {
             continue;
         };
-        let list = if socket.peer.is_none() {
-            &mut listeners
-        } else {
-            &mut connections
-        };
+        let list = if socket.peer.is_none() { &mut listeners } else { &mut connections };
         if list.len() < MOST_LISTED && !list.contains(&socket) {
             list.push(socket);
         }
@@ -47,22 +43,11 @@ fn describe(socket: &OwnedFd, nested: bool) -> Option<Socket> {
     let local = getsockname(socket).ok()?;
     let peer = getpeername(socket).ok().flatten();
     let is_datagram = sockopt::socket_type(socket).ok()? == SocketType::DGRAM;
-    let listens = if is_datagram {
-        peer.is_none()
-    } else {
-        sockopt::socket_acceptconn(socket).ok()?
-    };
+    let listens =
+        if is_datagram { peer.is_none() } else { sockopt::socket_acceptconn(socket).ok()? };
     if let Some(address) = internet(local.clone()) {
-        let protocol = if is_datagram {
-            Protocol::Udp
-        } else {
-            Protocol::Tcp
-        };
-        let peer = if listens {
-            None
-        } else {
-            Some(internet(peer?)?.to_string())
-        };
+        let protocol = if is_datagram { Protocol::Udp } else { Protocol::Tcp };
+        let peer = if listens { None } else { Some(internet(peer?)?.to_string()) };
         return (address.port() != 0).then(|| Socket {
             protocol,
             address: address.to_string(),
@@ -76,12 +61,7 @@ fn describe(socket: &OwnedFd, nested: bool) -> Option<Socket> {
         Some(name) => format!("@{}", text(name)),
         None => text(local.path_bytes().filter(|path| !path.is_empty())?),
     };
-    Some(Socket {
-        protocol: Protocol::Unix,
-        address,
-        peer: None,
-        nested,
-    })
+    Some(Socket { protocol: Protocol::Unix, address, peer: None, nested })
 }
 
 fn internet(address: SocketAddrAny) -> Option<SocketAddr> {

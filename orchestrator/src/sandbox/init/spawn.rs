@@ -50,12 +50,7 @@ struct Streams {
 
 impl Steps {
     pub fn new(process: SingleThreaded, confinement: Confinement) -> Self {
-        Self {
-            process,
-            confinement,
-            complaints: HashMap::new(),
-            streams: HashMap::new(),
-        }
+        Self { process, confinement, complaints: HashMap::new(), streams: HashMap::new() }
     }
 
     /// The process waits until `adopt` has returned, so that nothing it does goes untraced.
@@ -64,21 +59,13 @@ impl Steps {
         spawn: &Spawn,
         adopt: impl FnOnce(Pid) -> Result<()>,
     ) -> Result<(Pid, Vec<OwnedFd>)> {
-        let Streams { inner, outer } = spawn
-            .terminal
-            .map_or_else(pipes, terminal)
-            .cannot("make the step's stdio")?;
-        let names = if spawn.terminal.is_some() {
-            ["terminal"; 3]
-        } else {
-            ["stdin", "stdout", "stderr"]
-        };
+        let Streams { inner, outer } =
+            spawn.terminal.map_or_else(pipes, terminal).cannot("make the step's stdio")?;
+        let names =
+            if spawn.terminal.is_some() { ["terminal"; 3] } else { ["stdin", "stdout", "stderr"] };
         for (fd, name) in inner.iter().zip(names) {
             self.streams.insert(
-                (
-                    spawn.step,
-                    fs::read_link(fd_path(fd)).cannot("name the step's stdio")?,
-                ),
+                (spawn.step, fs::read_link(fd_path(fd)).cannot("name the step's stdio")?),
                 name,
             );
         }
@@ -90,23 +77,17 @@ impl Steps {
                 .cannot("wait for init")
                 .map_err(StartProblem::Sandbox)
                 .and_then(|()| {
-                    self.confinement
-                        .enter(spawn, &inner)
-                        .map_err(StartProblem::Sandbox)?;
+                    self.confinement.enter(spawn, &inner).map_err(StartProblem::Sandbox)?;
                     execute(spawn).map_err(StartProblem::Program)
                 });
             let _ = postcard::to_stdvec(&problem).map(|bytes| complain.write_all(&bytes));
             127
         };
-        let pid = self
-            .process
-            .fork(CloneFlags::empty(), child)
-            .cannot("start the step's process")?;
-        if let Err(error) = adopt(pid).and_then(|()| {
-            announce
-                .write_all(&[0])
-                .cannot("release the step's process")
-        }) {
+        let pid =
+            self.process.fork(CloneFlags::empty(), child).cannot("start the step's process")?;
+        if let Err(error) =
+            adopt(pid).and_then(|()| announce.write_all(&[0]).cannot("release the step's process"))
+        {
             let _ = kill(pid, Signal::SIGKILL);
             return Err(error);
         }
@@ -142,18 +123,10 @@ fn terminal(size: TerminalSize) -> io::Result<Streams> {
     rustix::pty::unlockpt(&master)?;
     rustix::termios::tcsetwinsize(
         &master,
-        Winsize {
-            ws_row: size.rows,
-            ws_col: size.columns,
-            ws_xpixel: 0,
-            ws_ypixel: 0,
-        },
+        Winsize { ws_row: size.rows, ws_col: size.columns, ws_xpixel: 0, ws_ypixel: 0 },
     )?;
     let slave = rustix::pty::ioctl_tiocgptpeer(&master, flags)?;
-    Ok(Streams {
-        inner: [slave.try_clone()?, slave.try_clone()?, slave],
-        outer: vec![master],
-    })
+    Ok(Streams { inner: [slave.try_clone()?, slave.try_clone()?, slave], outer: vec![master] })
 }
 
 impl Confinement {
@@ -169,9 +142,7 @@ impl Confinement {
             .and_then(|()| rustix::stdio::dup2_stderr(stderr))
             .cannot("connect stdio")?;
         sys::close_others_on_exec().cannot("close init's descriptors")?;
-        SigSet::empty()
-            .thread_set_mask()
-            .cannot("unblock signals")?;
+        SigSet::empty().thread_set_mask().cannot("unblock signals")?;
 
         for cgroup in &self.cgroups {
             rustix::io::write(cgroup, b"0").cannot("join the sandbox's cgroup")?;
@@ -187,21 +158,14 @@ impl Confinement {
     }
 
     fn set_limits(&self, step: usize) -> rustix::io::Result<()> {
-        let both = |limit| Rlimit {
-            current: Some(limit),
-            maximum: Some(limit),
-        };
+        let both = |limit| Rlimit { current: Some(limit), maximum: Some(limit) };
         setrlimit(Resource::Locks, both(procfs::step_mark(step)))?;
-        let tasks = getrlimit(Resource::Nproc)
-            .maximum
-            .map_or(MOST_TASKS, |most| most.min(MOST_TASKS));
+        let tasks =
+            getrlimit(Resource::Nproc).maximum.map_or(MOST_TASKS, |most| most.min(MOST_TASKS));
         setrlimit(Resource::Nproc, both(tasks))?;
         setrlimit(
             Resource::Nofile,
-            Rlimit {
-                current: self.open_files,
-                ..getrlimit(Resource::Nofile)
-            },
+            Rlimit { current: self.open_files, ..getrlimit(Resource::Nofile) },
         )
     }
 }
@@ -210,11 +174,8 @@ fn execute(spawn: &Spawn) -> std::result::Result<Infallible, String> {
     let (program, arguments) = spawn.argv.split_first().ok_or("the command is empty")?;
     std::env::set_current_dir(&spawn.cwd)
         .map_err(|error| format!("cannot enter {}: {error}", spawn.cwd.display()))?;
-    let error = Command::new(program)
-        .args(arguments)
-        .env_clear()
-        .envs(spawn.env.iter().cloned())
-        .exec();
+    let error =
+        Command::new(program).args(arguments).env_clear().envs(spawn.env.iter().cloned()).exec();
     let remedy = match error.kind() {
         io::ErrorKind::NotFound => {
             ". If it or its interpreter is not part of the image, add it to `programs` under [sandbox]"

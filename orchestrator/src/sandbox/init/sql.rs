@@ -39,13 +39,7 @@ pub(super) fn query(db: &Path, sql: &str, answer: &Answer) -> io::Result<()> {
         count += 1;
         bytes += cells
             .iter()
-            .map(|cell| {
-                if let Cell::Text(text) = cell {
-                    text.len()
-                } else {
-                    8
-                }
-            })
+            .map(|cell| if let Cell::Text(text) = cell { text.len() } else { 8 })
             .sum::<usize>();
         if count > MOST_ROWS || bytes > MOST_BYTES {
             return Err(io::Error::other(format!(
@@ -73,13 +67,7 @@ fn cell(value: ValueRef) -> Cell {
 fn snapshot(db: &Path) -> io::Result<PathBuf> {
     let db = fs::canonicalize(db)?;
     let options = CString::new(format!("size={LARGEST_DATABASE}"))?;
-    mount(
-        "tmpfs",
-        SCRATCH,
-        "tmpfs",
-        MountFlags::NOSUID | MountFlags::NODEV,
-        options.as_c_str(),
-    )?;
+    mount("tmpfs", SCRATCH, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, options.as_c_str())?;
     let copy = Path::new(SCRATCH).join("db");
     let versions = || {
         SUFFIXES.map(|suffix| {
@@ -102,9 +90,7 @@ fn snapshot(db: &Path) -> io::Result<PathBuf> {
             return Ok(copy);
         }
     }
-    Err(io::Error::other(
-        "it is written to without pause; stop the writer first",
-    ))
+    Err(io::Error::other("it is written to without pause; stop the writer first"))
 }
 
 fn with_suffix(path: &Path, suffix: &str) -> PathBuf {

@@ -85,9 +85,7 @@ impl Disks {
     }
 
     pub fn handle(&mut self, request: Request) -> io::Result<()> {
-        self.small
-            .iter_mut()
-            .try_for_each(|disk| disk.apply(request))
+        self.small.iter_mut().try_for_each(|disk| disk.apply(request))
     }
 
     pub fn is_veiled(&self) -> bool {
@@ -120,13 +118,7 @@ fn veil(path: &Path, device: &OwnedFd) -> io::Result<()> {
         device.as_raw_fd()
     ))?;
     let flags = MountFlags::NOSUID | MountFlags::NODEV;
-    Ok(rustix::mount::mount(
-        "backlot",
-        path,
-        "fuse",
-        flags,
-        options.as_c_str(),
-    )?)
+    Ok(rustix::mount::mount("backlot", path, "fuse", flags, options.as_c_str())?)
 }
 
 fn about(doing: &str, path: &Path) -> impl FnOnce(io::Error) -> io::Error {

@@ -13,14 +13,8 @@ use crate::sandbox::error::{Context, UNMASK_PROC};
 
 pub(super) const FOLDERS: [(&str, u32); 3] = [("/proc", 0o555), ("/sys", 0o555), ("/dev", 0o755)];
 
-const DEVICES: [&str; 6] = [
-    "/dev/null",
-    "/dev/zero",
-    "/dev/full",
-    "/dev/random",
-    "/dev/urandom",
-    "/dev/tty",
-];
+const DEVICES: [&str; 6] =
+    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 
 const LINKS: [(&str, &str); 5] = [
     ("/dev/fd", "/proc/self/fd"),
@@ -34,13 +28,7 @@ pub(super) fn mount(root: &Layer) -> Result<()> {
     let inert = MountFlags::NOSUID | MountFlags::NOEXEC;
     let mount = |path: &str, kind: &str, flags: MountFlags, options: &CStr| {
         let target = root.folder(path)?;
-        io::Result::Ok(rustix::mount::mount(
-            kind,
-            fd_path(&target),
-            kind,
-            inert | flags,
-            options,
-        )?)
+        io::Result::Ok(rustix::mount::mount(kind, fd_path(&target), kind, inert | flags, options)?)
     };
     // Nothing in it is masked: a nested sandbox could then not mount a /proc of its own.
     mount("/proc", "proc", MountFlags::NODEV, c"")
@@ -61,11 +49,7 @@ fn fill_dev(root: &Layer) -> io::Result<()> {
     for device in DEVICES.map(Path::new) {
         root.file(device, 0o666, &[], None)?;
         // Read-only guards the host's node, its times and mode. The device can still be written.
-        bind_read_only(
-            &Layer::at(device)?,
-            &root.open(device)?,
-            MountAttrFlags::empty(),
-        )?;
+        bind_read_only(&Layer::at(device)?, &root.open(device)?, MountAttrFlags::empty())?;
     }
     for (path, target) in LINKS {
         root.symlink(Path::new(path), Path::new(target))?;

@@ -36,12 +36,7 @@ struct Task {
 
 impl Tracer {
     pub fn new(enabled: bool, hold_execs: bool) -> Self {
-        Self {
-            enabled,
-            hold_execs,
-            tasks: HashMap::new(),
-            met_early: HashSet::new(),
-        }
+        Self { enabled, hold_execs, tasks: HashMap::new(), met_early: HashSet::new() }
     }
 
     pub fn adopt(&mut self, pid: Pid, step: usize) -> Result<()> {
@@ -49,22 +44,13 @@ impl Tracer {
             ptrace::seize(pid, OPTIONS)
                 .cannot_with_remedy("trace the step's process", ALLOW_PTRACE)?;
         }
-        self.tasks.insert(
-            pid,
-            Task {
-                process: pid,
-                step: Some(step),
-            },
-        );
+        self.tasks.insert(pid, Task { process: pid, step: Some(step) });
         Ok(())
     }
 
     pub fn on_exit(&mut self, id: Pid, status: i32) -> Option<Notice> {
         let task = self.tasks.remove(&id)?;
-        (task.process == id).then_some(Notice::Exited {
-            pid: id.as_raw(),
-            status,
-        })
+        (task.process == id).then_some(Notice::Exited { pid: id.as_raw(), status })
     }
 
     /// Notes why a task stopped, and lets it go on as if it had not.
@@ -117,22 +103,11 @@ impl Tracer {
 
     fn meet(&mut self, id: Pid) -> Option<Notice> {
         let status = Status::of(id)?;
-        let (process, parent) = (
-            Pid::from_raw(status.number("Tgid")?),
-            status.number("PPid")?,
-        );
-        let origin = self.tasks.get(&if process == id {
-            Pid::from_raw(parent)
-        } else {
-            process
-        });
+        let (process, parent) = (Pid::from_raw(status.number("Tgid")?), status.number("PPid")?);
+        let origin = self.tasks.get(&if process == id { Pid::from_raw(parent) } else { process });
         let step = origin.map_or_else(|| procfs::step_of(id), |origin| origin.step);
         self.tasks.insert(id, Task { process, step });
-        (process == id).then_some(Notice::Forked {
-            pid: id.as_raw(),
-            parent,
-            step,
-        })
+        (process == id).then_some(Notice::Forked { pid: id.as_raw(), parent, step })
     }
 
     fn executed(&mut self, pid: Pid) -> Notice {
@@ -149,17 +124,9 @@ impl Tracer {
     }
 
     fn signalled(&self, id: Pid, signal: i32) -> Option<Notice> {
-        let pid = self
-            .tasks
-            .get(&id)
-            .filter(|_| ENDING_SIGNALS.contains(&signal))?
-            .process
-            .as_raw();
-        Some(Notice::Signalled {
-            pid,
-            signal,
-            sender: sys::signal_sender(id).map(Pid::as_raw),
-        })
+        let pid =
+            self.tasks.get(&id).filter(|_| ENDING_SIGNALS.contains(&signal))?.process.as_raw();
+        Some(Notice::Signalled { pid, signal, sender: sys::signal_sender(id).map(Pid::as_raw) })
     }
 }
 
@@ -180,8 +147,5 @@ fn hidden_environment(pid: Pid) -> Option<Vec<u8>> {
 
 /// The new child at a fork event, or the former thread id at an exec event.
 fn other_task(id: Pid) -> Option<Pid> {
-    ptrace::getevent(id)
-        .ok()
-        .and_then(|id| i32::try_from(id).ok())
-        .map(Pid::from_raw)
+    ptrace::getevent(id).ok().and_then(|id| i32::try_from(id).ok()).map(Pid::from_raw)
 }

@@ -26,9 +26,7 @@ pub(super) struct Group {
 impl Group {
     pub(super) fn create(home: &Home) -> Result<Self, LimitError> {
         loop {
-            let path = home
-                .path
-                .join(format!("{PREFIX}{:016x}", fastrand::u64(..)));
+            let path = home.path.join(format!("{PREFIX}{:016x}", fastrand::u64(..)));
             if let Err(error) = fs::create_dir(&path) {
                 let reason = format!("cannot create a cgroup in {}: {error}", home.path.display());
                 return Err(home
@@ -49,12 +47,7 @@ impl Group {
         let lock = File::open(path)?;
         lock.lock()?;
         fs::create_dir(path.join("leaf"))?;
-        Ok(Self {
-            path: path.into(),
-            v2: home.v2,
-            resources: home.resources.clone(),
-            _lock: lock,
-        })
+        Ok(Self { path: path.into(), v2: home.v2, resources: home.resources.clone(), _lock: lock })
     }
 
     /// Holds the processes. A program can mount its own cgroup, but cannot see the one above.
@@ -65,9 +58,7 @@ impl Group {
     pub(super) fn remove(&self) -> Result<(), LimitError> {
         // Removal is the same for every controller: children first, waiting out dying processes.
         let removed = PidController::new(self.path.clone(), PathBuf::new(), self.v2).delete();
-        removed
-            .map_err(io::Error::other)
-            .map_err(LimitError::io("remove the cgroup", &self.path))
+        removed.map_err(io::Error::other).map_err(LimitError::io("remove the cgroup", &self.path))
     }
 }
 
@@ -80,10 +71,7 @@ impl Drop for Group {
 
 pub(super) fn remove_stale(home: &Path) {
     for entry in fs::read_dir(home).into_iter().flatten().flatten() {
-        if entry
-            .file_name()
-            .as_encoded_bytes()
-            .starts_with(PREFIX.as_bytes())
+        if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
             && let Ok(lock) = File::open(entry.path())
             && lock.try_lock().is_ok()
         {

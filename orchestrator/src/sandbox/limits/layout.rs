@@ -31,15 +31,8 @@ impl Resource {
     }
 
     pub(super) fn unenforceable(self, reason: impl Display) -> LimitError {
-        let key = if self == Self::Cpu {
-            "cpus"
-        } else {
-            self.controller()
-        };
-        LimitError::Unenforceable {
-            key,
-            reason: reason.to_string(),
-        }
+        let key = if self == Self::Cpu { "cpus" } else { self.controller() };
+        LimitError::Unenforceable { key, reason: reason.to_string() }
     }
 }
 
@@ -76,11 +69,7 @@ impl Layout {
             match self.own_v1(resource) {
                 Some(path) => match homes.iter_mut().find(|home| home.path == path) {
                     Some(shared) => shared.resources.push(resource),
-                    None => homes.push(Home {
-                        path,
-                        v2: false,
-                        resources: vec![resource],
-                    }),
+                    None => homes.push(Home { path, v2: false, resources: vec![resource] }),
                 },
                 None => on_v2.push(resource),
             }
@@ -88,9 +77,7 @@ impl Layout {
         if let Some(&first) = on_v2.first() {
             let Some(path) = self.own_v2_and_above().find(|path| offers(path, &on_v2)) else {
                 let lacking = |&resource: &Resource| {
-                    !self
-                        .own_v2_and_above()
-                        .any(|path| offers(&path, &[resource]))
+                    !self.own_v2_and_above().any(|path| offers(&path, &[resource]))
                 };
                 let resource = on_v2.into_iter().find(lacking).unwrap_or(first);
                 return Err(resource.unenforceable(format_args!(
@@ -98,49 +85,30 @@ impl Layout {
                     resource.controller()
                 )));
             };
-            homes.push(Home {
-                path,
-                v2: true,
-                resources: on_v2,
-            });
+            homes.push(Home { path, v2: true, resources: on_v2 });
         }
         Ok(homes)
     }
 
     pub(super) fn possible_homes(&self) -> impl Iterator<Item = PathBuf> {
         let resources = [Resource::Memory, Resource::Pids, Resource::Cpu].into_iter();
-        resources
-            .filter_map(|resource| self.own_v1(resource))
-            .chain(self.own_v2_and_above())
+        resources.filter_map(|resource| self.own_v1(resource)).chain(self.own_v2_and_above())
     }
 
     fn own_v1(&self, resource: Resource) -> Option<PathBuf> {
         let name = resource.controller();
         let own = self.own(|controllers| controllers.split(',').any(|listed| listed == name))?;
-        let mut mounts = self
-            .v1_mounts
-            .iter()
-            .filter(|m| m.super_opts.iter().any(|o| o == name));
+        let mut mounts = self.v1_mounts.iter().filter(|m| m.super_opts.iter().any(|o| o == name));
         mounts.find_map(|mount| {
-            Some(
-                mount
-                    .mount_point
-                    .join(own.strip_prefix(&mount.mount_root).ok()?),
-            )
+            Some(mount.mount_point.join(own.strip_prefix(&mount.mount_root).ok()?))
         })
     }
 
     /// Nearest first. A v2 cgroup that holds processes, as ours does, cannot limit its children.
     fn own_v2_and_above(&self) -> impl Iterator<Item = PathBuf> {
-        let own = self
-            .own(str::is_empty)
-            .and_then(|own| own.strip_prefix("/").ok());
-        let both = self
-            .v2_mount
-            .as_ref()
-            .zip(own.filter(|own| !own.starts_with("..")));
-        both.into_iter()
-            .flat_map(|(mount, own)| own.ancestors().map(|path| mount.join(path)))
+        let own = self.own(str::is_empty).and_then(|own| own.strip_prefix("/").ok());
+        let both = self.v2_mount.as_ref().zip(own.filter(|own| !own.starts_with("..")));
+        both.into_iter().flat_map(|(mount, own)| own.ancestors().map(|path| mount.join(path)))
     }
 
     fn own(&self, controllers_fit: impl Fn(&str) -> bool) -> Option<&Path> {
@@ -162,12 +130,9 @@ fn offers(cgroup: &Path, resources: &[Resource]) -> bool {
         is_top || fs::read(cgroup.join("cgroup.procs")).is_ok_and(|pids| pids.is_empty())
     };
     access(cgroup.join("cgroup.procs"), Access::WRITE_OK).is_ok()
-        && resources
-            .iter()
-            .map(|resource| resource.controller())
-            .all(|name| {
-                is_enabled(name) || may_enable() && fs::write(&control, format!("+{name}")).is_ok()
-            })
+        && resources.iter().map(|resource| resource.controller()).all(|name| {
+            is_enabled(name) || may_enable() && fs::write(&control, format!("+{name}")).is_ok()
+        })
 }
 
 #[cfg(test)]
@@ -193,13 +158,9 @@ mod tests {
             ],
             v2_mount: None,
         };
-        let homes = layout
-            .homes(&[Resource::Memory, Resource::Pids, Resource::Cpu])
-            .unwrap();
-        let homes: Vec<_> = homes
-            .iter()
-            .map(|h| (h.path.to_str().unwrap(), h.resources.len()))
-            .collect();
+        let homes = layout.homes(&[Resource::Memory, Resource::Pids, Resource::Cpu]).unwrap();
+        let homes: Vec<_> =
+            homes.iter().map(|h| (h.path.to_str().unwrap(), h.resources.len())).collect();
         assert_eq!(homes, [("/m/job", 1), ("/c/ci", 2)]);
     }
 
@@ -209,11 +170,8 @@ mod tests {
         for (cgroup, enabled, pids) in [("slice", "memory pids", ""), ("slice/scope", "", "42\n")] {
             let path = mount.path().join(cgroup);
             fs::create_dir(&path).unwrap();
-            for (file, text) in [
-                ("subtree_control", enabled),
-                ("procs", pids),
-                ("type", "domain"),
-            ] {
+            for (file, text) in [("subtree_control", enabled), ("procs", pids), ("type", "domain")]
+            {
                 fs::write(path.join(format!("cgroup.{file}")), text).unwrap();
             }
         }
@@ -222,21 +180,14 @@ mod tests {
             v1_mounts: Vec::new(),
             v2_mount: Some(mount.path().into()),
         };
-        let home = Home {
-            path: mount.path().join("slice"),
-            v2: true,
-            resources: vec![Resource::Pids],
-        };
+        let home =
+            Home { path: mount.path().join("slice"), v2: true, resources: vec![Resource::Pids] };
         assert_eq!(layout.homes(&[Resource::Pids]).unwrap(), [home]);
     }
 
     #[test]
     fn a_missing_controller_is_an_error_that_names_the_key() {
-        let layout = Layout {
-            membership: String::new(),
-            v1_mounts: Vec::new(),
-            v2_mount: None,
-        };
+        let layout = Layout { membership: String::new(), v1_mounts: Vec::new(), v2_mount: None };
         let error = layout.homes(&[Resource::Cpu]).unwrap_err().to_string();
         assert!(error.starts_with("`cpus` cannot be enforced"), "{error}");
     }

@@ -57,21 +57,13 @@ pub enum LimitError {
     )]
     Unenforceable { key: &'static str, reason: String },
     #[error("cannot {action} {}: {source}", path.display())]
-    Io {
-        action: &'static str,
-        path: PathBuf,
-        source: io::Error,
-    },
+    Io { action: &'static str, path: PathBuf, source: io::Error },
 }
 
 impl LimitError {
     fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         let path = path.to_owned();
-        move |source| Self::Io {
-            action,
-            path,
-            source,
-        }
+        move |source| Self::Io { action, path, source }
     }
 }
 
@@ -99,11 +91,7 @@ impl Cgroups {
     }
 
     fn with(limits: Limits, resources: &[Resource]) -> Result<Self, LimitError> {
-        let mut cgroups = Self {
-            limits,
-            groups: Vec::new(),
-            reported: Usage::default(),
-        };
+        let mut cgroups = Self { limits, groups: Vec::new(), reported: Usage::default() };
         if resources.is_empty() {
             return Ok(cgroups);
         }
@@ -121,19 +109,12 @@ impl Cgroups {
 
     /// Whether all three limits can be enforced here, and if not, why.
     pub fn probe() -> Result<(), LimitError> {
-        Self::create(Limits {
-            memory: Some(1 << 30),
-            pids: Some(1000),
-            cpus: Some(1.0),
-        })?
-        .remove()
+        Self::create(Limits { memory: Some(1 << 30), pids: Some(1000), cpus: Some(1.0) })?.remove()
     }
 
     /// Removes the cgroups that a killed backlot left.
     pub fn remove_stale() {
-        Layout::of_this_process()
-            .possible_homes()
-            .for_each(|home| group::remove_stale(&home));
+        Layout::of_this_process().possible_homes().for_each(|home| group::remove_stale(&home));
     }
 
     /// A process joins by writing `0` to each of these.
@@ -141,18 +122,14 @@ impl Cgroups {
         let open = |group: &Group| {
             let path = group.leaf().join("cgroup.procs");
             let file = File::options().write(true).open(&path);
-            file.map(OwnedFd::from)
-                .map_err(LimitError::io("open", &path))
+            file.map(OwnedFd::from).map_err(LimitError::io("open", &path))
         };
         self.groups.iter().map(open).collect()
     }
 
     pub fn usage(&self) -> Usage {
         let usage = Usage::of(&self.groups);
-        Usage {
-            cpu_throttled_ms: self.limits.cpus.and(usage.cpu_throttled_ms),
-            ..usage
-        }
+        Usage { cpu_throttled_ms: self.limits.cpus.and(usage.cpu_throttled_ms), ..usage }
     }
 
     /// The limits that were hit since the last call.
@@ -163,10 +140,7 @@ impl Cgroups {
 
     /// Fails if a process is still inside. Dropping removes them too, but silently.
     pub fn remove(self) -> Result<(), LimitError> {
-        self.groups
-            .iter()
-            .map(Group::remove)
-            .fold(Ok(()), Result::and)
+        self.groups.iter().map(Group::remove).fold(Ok(()), Result::and)
     }
 }
 
@@ -177,41 +151,21 @@ fn apply(
 ) -> Result<(), Box<dyn std::error::Error>> {
     let (path, base, v2) = (group.path.clone(), PathBuf::new(), group.v2);
     match (resource, *limits) {
-        (
-            Resource::Memory,
-            Limits {
-                memory: Some(bytes),
-                ..
-            },
-        ) => {
+        (Resource::Memory, Limits { memory: Some(bytes), .. }) => {
             let bytes = i64::try_from(bytes).unwrap_or(i64::MAX);
             let memory = MemController::new(path, base, v2);
             memory.set_limit(bytes)?;
             // Otherwise a program over its limit would swap instead of being stopped. v1 counts
             // memory and swap together, and a kernel may count no swap at all.
-            if memory
-                .set_memswap_limit(if v2 { 0 } else { bytes })
-                .is_err()
-                && !v2
-            {
+            if memory.set_memswap_limit(if v2 { 0 } else { bytes }).is_err() && !v2 {
                 memory.set_swappiness(0)?;
             }
         }
-        (
-            Resource::Pids,
-            Limits {
-                pids: Some(pids), ..
-            },
-        ) => {
+        (Resource::Pids, Limits { pids: Some(pids), .. }) => {
             let most = MaxValue::Value(pids.min(MAX_PIDS) as i64);
             PidController::new(path, base, v2).set_pid_max(most)?;
         }
-        (
-            Resource::Cpu,
-            Limits {
-                cpus: Some(cpus), ..
-            },
-        ) => {
+        (Resource::Cpu, Limits { cpus: Some(cpus), .. }) => {
             let quota = ((cpus * CPU_PERIOD as f64) as i64).max(MIN_CPU_QUOTA);
             CpuController::new(path, base, v2)
                 .set_cfs_quota_and_period(Some(quota), Some(CPU_PERIOD))?;

@@ -69,8 +69,7 @@ impl Usage {
 
     pub(super) fn hits_since(&self, earlier: &Self, limits: &Limits) -> Vec<LimitHit> {
         let rise = |now: Option<u64>, then: Option<u64>| {
-            now?.checked_sub(then.unwrap_or(0))
-                .filter(|&count| count > 0)
+            now?.checked_sub(then.unwrap_or(0)).filter(|&count| count > 0)
         };
         let kills = rise(self.out_of_memory_kills, earlier.out_of_memory_kills);
         let memory = limits.memory.zip(kills).map(|(bytes, kills)| LimitHit {
@@ -94,6 +93,5 @@ impl Usage {
 /// The number after `key` at the start of a line.
 fn figure(group: &Group, file: &str, key: &str) -> Option<u64> {
     let text = fs::read_to_string(group.path.join(file)).ok()?;
-    text.lines()
-        .find_map(|line| line.strip_prefix(key)?.parse().ok())
+    text.lines().find_map(|line| line.strip_prefix(key)?.parse().ok())
 }

@@ -49,10 +49,8 @@ fn search(folder: &Path, files: &mut Vec<PathBuf>, problems: &mut Vec<Problem>) 
         } else if name.ends_with(SUFFIX) {
             match fs::metadata(&path) {
                 Ok(found) if !found.is_file() => {
-                    problems.push(Problem::new(format!(
-                        "{} is not a regular file",
-                        path.display()
-                    )));
+                    problems
+                        .push(Problem::new(format!("{} is not a regular file", path.display())));
                 }
                 _ => files.push(path),
             }
@@ -73,10 +71,7 @@ fn is_generated(folder: &Path) -> bool {
 pub fn shortest(file: &Path, here: &Path) -> PathBuf {
     let is_plain = |part| matches!(part, Component::Normal(_) | Component::CurDir);
     if file.components().all(is_plain) {
-        return file
-            .components()
-            .filter(|part| *part != Component::CurDir)
-            .collect();
+        return file.components().filter(|part| *part != Component::CurDir).collect();
     }
     let absolute = in_real_folder(file);
     absolute.strip_prefix(here).unwrap_or(&absolute).to_owned()
@@ -85,9 +80,7 @@ pub fn shortest(file: &Path, here: &Path) -> PathBuf {
 /// Links are resolved in the folder but not in the name: a linked file's paths start at the link.
 pub fn in_real_folder(file: &Path) -> PathBuf {
     let absolute = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
-    let folder = absolute
-        .parent()
-        .and_then(|folder| folder.canonicalize().ok());
+    let folder = absolute.parent().and_then(|folder| folder.canonicalize().ok());
     match (folder, absolute.file_name()) {
         (Some(folder), Some(name)) => folder.join(name),
         _ => absolute,

@@ -31,9 +31,7 @@ pub fn for_each_host_value(
     mut visit: impl FnMut(&mut Node, HostValue) -> Result<(), Flaw>,
 ) -> Result<(), Flaw> {
     PLACES.iter().try_for_each(|(path, kind)| {
-        tree.select_mut(path)
-            .into_iter()
-            .try_for_each(|node| visit(node, *kind))
+        tree.select_mut(path).into_iter().try_for_each(|node| visit(node, *kind))
     })
 }
 
@@ -65,9 +63,9 @@ impl HostValue {
             _ if text.is_empty() => return Err(node.flaw("this is empty")),
             Self::Program if !text.contains('/') => return Ok(()),
             Self::Path | Self::Program => host_path(text, folder, home).display().to_string(),
-            Self::Image => ImageSource::parse(text, folder)
-                .map_err(|error| node.flaw(error))?
-                .to_string(),
+            Self::Image => {
+                ImageSource::parse(text, folder).map_err(|error| node.flaw(error))?.to_string()
+            }
         };
         node.value = Value::Text(absolute);
         Ok(())
@@ -99,17 +97,12 @@ pub fn not_found(path: &Path, error: &io::Error) -> Flaw {
     }
     let mut flaw = Flaw::new(format!("{} does not exist", path.display()));
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let siblings = fs::read_dir(Path::new(".").join(path).with_file_name(""))
-        .into_iter()
-        .flatten();
-    let siblings = siblings
-        .flatten()
-        .take(10_000)
-        .filter_map(|entry| entry.file_name().into_string().ok());
+    let siblings = fs::read_dir(Path::new(".").join(path).with_file_name("")).into_iter().flatten();
+    let siblings =
+        siblings.flatten().take(10_000).filter_map(|entry| entry.file_name().into_string().ok());
     let siblings: Vec<_> = siblings.filter(|sibling| *sibling != name).collect();
-    let completed = siblings
-        .iter()
-        .find(|sibling| sibling.strip_suffix(super::SUFFIX) == Some(&name));
+    let completed =
+        siblings.iter().find(|sibling| sibling.strip_suffix(super::SUFFIX) == Some(&name));
     let meant = completed
         .map(String::as_str)
         .or_else(|| closest(&name, siblings.iter().map(String::as_str)));

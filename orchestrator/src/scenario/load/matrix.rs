@@ -21,15 +21,10 @@ fn axes(tree: &Node) -> impl Iterator<Item = (&str, &Node)> {
 
 /// Every way to extend `picks` over the axes of `tree`. `made` scenarios exist already.
 pub fn combinations(tree: &Node, picks: Picks, made: usize) -> Result<Vec<Picks>, Flaw> {
-    if let Some(matrix) = tree
-        .get("matrix")
-        .filter(|node| !matches!(node.value, Value::Table(_)))
-    {
+    if let Some(matrix) = tree.get("matrix").filter(|node| !matches!(node.value, Value::Table(_))) {
         return Err(matrix.flaw("`matrix` is a table of lists"));
     }
-    let open: Vec<_> = axes(tree)
-        .filter(|(name, _)| !picks.contains_key(*name))
-        .collect();
+    let open: Vec<_> = axes(tree).filter(|(name, _)| !picks.contains_key(*name)).collect();
     let mut all = vec![picks];
     for (name, axis) in open {
         let count = axis.items().len();
@@ -40,9 +35,9 @@ pub fn combinations(tree: &Node, picks: Picks, made: usize) -> Result<Vec<Picks>
             return Err(axis.flaw("an axis of the matrix is a list with at least one value"));
         }
         if made + all.len() * count > MOST_COMBINATIONS {
-            return Err(axis.flaw(format!(
-                "a matrix may have {MOST_COMBINATIONS} combinations at most"
-            )));
+            return Err(
+                axis.flaw(format!("a matrix may have {MOST_COMBINATIONS} combinations at most"))
+            );
         }
         let extend = |picks: Picks| {
             (0..count).map(move |index| {
@@ -59,10 +54,7 @@ pub fn combinations(tree: &Node, picks: Picks, made: usize) -> Result<Vec<Picks>
 /// The chosen value of each axis of `tree`.
 pub fn chosen(tree: &Node, picks: &Picks) -> Table {
     let values = axes(tree).filter_map(|(name, axis)| {
-        Some((
-            name.to_owned(),
-            axis.items().get(*picks.get(name)?)?.clone(),
-        ))
+        Some((name.to_owned(), axis.items().get(*picks.get(name)?)?.clone()))
     });
     values.collect()
 }
@@ -72,11 +64,7 @@ pub struct Labels(IndexMap<String, Vec<String>>);
 
 impl Labels {
     pub fn of(tree: &Node) -> Self {
-        Self(
-            axes(tree)
-                .map(|(name, axis)| (name.to_owned(), labels(axis)))
-                .collect(),
-        )
+        Self(axes(tree).map(|(name, axis)| (name.to_owned(), labels(axis))).collect())
     }
 
     /// `[agent=codex,n=2]`, or nothing without a matrix.
@@ -101,9 +89,5 @@ fn labels(axis: &Node) -> Vec<String> {
     let words: Option<Vec<_>> = axis.items().iter().map(label).collect();
     words
         .filter(|words| words.iter().collect::<HashSet<_>>().len() == words.len())
-        .unwrap_or_else(|| {
-            (1..=axis.items().len())
-                .map(|position| position.to_string())
-                .collect()
-        })
+        .unwrap_or_else(|| (1..=axis.items().len()).map(|position| position.to_string()).collect())
 }

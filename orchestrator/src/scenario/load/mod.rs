@@ -64,9 +64,10 @@ impl Loader {
         let scenarios = self.expand(shown.strip_suffix(SUFFIX).unwrap_or(&shown), source)?;
         match scenarios.iter().all(|scenario| scenario.has_steps) {
             true => Ok(scenarios),
-            false => Err(Problem::new(format!("{shown} has no steps, so it would check nothing")).help(
-                format!("add a `[[step]]`; a file that is only for `use` should not end in `{SUFFIX}`"),
-            )),
+            false => Err(Problem::new(format!("{shown} has no steps, so it would check nothing"))
+                .help(format!(
+                    "add a `[[step]]`; a file that is only for `use` should not end in `{SUFFIX}`"
+                ))),
         }
     }
 
@@ -83,10 +84,7 @@ impl Loader {
             let chosen = matrix::chosen(&own_tree, &picks);
             self.follow(&own[0], &own_tree, &chosen, &mut Vec::new(), &mut sources)?;
             let is_same = |earlier: &[Arc<Source>]| {
-                earlier
-                    .iter()
-                    .map(Arc::as_ptr)
-                    .eq(sources.iter().map(Arc::as_ptr))
+                earlier.iter().map(Arc::as_ptr).eq(sources.iter().map(Arc::as_ptr))
             };
             let (sources, tree, labels) = match &mut merged {
                 Some(earlier) if is_same(&earlier.0) => &*earlier,
@@ -102,13 +100,7 @@ impl Loader {
             let all = matrix::combinations(tree, picks, scenarios.len());
             for picks in all.map_err(|flaw| flaw.trace(sources))? {
                 let name = format!("{name}{}", labels.suffix(&picks));
-                scenarios.push(Scenario::validated(
-                    name,
-                    sources,
-                    picks,
-                    self.home.clone(),
-                    tree,
-                )?);
+                scenarios.push(Scenario::validated(name, sources, picks, self.home.clone(), tree)?);
             }
         }
         Ok(scenarios)
@@ -126,19 +118,14 @@ impl Loader {
         let trace = |flaw: Flaw| flaw.trace(std::slice::from_ref(source));
         chain.push(source.clone());
         for (target, node) in uses(tree, matrix).map_err(trace)? {
-            let used = self
-                .open(&target, source)
-                .map_err(|problem| match problem.location {
-                    Some(_) => problem,
-                    None => problem.at(source.locate(node.span.start..node.span.end)),
-                })?;
+            let used = self.open(&target, source).map_err(|problem| match problem.location {
+                Some(_) => problem,
+                None => problem.at(source.locate(node.span.start..node.span.end)),
+            })?;
             let is_same = |other: &Arc<Source>| other.name == used.name;
             if chain.iter().any(is_same) {
-                let names: Vec<_> = chain
-                    .iter()
-                    .chain([&used])
-                    .map(|link| link.name.as_str())
-                    .collect();
+                let names: Vec<_> =
+                    chain.iter().chain([&used]).map(|link| link.name.as_str()).collect();
                 return Err(trace(
                     node.flaw(format!("`use` goes in a circle: {}", names.join(" → "))),
                 ));
@@ -180,10 +167,7 @@ impl Loader {
     }
 
     fn read_used(&self, target: &str, path: &Path) -> Result<Source, Problem> {
-        let shown = path
-            .strip_prefix(&self.here)
-            .unwrap_or(path)
-            .to_string_lossy();
+        let shown = path.strip_prefix(&self.here).unwrap_or(path).to_string_lossy();
         match fs::metadata(path) {
             Ok(found) if found.is_file() => Source::read(&shown, path),
             Ok(_) => Err(Problem::new(format!("{shown} is not a regular file"))),
@@ -201,11 +185,7 @@ impl Loader {
 fn preset_source(name: &str) -> Result<Source, Flaw> {
     match PRESETS.iter().find(|(known, _)| *known == name) {
         Some((_, text)) => Ok(Source::new(&format!("preset:{name}"), Path::new("/"), text)),
-        None => Err(Flaw::unknown(
-            "preset",
-            name,
-            PRESETS.iter().map(|(known, _)| *known),
-        )),
+        None => Err(Flaw::unknown("preset", name, PRESETS.iter().map(|(known, _)| *known))),
     }
 }
 

@@ -28,11 +28,7 @@ impl ExpectedExit {
     /// The default of `stop`: a clean exit, death by that signal, or a shell's report of it.
     pub fn stopped_by(signal: Signal) -> Self {
         let number = signal as i32;
-        Self::OneOf(vec![
-            Ending::Code(0),
-            Ending::Signal(number),
-            Ending::Code(128 + number),
-        ])
+        Self::OneOf(vec![Ending::Code(0), Ending::Signal(number), Ending::Code(128 + number)])
     }
 
     pub fn accepts(&self, ending: Ending) -> bool {

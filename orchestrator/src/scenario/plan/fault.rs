@@ -50,7 +50,10 @@ pub enum TriggerEvent {
         when: Option<Selector>,
     },
     /// With no `ops`, any operation.
-    File { path: PathGlob, ops: Vec<FileOp> },
+    File {
+        path: PathGlob,
+        ops: Vec<FileOp>,
+    },
     /// A glob on the command line.
     Exec(Glob),
 }

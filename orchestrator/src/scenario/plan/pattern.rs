@@ -34,10 +34,7 @@ impl Glob {
             ));
         }
         match builder.build() {
-            Ok(glob) => Ok(Self {
-                glob,
-                matcher: Arc::default(),
-            }),
+            Ok(glob) => Ok(Self { glob, matcher: Arc::default() }),
             Err(error) => Err(format!(
                 "`{text}` is not a valid glob: {}; a backslash makes the next character literal",
                 error.kind()

@@ -45,11 +45,7 @@ pub const ACTIONS: [(&str, Keys, &[Keys]); 30] = [
     ("truncate", PEER, &[CUT, REQUEST]),
     ("stall", PEER, &[CUT, &["duration"], REQUEST]),
     ("corrupt", PEER, &[CUT, REQUEST]),
-    (
-        "crash",
-        FAKE,
-        &[CUT, &["exit", "signal", "stderr"], REQUEST],
-    ),
+    ("crash", FAKE, &[CUT, &["exit", "signal", "stderr"], REQUEST]),
     ("full", FILE, &[&["free"]]),
     ("read-only", FILE, &[]),
     ("replace", FILE, &[]),
@@ -158,19 +154,11 @@ impl FaultKeys {
         let nth = non_empty(self.nth.take(), "nth", written)?;
         let probability = self.probability;
         let is_odd = probability.is_some_and(|chance| !(chance > 0.0 && chance <= 1.0));
-        written.refuse(
-            "probability",
-            is_odd,
-            "a probability is above 0 and at most 1",
-        )?;
+        written.refuse("probability", is_odd, "a probability is above 0 and at most 1")?;
         let is_at_once = matches!(arming, Arming::FromStart)
             && REQUEST.iter().all(|key| written.get(key).is_none());
         let message = "this would fire before there is anything to forget; add `nth`, `after` or an `inject` step";
-        written.refuse(
-            "action",
-            is_at_once && ["expire", "restart"].contains(&action),
-            message,
-        )?;
+        written.refuse("action", is_at_once && ["expire", "restart"].contains(&action), message)?;
         Ok(Fault {
             name,
             action_name: action,
@@ -186,20 +174,16 @@ impl FaultKeys {
         let at = written.nearest(&["action"]).span;
         let Some((action, targets, keys)) = ACTIONS.iter().find(|(name, ..)| *name == self.action)
         else {
-            let fitting = ACTIONS
-                .iter()
-                .filter(|(_, targets, _)| targets.contains(&target));
+            let fitting = ACTIONS.iter().filter(|(_, targets, _)| targets.contains(&target));
             return Err(
-                Flaw::unknown("action", &self.action, fitting.map(|(name, ..)| *name)).at(at),
+                Flaw::unknown("action", &self.action, fitting.map(|(name, ..)| *name)).at(at)
             );
         };
         if !targets.contains(&target) {
             let help = format!("its target is {}", one_of(targets.iter().copied()));
-            return Err(
-                Flaw::new(format!("`{action}` does not act on a `{target}`"))
-                    .help(help)
-                    .at(at),
-            );
+            return Err(Flaw::new(format!("`{action}` does not act on a `{target}`"))
+                .help(help)
+                .at(at));
         }
         written.only_keys(action, &["action", "after", target], keys)?;
         Ok(action)
@@ -231,11 +215,7 @@ impl FaultKeys {
         use NetworkAction::*;
         let duration = self.duration.map(|time| time.0);
         let both = self.after_events.is_some() && self.after_bytes.is_some();
-        written.refuse(
-            "after_bytes",
-            both,
-            "give `after_events` or `after_bytes`, not both",
-        )?;
+        written.refuse("after_bytes", both, "give `after_events` or `after_bytes`, not both")?;
         let at = (self.after_events.map(Cut::Events)).or(self.after_bytes.map(Cut::Bytes));
         Ok(match self.action.as_str() {
             "nxdomain" => Nxdomain,
@@ -254,19 +234,14 @@ impl FaultKeys {
                 Error(error)
             }
             "hold" => Hold { duration },
-            "latency" => Latency {
-                duration: written.needed(duration, "duration", "latency")?,
-            },
-            "throttle" => Throttle {
-                bytes_per_second: written.needed(self.rate, "rate", "throttle")?.0,
-            },
+            "latency" => Latency { duration: written.needed(duration, "duration", "latency")? },
+            "throttle" => {
+                Throttle { bytes_per_second: written.needed(self.rate, "rate", "throttle")?.0 }
+            }
             "slice" => {
                 let size = self.size.map_or(1, |size| size.0);
                 written.refuse("size", size == 0, "a piece has at least one byte")?;
-                Slice {
-                    size,
-                    pause: duration,
-                }
+                Slice { size, pause: duration }
             }
             "expire" => Expire,
             "restart" => Restart,
@@ -296,18 +271,14 @@ impl FaultKeys {
         use StorageAction::*;
         let mut ops = non_empty(self.op, "op", written)?;
         let action = match self.action.as_str() {
-            "full" => Full {
-                free: self.free.map_or(0, |size| size.0),
-            },
+            "full" => Full { free: self.free.map_or(0, |size| size.0) },
             "read-only" => ReadOnly,
             "replace" => Replace,
             "errno" => Errno(written.needed(self.errno, "errno", "errno")?.0),
             "short-write" => ShortWrite,
             "slow" => Slow(written.needed(self.duration, "duration", "slow")?.0),
             "kill" => Kill,
-            _power_loss => PowerLoss {
-                keep_names: self.keep == Some(Keep::Names),
-            },
+            _power_loss => PowerLoss { keep_names: self.keep == Some(Keep::Names) },
         };
         match action {
             Errno(_) | Slow(_) | Kill => _ = written.needed(ops.first(), "op", &self.action)?,
@@ -356,10 +327,6 @@ impl TriggerKeys {
 /// An absent key means "any", which an empty list must not be taken for.
 fn non_empty<T>(value: Option<OneOrMany<T>>, key: &str, table: &Node) -> Result<Vec<T>, Flaw> {
     let list = value.map(OneOrMany::into_vec);
-    table.refuse(
-        key,
-        list.as_ref().is_some_and(Vec::is_empty),
-        "this list is empty",
-    )?;
+    table.refuse(key, list.as_ref().is_some_and(Vec::is_empty), "this list is empty")?;
     Ok(list.unwrap_or_default())
 }

@@ -115,9 +115,7 @@ pub(super) fn lower(root: &Node) -> Result<Plan, Flaw> {
         sandbox: keys.sandbox.lower(root.nearest(&["sandbox"]))?,
         env: environment(keys.env),
         files: files.collect::<Result<_, _>>()?,
-        credentials: credentials
-            .map(|(name, keys)| (name, keys.lower()))
-            .collect(),
+        credentials: credentials.map(|(name, keys)| (name, keys.lower())).collect(),
         fakes: keys.fake,
         faults: faults.collect::<Result<_, _>>()?,
         steps,
@@ -138,10 +136,7 @@ impl CredentialKeys {
 }
 
 fn environment(written: Environment) -> IndexMap<String, String> {
-    written
-        .into_iter()
-        .map(|(name, value)| (name.0, value.0))
-        .collect()
+    written.into_iter().map(|(name, value)| (name.0, value.0)).collect()
 }
 
 fn variables(written: Vec<Variable>) -> Vec<String> {
@@ -170,14 +165,13 @@ impl Node {
             .filter_map(|(key, node)| Some((*keys.iter().find(|known| **known == key)?, node)));
         match (found.next(), found.next()) {
             (Some((key, _)), None) => Ok(key),
-            (Some((first, _)), Some((second, node))) => Err(Flaw::new(format!(
-                "{what} has either `{first}` or `{second}`, not both"
-            ))
-            .at(node.key)),
-            (None, _) => Err(self.flaw(format!(
-                "{what} needs one of {}",
-                one_of(keys.iter().copied())
-            ))),
+            (Some((first, _)), Some((second, node))) => {
+                Err(Flaw::new(format!("{what} has either `{first}` or `{second}`, not both"))
+                    .at(node.key))
+            }
+            (None, _) => {
+                Err(self.flaw(format!("{what} needs one of {}", one_of(keys.iter().copied()))))
+            }
         }
     }
 
@@ -192,9 +186,7 @@ impl Node {
             true => format!("`{what}` takes no keys of its own"),
             false => format!("`{what}` takes {}", one_of(own)),
         };
-        Err(Flaw::new(format!("`{key}` does not go with `{what}`"))
-            .help(help)
-            .at(node.key))
+        Err(Flaw::new(format!("`{key}` does not go with `{what}`")).help(help).at(node.key))
     }
 
     /// The value of a key that `what` cannot do without.

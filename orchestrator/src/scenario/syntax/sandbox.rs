@@ -78,21 +78,14 @@ impl SandboxKeys {
         for (key, limit) in [("memory", memory), ("disk", disk), ("pids", self.pids)] {
             written.refuse(key, limit == Some(0), "a limit must be above zero")?;
         }
-        let is_odd = self
-            .cpus
-            .is_some_and(|cpus| !(0.01..=4096.0).contains(&cpus));
+        let is_odd = self.cpus.is_some_and(|cpus| !(0.01..=4096.0).contains(&cpus));
         written.refuse("cpus", is_odd, "`cpus` is from 0.01 to 4096")?;
         let image = ImageSource::parse(self.image.as_deref().unwrap_or("host"), Path::new("/"));
-        let mounts = self
-            .mounts
-            .into_iter()
-            .zip(written.nearest(&["mounts"]).items());
+        let mounts = self.mounts.into_iter().zip(written.nearest(&["mounts"]).items());
         Ok(SandboxSpec {
             image: image.map_err(|error| written.nearest(&["image"]).flaw(error))?,
             programs: self.programs,
-            mounts: mounts
-                .map(|(keys, written)| keys.lower(written))
-                .collect::<Result<_, _>>()?,
+            mounts: mounts.map(|(keys, written)| keys.lower(written)).collect::<Result<_, _>>()?,
             forward_env: super::variables(self.forward_env),
             user: self.user,
             memory,
@@ -110,17 +103,9 @@ impl SandboxKeys {
 impl MountKeys {
     fn lower(self, written: &Node) -> Result<Mount, Flaw> {
         let is_root = self.to.0 == Path::new("/");
-        written.refuse(
-            "to",
-            is_root,
-            "to replace the root, write `image = \"dir:PATH\"`",
-        )?;
+        written.refuse("to", is_root, "to replace the root, write `image = \"dir:PATH\"`")?;
         written.refuse("to", is_kernels(&self.to.0), KERNELS)?;
-        Ok(Mount {
-            from: self.from,
-            to: self.to.0,
-            exclude: self.exclude,
-        })
+        Ok(Mount { from: self.from, to: self.to.0, exclude: self.exclude })
     }
 }
 
@@ -148,17 +133,11 @@ pub fn lower_file(
             (keys.from.map_or_else(text, FileContent::From), keys.mode)
         }
     };
-    Ok(FileSpec {
-        path: absolute,
-        content,
-        mode: mode.map(|mode| mode.0),
-    })
+    Ok(FileSpec { path: absolute, content, mode: mode.map(|mode| mode.0) })
 }
 
 const KERNELS: &str = "nothing can be put in /proc, /sys or /dev";
 
 fn is_kernels(path: &Path) -> bool {
-    ["/proc", "/sys", "/dev"]
-        .iter()
-        .any(|folder| path.starts_with(folder))
+    ["/proc", "/sys", "/dev"].iter().any(|folder| path.starts_with(folder))
 }

@@ -12,10 +12,7 @@ use super::step::{COMMON, VERBS};
 pub fn json_schema() -> Value {
     // Draft 7 is the newest that every TOML language server reads.
     let settings = SchemaSettings::draft07().with_transform(RecursiveTransform(fit_to_toml));
-    let mut schema = settings
-        .into_generator()
-        .into_root_schema_for::<ScenarioKeys>()
-        .to_value();
+    let mut schema = settings.into_generator().into_root_schema_for::<ScenarioKeys>().to_value();
 
     let verbs = VERBS.map(|(verb, keys)| {
         let names = [&[verb], COMMON, &keys.concat()].concat();

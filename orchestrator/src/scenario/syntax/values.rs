@@ -84,10 +84,7 @@ fn size(text: &str) -> Result<u64, String> {
         "t" | "ti" | "tib" => 1 << 40,
         _ => return Err(not_a_size(text)),
     };
-    let bytes = number
-        .trim()
-        .parse()
-        .map(|number: f64| number * unit as f64);
+    let bytes = number.trim().parse().map(|number: f64| number * unit as f64);
     match bytes {
         Ok(bytes) if (0.0..=1e15).contains(&bytes) => Ok(bytes.round() as u64),
         _ => Err(not_a_size(text)),
@@ -128,9 +125,7 @@ fn errno(text: &str) -> Result<Errno, String> {
         "ENOTSUP" => "EOPNOTSUPP".to_owned(),
         name => name.to_owned(),
     };
-    let mut known = (1..256)
-        .map(Errno::from_raw)
-        .filter(|errno| *errno != Errno::UnknownErrno);
+    let mut known = (1..256).map(Errno::from_raw).filter(|errno| *errno != Errno::UnknownErrno);
     known
         .find(|errno| format!("{errno:?}") == name || name.parse() == Ok(*errno as i32))
         .ok_or_else(|| {
@@ -146,7 +141,7 @@ fn argument(text: &str) -> Result<String, String> {
     }
     if text.len() > LONGEST {
         return Err(
-            "an argument or variable may have 127 KiB at most; put it in `[files]`".to_owned(),
+            "an argument or variable may have 127 KiB at most; put it in `[files]`".to_owned()
         );
     }
     Ok(text.to_owned())
@@ -157,15 +152,11 @@ fn subnet(text: &str) -> Result<Subnet, String> {
         let (base, prefix) = (base.parse().ok()?, prefix.parse().ok()?);
         Some(Subnet { base, prefix })
     });
-    let subnet = parsed
-        .filter(|subnet| (8..=24).contains(&subnet.prefix))
-        .ok_or_else(|| {
-            format!("`{text}` is not an IPv4 subnet from /8 to /24, such as \"198.18.0.0/15\"")
-        })?;
+    let subnet = parsed.filter(|subnet| (8..=24).contains(&subnet.prefix)).ok_or_else(|| {
+        format!("`{text}` is not an IPv4 subnet from /8 to /24, such as \"198.18.0.0/15\"")
+    })?;
     if subnet.base.to_bits() << subnet.prefix != 0 {
-        return Err(format!(
-            "`{text}` does not start at the first address of its range"
-        ));
+        return Err(format!("`{text}` does not start at the first address of its range"));
     }
     match subnet.base.octets() {
         [0 | 127 | 224.., ..] => Err(format!("`{text}` is loopback, multicast or reserved")),
@@ -185,9 +176,7 @@ impl TryFrom<String> for Variable {
     fn try_from(name: String) -> Result<Self, String> {
         let is_odd = |c: char| c.is_whitespace() || "=\0$*".contains(c);
         match name.is_empty() || name.contains(is_odd) {
-            true => Err(format!(
-                "`{name}` is not a variable's name, such as `API_KEY`"
-            )),
+            true => Err(format!("`{name}` is not a variable's name, such as `API_KEY`")),
             false => Ok(Self(name)),
         }
     }

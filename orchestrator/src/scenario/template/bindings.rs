@@ -26,11 +26,7 @@ impl Bindings {
     }
 
     pub(in crate::scenario) fn placeholders() -> Self {
-        Self {
-            nonce_seed: 0,
-            credentials: None,
-            ..Self::new("run-id")
-        }
+        Self { nonce_seed: 0, credentials: None, ..Self::new("run-id") }
     }
 
     pub fn set_credential(&mut self, name: impl Into<String>, value: impl Into<String>) {

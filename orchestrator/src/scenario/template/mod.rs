@@ -87,8 +87,7 @@ impl<'a> Filler<'a> {
         match &mut node.value {
             Value::Text(text) if has_references(text) => {
                 let text = std::mem::take(text);
-                self.fill_string(node, &text, place)
-                    .map_err(|flaw| flaw.at(span))?;
+                self.fill_string(node, &text, place).map_err(|flaw| flaw.at(span))?;
             }
             Value::List(items) => {
                 for (index, item) in items.iter_mut().enumerate() {
@@ -109,10 +108,7 @@ impl<'a> Filler<'a> {
     }
 
     fn fill_table(&mut self, node: &mut Node, place: Place) -> Result<(), Flaw> {
-        let places: Vec<_> = node
-            .entries()
-            .map(|(key, _)| place.entry(key, node))
-            .collect();
+        let places: Vec<_> = node.entries().map(|(key, _)| place.entry(key, node)).collect();
         let Some(table) = node.table_mut() else {
             return Ok(());
         };
@@ -120,9 +116,8 @@ impl<'a> Filler<'a> {
             let span = entry.key;
             self.below(key.clone(), |this| {
                 if has_references(&key) {
-                    (key, _) = this
-                        .render(&key, place.key(), span)
-                        .map_err(|flaw| flaw.at(span))?;
+                    (key, _) =
+                        this.render(&key, place.key(), span).map_err(|flaw| flaw.at(span))?;
                 }
                 this.fill(&mut entry, inner)
             })?;
@@ -211,11 +206,7 @@ impl<'a> Filler<'a> {
         self.spend(text.len())?;
         let path = self.path.clone();
         self.usages.push(Usage { value, path, span });
-        Ok(Filling {
-            text,
-            is_number: false,
-            pending,
-        })
+        Ok(Filling { text, is_number: false, pending })
     }
 
     fn matrix_filling(&mut self, path: &str, span: Span) -> Result<Filling, Flaw> {
@@ -224,9 +215,7 @@ impl<'a> Filler<'a> {
             Flaw::new(format!(
                 "`matrix.{path}` is a list or a table, so it cannot be part of a string"
             ))
-            .help(format!(
-                "make it the whole value, or name a part of it: `matrix.{path}.KEY`"
-            ))
+            .help(format!("make it the whole value, or name a part of it: `matrix.{path}.KEY`"))
         })?;
         self.spend(word.len())?;
         let (text, origin) = self.within_matrix(|this| this.render(&word, Place::Text, span))?;
@@ -239,9 +228,7 @@ impl<'a> Filler<'a> {
 
     fn chosen(&self, path: &str) -> Result<&'a Node, Flaw> {
         if self.in_matrix {
-            return Err(Flaw::new(
-                "a value of the matrix cannot refer to the matrix",
-            ));
+            return Err(Flaw::new("a value of the matrix cannot refer to the matrix"));
         }
         let mut keys = path.split('.');
         let axis = keys.next().unwrap_or_default();
@@ -258,9 +245,7 @@ impl<'a> Filler<'a> {
         self.expansion += bytes;
         if self.expansion > LARGEST_EXPANSION {
             let limit = LARGEST_EXPANSION >> 20;
-            return Err(Flaw::new(format!(
-                "substitutions add up to more than {limit} MiB"
-            )));
+            return Err(Flaw::new(format!("substitutions add up to more than {limit} MiB")));
         }
         Ok(())
     }

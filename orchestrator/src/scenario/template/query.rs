@@ -3,14 +3,8 @@
 use super::{Filling, Piece};
 
 pub fn sql(pieces: &[Piece<'_>]) -> Result<String, String> {
-    const BRACKETS: [(&str, &str); 6] = [
-        ("'", "'"),
-        ("\"", "\""),
-        ("`", "`"),
-        ("[", "]"),
-        ("--", "\n"),
-        ("/*", "*/"),
-    ];
+    const BRACKETS: [(&str, &str); 6] =
+        [("'", "'"), ("\"", "\""), ("`", "`"), ("[", "]"), ("--", "\n"), ("/*", "*/")];
     render(pieces, &BRACKETS, false, |value, closer| match closer {
         None if value.is_number => Ok(format!("({})", value.text)),
         None => Ok(format!("'{}'", value.text.replace('\'', "''"))),
@@ -24,20 +18,15 @@ pub fn sql(pieces: &[Piece<'_>]) -> Result<String, String> {
 
 pub fn json_path(pieces: &[Piece<'_>]) -> Result<String, String> {
     let is_word = |text: &str| text.chars().all(|c| c.is_alphanumeric() || c == '_');
-    render(
-        pieces,
-        &[("'", "'"), ("\"", "\"")],
-        true,
-        |value, closer| {
-            Ok(match closer {
-                Some(quote) => escape(&value.text, quote),
-                // A name in its place is valid wherever a captured word would be, bar an index.
-                None if value.pending => "pending".to_owned(),
-                None if value.is_number || is_word(&value.text) => value.text.clone(),
-                None => format!("'{}'", escape(&value.text, "'")),
-            })
-        },
-    )
+    render(pieces, &[("'", "'"), ("\"", "\"")], true, |value, closer| {
+        Ok(match closer {
+            Some(quote) => escape(&value.text, quote),
+            // A name in its place is valid wherever a captured word would be, bar an index.
+            None if value.pending => "pending".to_owned(),
+            None if value.is_number || is_word(&value.text) => value.text.clone(),
+            None => format!("'{}'", escape(&value.text, "'")),
+        })
+    })
 }
 
 fn escape(text: &str, quote: &str) -> String {

@@ -41,10 +41,7 @@ pub fn split(mut text: &str) -> Result<Vec<Part<'_>>, Flaw> {
         let (inside, rest) = after
             .split_once("}}")
             .ok_or_else(|| Flaw::new("`${{` is never closed with `}}`").help(LITERAL_HELP))?;
-        parts.extend([
-            Part::Literal(before),
-            Part::Reference(parse(inside.trim())?),
-        ]);
+        parts.extend([Part::Literal(before), Part::Reference(parse(inside.trim())?)]);
         text = rest;
     }
     parts.push(Part::Literal(text));

@@ -103,9 +103,7 @@ impl Script {
     }
 
     fn announce_document(&mut self, code: &str) -> Option<usize> {
-        let rest = code
-            .strip_prefix("<<")?
-            .trim_start_matches(['-', ' ', '\t']);
+        let rest = code.strip_prefix("<<")?.trim_start_matches(['-', ' ', '\t']);
         let word = rest.split(ends_word).next()?;
         let delimiter = word.replace(['\'', '"', '\\'], "");
         let kind = match delimiter == word {
@@ -117,8 +115,7 @@ impl Script {
     }
 
     fn start_document(&mut self) {
-        self.open
-            .extend(self.documents.front().map(|(_, kind)| kind));
+        self.open.extend(self.documents.front().map(|(_, kind)| kind));
     }
 
     fn end_document_line(&mut self) {

@@ -55,30 +55,14 @@ fn load_files(files: &[(&str, &str)]) -> (tempfile::TempDir, Vec<Scenario>) {
 fn defaults_units_and_paths_are_applied() {
     let plan = every_key().bind(&bindings()).unwrap();
     assert_eq!(plan.timeout, Duration::from_secs(120));
-    assert_eq!(
-        plan.evidence,
-        ["/home/user/state.db", "/workspace/log"].map(PathBuf::from)
-    );
-    assert_eq!(
-        (plan.sandbox.memory, plan.sandbox.disk),
-        (Some(3 << 19), Some(2000))
-    );
+    assert_eq!(plan.evidence, ["/home/user/state.db", "/workspace/log"].map(PathBuf::from));
+    assert_eq!((plan.sandbox.memory, plan.sandbox.disk), (Some(3 << 19), Some(2000)));
     assert_eq!(plan.sandbox.programs, ["sh", "/bin/sh"]);
     assert_eq!(plan.sandbox.grace, Duration::from_secs(1));
-    let targets: Vec<_> = plan
-        .sandbox
-        .mounts
-        .iter()
-        .map(|mount| mount.to.to_str().unwrap())
-        .collect();
-    assert_eq!(
-        targets,
-        ["/workspace", "/workspace/bin", "/home/user/tools"]
-    );
-    assert_eq!(
-        plan.env.values().collect::<Vec<_>>(),
-        ["8080", "3.10", "sk-1 ${{ kept }}"]
-    );
+    let targets: Vec<_> =
+        plan.sandbox.mounts.iter().map(|mount| mount.to.to_str().unwrap()).collect();
+    assert_eq!(targets, ["/workspace", "/workspace/bin", "/home/user/tools"]);
+    assert_eq!(plan.env.values().collect::<Vec<_>>(), ["8080", "3.10", "sk-1 ${{ kept }}"]);
     assert_eq!(plan.files[1].mode, Some(0o755));
     assert!(plan.credentials["openai"].files[0].is_match("/home/user/.keys/a"));
     assert!(!plan.credentials["openai"].files[0].is_match("/home/user/.keys/a/b"));
@@ -87,15 +71,11 @@ fn defaults_units_and_paths_are_applied() {
 #[test]
 fn faults_know_what_arms_them() {
     let plan = every_key().draft().unwrap();
-    let [drop, disk, hangup] = &plan.faults[..] else {
-        panic!("{:?}", plan.faults)
-    };
+    let [drop, disk, hangup] = &plan.faults[..] else { panic!("{:?}", plan.faults) };
     assert!(matches!(drop.arming, Arming::FromStart));
     assert_eq!(drop.nth, [1, 3]);
     assert!(matches!(disk.arming, Arming::After(Trigger { nth: 2, .. })));
-    let Effect::Storage(storage) = &disk.effect else {
-        panic!("{disk:?}")
-    };
+    let Effect::Storage(storage) = &disk.effect else { panic!("{disk:?}") };
     assert_eq!(storage.action, StorageAction::Errno(Errno::ENOSPC));
     assert_eq!(storage.path.literal_prefix(), Path::new("/workspace/state"));
     assert!(matches!(hangup.arming, Arming::Injected));
@@ -106,36 +86,13 @@ fn a_substitution_can_stand_for_a_list_or_a_number() {
     let mut bindings = bindings();
     bindings.set_var("port", "4321");
     let plan = every_key().bind(&bindings).unwrap();
-    let Verb::Run { launch, expect } = &plan.steps[1].verb else {
-        panic!("{plan:?}")
-    };
-    assert_eq!(
-        (launch.argv[0].as_str(), launch.argv[1].len()),
-        ("echo", 16)
-    );
-    assert_eq!(
-        expect.exit,
-        Some(ExpectedExit::OneOf(vec![
-            Ending::Code(3),
-            Ending::Signal(9)
-        ]))
-    );
+    let Verb::Run { launch, expect } = &plan.steps[1].verb else { panic!("{plan:?}") };
+    assert_eq!((launch.argv[0].as_str(), launch.argv[1].len()), ("echo", 16));
+    assert_eq!(expect.exit, Some(ExpectedExit::OneOf(vec![Ending::Code(3), Ending::Signal(9)])));
     assert_eq!(expect.stdout.as_ref().unwrap().check("3"), Ok(()));
-    assert_eq!(
-        plan.fakes["api"].routes[0].json,
-        Some(serde_json::json!({ "code": 3 }))
-    );
+    assert_eq!(plan.fakes["api"].routes[0].json, Some(serde_json::json!({ "code": 3 })));
     let ready = |verb: &Verb| {
-        matches!(
-            verb,
-            Verb::Start {
-                ready: Some(Ready {
-                    when: ReadyWhen::Port(4321),
-                    ..
-                }),
-                ..
-            }
-        )
+        matches!(verb, Verb::Start { ready: Some(Ready { when: ReadyWhen::Port(4321), .. }), .. })
     };
     assert!(ready(&plan.steps[2].verb));
 }
@@ -157,10 +114,7 @@ fn a_scenario_survives_being_shipped_or_written_out() {
     let meaning = |scenario: &Scenario| {
         let plan = scenario.bind(&bindings).unwrap();
         let fakes = serde_json::json!(plan.fakes);
-        format!(
-            "{:?} {fakes}",
-            (plan.sandbox, plan.env, plan.files, plan.faults, plan.steps)
-        )
+        format!("{:?} {fakes}", (plan.sandbox, plan.env, plan.files, plan.faults, plan.steps))
     };
     let shipped = postcard::from_bytes(&postcard::to_stdvec(&scenario).unwrap()).unwrap();
     assert_eq!(meaning(&shipped), meaning(&scenario));
@@ -186,47 +140,29 @@ fn used_files_merge_below_the_scenario() {
         ("lib/base.toml", base),
     ]);
 
-    let names: Vec<_> = scenarios
-        .iter()
-        .map(|scenario| scenario.name().rsplit('/').next().unwrap())
-        .collect();
+    let names: Vec<_> =
+        scenarios.iter().map(|scenario| scenario.name().rsplit('/').next().unwrap()).collect();
     assert_eq!(names, ["a[with=common,n=1]", "a[with=common,n=2]"]);
     let plan = scenarios[0].draft().unwrap();
     assert_eq!(plan.tags, ["a", "b"]);
     assert_eq!(plan.env.values().collect::<Vec<_>>(), ["used", "own"]);
     assert_eq!(
-        plan.allow
-            .iter()
-            .map(|rule| rule.kind.as_str())
-            .collect::<Vec<_>>(),
+        plan.allow.iter().map(|rule| rule.kind.as_str()).collect::<Vec<_>>(),
         ["egress", "limit"]
     );
     assert!(matches!(&plan.files[0].content, FileContent::Text(text) if text == "own"));
     let beside_common = folder.path().canonicalize().unwrap().join("lib/base.toml");
     assert!(matches!(&plan.files[1].content, FileContent::From(path) if *path == beside_common));
-    assert_eq!(
-        plan.credentials["key"].programs.as_ref().map(Vec::len),
-        Some(0)
-    );
+    assert_eq!(plan.credentials["key"].programs.as_ref().map(Vec::len), Some(0));
     let fake = &plan.fakes["openai"];
-    let texts: Vec<_> = fake
-        .replies
-        .iter()
-        .chain(&fake.side)
-        .flat_map(|reply| &reply.text)
-        .collect();
+    let texts: Vec<_> =
+        fake.replies.iter().chain(&fake.side).flat_map(|reply| &reply.text).collect();
     assert_eq!(texts, ["own", "own", "used"]);
 
     let location = scenarios[0].locate(&["env", "A"]);
     assert!(location.file.ends_with("lib/common.toml"), "{location:?}");
-    assert_eq!(
-        (location.line, location.column, location.end_column),
-        (3, 9, 19)
-    );
-    assert_eq!(
-        scenarios[0].locate(&["step", "0", "stdout"]).text,
-        "[[step]]"
-    );
+    assert_eq!((location.line, location.column, location.end_column), (3, 9, 19));
+    assert_eq!(scenarios[0].locate(&["step", "0", "stdout"]).text, "[[step]]");
 }
 
 #[test]
@@ -242,10 +178,7 @@ fn a_key_from_the_matrix_merges_with_a_used_one() {
 #[test]
 fn every_preset_is_built_in_and_valid() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("presets");
-    assert_eq!(
-        fs::read_dir(folder).map_or(0, Iterator::count),
-        PRESETS.len()
-    );
+    assert_eq!(fs::read_dir(folder).map_or(0, Iterator::count), PRESETS.len());
     for (name, _) in PRESETS {
         let loaded = Scenario::from_text(name, &format!("use = ['preset:{name}']"), Path::new("/"));
         loaded.unwrap_or_else(|problems| panic!("{problems}"));
@@ -302,12 +235,7 @@ fn no_input_panics() {
         "'1e99GiB'",
         "'0.0.0.0/0'",
     ];
-    let change = (
-        any::<Index>(),
-        0..4_usize,
-        select(INSERTS),
-        prop::option::of(select(VALUES)),
-    );
+    let change = (any::<Index>(), 0..4_usize, select(INSERTS), prop::option::of(select(VALUES)));
     seeded(1500, prop::collection::vec(change, 1..3), |changes| {
         let mut text = EVERY_KEY.to_owned();
         for (place, removed, insert, value) in changes {
@@ -315,9 +243,7 @@ fn no_input_panics() {
             let equals = text[start..].find(" = ").map(|offset| start + offset + 3);
             match value.zip(equals) {
                 Some((value, start)) => {
-                    let end = text[start..]
-                        .find('\n')
-                        .map_or(text.len(), |offset| start + offset);
+                    let end = text[start..].find('\n').map_or(text.len(), |offset| start + offset);
                     text.replace_range(start..end, value);
                 }
                 None => text.replace_range(start..text.ceil_char_boundary(start + removed), insert),
@@ -333,11 +259,7 @@ fn no_input_panics() {
         prop::collection::vec(select(&b"\xff\xfe\xd8\0\n\ra=\"\xc3"[..]), 0..12),
         |bytes| {
             let decoded = Source::decode("test", Path::new("/"), &bytes);
-            assert!(
-                decoded
-                    .err()
-                    .is_none_or(|problem| problem.to_string().contains("UTF-8"))
-            );
+            assert!(decoded.err().is_none_or(|problem| problem.to_string().contains("UTF-8")));
         },
     );
 }

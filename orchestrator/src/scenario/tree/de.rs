@@ -26,9 +26,7 @@ impl de::Error for Flaw {
     }
 
     fn invalid_value(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        let expected = expected
-            .to_string()
-            .replace("a nonzero u64", "a whole number from 1");
+        let expected = expected.to_string().replace("a nonzero u64", "a whole number from 1");
         Self::new(format!("expected {expected}, found {found}"))
     }
 
@@ -203,8 +201,7 @@ impl<'de> de::SeqAccess<'de> for Items<'de> {
         seed: S,
     ) -> Result<Option<S::Value>, Flaw> {
         let item = self.0.next();
-        item.map(|item| item.own(seed.deserialize(item)))
-            .transpose()
+        item.map(|item| item.own(seed.deserialize(item))).transpose()
     }
 }
 

@@ -75,9 +75,7 @@ impl Node {
 
     /// The node at `path`, or its nearest ancestor that exists.
     pub fn nearest<K: AsRef<str>>(&self, path: &[K]) -> &Self {
-        let found = path
-            .iter()
-            .try_fold(self, |node, key| node.get(key.as_ref()).ok_or(node));
+        let found = path.iter().try_fold(self, |node, key| node.get(key.as_ref()).ok_or(node));
         found.unwrap_or_else(|ancestor| ancestor)
     }
 
@@ -92,10 +90,7 @@ impl Node {
             (Value::Table(table), key) => table.get_mut(key).into_iter().collect(),
             _ => Vec::new(),
         };
-        (children
-            .into_iter()
-            .flat_map(|child| child.select_mut(rest)))
-        .collect()
+        (children.into_iter().flat_map(|child| child.select_mut(rest))).collect()
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Self)> {
@@ -138,10 +133,7 @@ impl Node {
     /// From the key to the end of the value.
     pub fn whole_span(&self) -> Span {
         match self.key.source == self.span.source && self.key.start <= self.span.start {
-            true => Span {
-                start: self.key.start,
-                ..self.span
-            },
+            true => Span { start: self.key.start, ..self.span },
             false => self.span,
         }
     }
@@ -154,9 +146,7 @@ impl Node {
             Value::Boolean(flag) => (*flag).into(),
             Value::List(items) => toml::Value::Array(items.iter().map(Self::to_toml).collect()),
             Value::Table(table) => {
-                let entries = table
-                    .iter()
-                    .map(|(key, node)| (key.clone(), node.to_toml()));
+                let entries = table.iter().map(|(key, node)| (key.clone(), node.to_toml()));
                 toml::Value::Table(entries.collect())
             }
         }

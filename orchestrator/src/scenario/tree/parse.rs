@@ -36,11 +36,7 @@ struct Parser {
 
 impl Parser {
     fn span(&self, bytes: Range<usize>) -> Span {
-        Span {
-            source: self.source,
-            start: bytes.start,
-            end: bytes.end,
-        }
+        Span { source: self.source, start: bytes.start, end: bytes.end }
     }
 
     fn table(&self, table: DeTable<'_>, depth: usize) -> Result<Table, Flaw> {
@@ -71,12 +67,7 @@ impl Parser {
             }
             DeValue::Table(table) => Value::Table(self.table(table, depth)?),
         };
-        Ok(Node {
-            value,
-            span,
-            key: span,
-            origin: Origin::Written,
-        })
+        Ok(Node { value, span, key: span, origin: Origin::Written })
     }
 }
 
@@ -90,10 +81,7 @@ fn likely_cause(text: &str, offset: usize, message: &str) -> Option<String> {
 
     let cause = if has("\r") {
         "the lines end in a lone carriage return; save the file with LF or CRLF line ends"
-    } else if ["<<<<<<<", "=======", ">>>>>>>"]
-        .iter()
-        .any(|mark| line.starts_with(mark))
-    {
+    } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| line.starts_with(mark)) {
         "a merge conflict has not been resolved"
     } else if line.starts_with("```") {
         "remove the Markdown fence that was copied with the example"

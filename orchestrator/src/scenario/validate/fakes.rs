@@ -13,11 +13,7 @@ use crate::scenario::{Cut, NetworkAction, NetworkFault};
 impl Review<'_> {
     pub(super) fn fakes(&self) -> Result<(), Flaw> {
         for table in ["fake", "fault", "credential"] {
-            let mut entries = self
-                .tree
-                .get(table)
-                .into_iter()
-                .flat_map(|table| table.entries());
+            let mut entries = self.tree.get(table).into_iter().flat_map(|table| table.entries());
             if let Some((name, node)) = entries.find(|(name, _)| !is_name(name)) {
                 let message = format!("`{name}` cannot be the name of a {table}");
                 return Err(Flaw::new(message).help(NAME_HELP).at(node.key));
@@ -42,10 +38,7 @@ impl Review<'_> {
             Key::Name(name) => name,
             Key::Index(index) => index.to_string(),
         });
-        let node = self
-            .tree
-            .nearest(&["fake", name])
-            .nearest(&path.collect::<Vec<_>>());
+        let node = self.tree.nearest(&["fake", name]).nearest(&path.collect::<Vec<_>>());
         let mut flaw = Flaw::new(problem.message).at(node.whole_span());
         if spec.kind_of(name).is_none() {
             let meant = closest(name, Kind::ALL.into_iter().map(Kind::name));
@@ -65,9 +58,7 @@ impl Review<'_> {
                 None => ("hosts", host),
             });
             let listen = spec.listen.map(|port| ("listen", port.to_string()));
-            let program = spec
-                .program_of(name)
-                .map(|program| ("program", program.to_owned()));
+            let program = spec.program_of(name).map(|program| ("program", program.to_owned()));
             for (key, address) in hosts.chain(listen).chain(program) {
                 let owner = *owners.entry((key, address.clone())).or_insert(name);
                 if owner != name {
@@ -107,18 +98,9 @@ impl Review<'_> {
 
     /// The names that `${{ credential.NAME }}` may use.
     pub(super) fn credential_names(&self) -> Vec<&str> {
-        let of_fakes = self
-            .plan
-            .fakes
-            .iter()
-            .filter_map(|(name, spec)| spec.credential_of(name));
-        let mut names: Vec<_> = self
-            .plan
-            .credentials
-            .keys()
-            .map(String::as_str)
-            .chain(of_fakes)
-            .collect();
+        let of_fakes = self.plan.fakes.iter().filter_map(|(name, spec)| spec.credential_of(name));
+        let mut names: Vec<_> =
+            self.plan.credentials.keys().map(String::as_str).chain(of_fakes).collect();
         names.sort_unstable();
         names.dedup();
         names

@@ -16,35 +16,20 @@ impl Review<'_> {
             self.present(&["sandbox", "image"], path)?;
         }
         for (index, mount) in sandbox.mounts.iter().enumerate() {
-            self.present(
-                &["sandbox", "mounts", &index.to_string(), "from"],
-                &mount.from,
-            )?;
+            self.present(&["sandbox", "mounts", &index.to_string(), "from"], &mount.from)?;
         }
         for (index, program) in sandbox.programs.iter().enumerate() {
             // One that is required may be missing: the scenario is then `not_run`.
             if program.contains('/') && !self.plan.requires.programs.contains(program) {
-                self.present(
-                    &["sandbox", "programs", &index.to_string()],
-                    program.as_ref(),
-                )?;
+                self.present(&["sandbox", "programs", &index.to_string()], program.as_ref())?;
             }
         }
         self.files()
     }
 
     fn files(&self) -> Result<(), Flaw> {
-        let written = self
-            .tree
-            .get("files")
-            .into_iter()
-            .flat_map(|files| files.entries());
-        let all: BTreeSet<_> = self
-            .plan
-            .files
-            .iter()
-            .map(|file| file.path.as_path())
-            .collect();
+        let written = self.tree.get("files").into_iter().flat_map(|files| files.entries());
+        let all: BTreeSet<_> = self.plan.files.iter().map(|file| file.path.as_path()).collect();
         let mut seen = BTreeSet::new();
         for (file, (key, node)) in self.plan.files.iter().zip(written) {
             if !seen.insert(&file.path) {
@@ -52,11 +37,7 @@ impl Review<'_> {
                     Flaw::new(format!("{} is given twice", file.path.display())).at(node.key)
                 );
             }
-            if let Some(parent) = file
-                .path
-                .ancestors()
-                .skip(1)
-                .find(|parent| all.contains(parent))
+            if let Some(parent) = file.path.ancestors().skip(1).find(|parent| all.contains(parent))
             {
                 return Err(Flaw::new(format!(
                     "{} is a file, so nothing is in it",
@@ -69,10 +50,7 @@ impl Review<'_> {
                 && !self.present(&path, from)?.is_file()
             {
                 let flaw = Flaw::new(format!("{} is not a regular file", from.display()));
-                return Err(self.at(
-                    &path,
-                    flaw.help("a folder comes in through `sandbox.mounts`"),
-                ));
+                return Err(self.at(&path, flaw.help("a folder comes in through `sandbox.mounts`")));
             }
         }
         Ok(())

@@ -27,10 +27,7 @@ impl Review<'_> {
             }
             self.step(step, &index, &mut started)?;
         }
-        self.plan
-            .faults
-            .iter()
-            .try_for_each(|fault| self.fault(fault))?;
+        self.plan.faults.iter().try_for_each(|fault| self.fault(fault))?;
         for (list, rules) in [("allow", &self.plan.allow), ("known", &self.plan.known)] {
             for (index, rule) in rules.iter().enumerate() {
                 if let Some(name) = &rule.step {
@@ -57,10 +54,7 @@ impl Review<'_> {
                 let faults = self.plan.faults.iter().map(|fault| fault.name.as_str());
                 return self.exists(&path, "fault", fault, faults);
             }
-            Verb::Check {
-                check: Check::Requests(check),
-                ..
-            } => {
+            Verb::Check { check: Check::Requests(check), .. } => {
                 self.fake_named(&path, &check.fake)?;
                 let Some(during) = &check.during else {
                     return Ok(());
@@ -69,10 +63,7 @@ impl Review<'_> {
                 return self.earlier(&path, self.step_named(&path, during)?, step);
             }
             Verb::Run { .. } | Verb::Check { .. } => return Ok(()),
-            Verb::Until { step, .. }
-            | Verb::Send {
-                step, eof: false, ..
-            } => (step, None),
+            Verb::Until { step, .. } | Verb::Send { step, eof: false, .. } => (step, None),
             Verb::Send { step, .. } => (step, Some(Life::StdinClosed)),
             Verb::Wait { step, .. } | Verb::Stop { step, .. } => (step, Some(Life::Ended)),
         };
@@ -93,10 +84,8 @@ impl Review<'_> {
 
     fn fault(&self, fault: &Fault) -> Result<(), Flaw> {
         let name = fault.name.as_str();
-        if let Arming::After(Trigger {
-            event: TriggerEvent::Request { fake, .. },
-            ..
-        }) = &fault.arming
+        if let Arming::After(Trigger { event: TriggerEvent::Request { fake, .. }, .. }) =
+            &fault.arming
         {
             self.fake_named(&["fault", name, "after", "fake"], fake)?;
         }
@@ -108,21 +97,14 @@ impl Review<'_> {
                 self.fake_named(&["fault", name, "fake"], fake)?;
                 let spec = self.plan.fakes.get(fake);
                 if let Some(reason) = spec.and_then(|spec| misfit(network, fake, spec)) {
-                    let message = format!(
-                        "`{}` does not fit the fake `{fake}`: {reason}",
-                        fault.action_name
-                    );
+                    let message =
+                        format!("`{}` does not fit the fake `{fake}`: {reason}", fault.action_name);
                     return Err(self.at(&["fault", name, "action"], Flaw::new(message)));
                 }
             }
             Effect::Signal(signal) => {
                 let path = ["fault", name, "step"];
-                if self
-                    .step_named(&path, &signal.step)?
-                    .verb
-                    .launch()
-                    .is_none()
-                {
+                if self.step_named(&path, &signal.step)?.verb.launch().is_none() {
                     let message = format!("`{}` is not a `run` or `start` step", signal.step);
                     return Err(self.at(&path, Flaw::new(message)));
                 }
@@ -133,12 +115,7 @@ impl Review<'_> {
     }
 
     fn fake_named(&self, path: &[&str], name: &str) -> Result<(), Flaw> {
-        self.exists(
-            path,
-            "fake",
-            name,
-            self.plan.fakes.keys().map(String::as_str),
-        )
+        self.exists(path, "fake", name, self.plan.fakes.keys().map(String::as_str))
     }
 
     fn step_named(&self, path: &[&str], name: &str) -> Result<&Step, Flaw> {
@@ -157,10 +134,8 @@ impl Review<'_> {
     fn earlier(&self, path: &[&str], target: &Step, step: &Step) -> Result<(), Flaw> {
         match target.index < step.index {
             true => Ok(()),
-            false => Err(self.at(
-                path,
-                Flaw::new(format!("`{}` does not come before this step", target.name)),
-            )),
+            false => Err(self
+                .at(path, Flaw::new(format!("`{}` does not come before this step", target.name)))),
         }
     }
 }

@@ -12,9 +12,7 @@ impl Review<'_> {
         let refuse = |path: &[&str], what: &str| {
             Err(self.at(
                 path,
-                Flaw::new(format!(
-                    "{what} needs the process trace, but `sandbox.trace` is false"
-                )),
+                Flaw::new(format!("{what} needs the process trace, but `sandbox.trace` is false")),
             ))
         };
         for (name, credential) in &self.plan.credentials {
@@ -29,11 +27,7 @@ impl Review<'_> {
             }
         }
         for step in &self.plan.steps {
-            let Verb::Check {
-                check: Check::Processes(check),
-                ..
-            } = &step.verb
-            else {
+            let Verb::Check { check: Check::Processes(check), .. } = &step.verb else {
                 continue;
             };
             let index = step.index.to_string();

@@ -15,9 +15,9 @@ impl Review<'_> {
             let path: Vec<_> = usage.path.iter().map(String::as_str).collect();
             let flaw = match &usage.value {
                 _ if is_read_before_the_run(&path) => Some(too_early()),
-                RuntimeValue::Credential(name) if !credentials.contains(&name.as_str()) => Some(
-                    Flaw::unknown("credential", name, credentials.iter().copied()),
-                ),
+                RuntimeValue::Credential(name) if !credentials.contains(&name.as_str()) => {
+                    Some(Flaw::unknown("credential", name, credentials.iter().copied()))
+                }
                 RuntimeValue::Var(name) => misplaced_var(name, &path, &captures),
                 _ => None,
             };
@@ -49,10 +49,8 @@ impl Review<'_> {
 fn is_read_before_the_run(path: &[&str]) -> bool {
     matches!(
         path,
-        [
-            "description" | "tags" | "timeout" | "requires" | "sandbox",
-            ..
-        ] | ["files", _, "from"]
+        ["description" | "tags" | "timeout" | "requires" | "sandbox", ..]
+            | ["files", _, "from"]
             | ["credential", _, "env", ..]
             | ["fake", _, "kind" | "credential" | "openapi" | "program"]
             | ["step", _, "name"]
@@ -65,26 +63,20 @@ fn misplaced_var(name: &str, path: &[&str], captures: &HashMap<&str, usize>) -> 
         known.sort_unstable();
         let flaw = Flaw::unknown("var", name, known);
         return Some(match captures.is_empty() {
-            true => flaw.help(format!(
-                "give an earlier step `capture = {{ {name} = 'regex' }}`"
-            )),
+            true => flaw.help(format!("give an earlier step `capture = {{ {name} = 'regex' }}`")),
             false => flaw,
         });
     };
     match path {
         ["step", index, ..] if index.parse().is_ok_and(|index: usize| index <= captured) => Some(
-            Flaw::new(format!("`var.{name}` is used before it is captured")).help(format!(
-                "step #{} captures it, so only later steps have it",
-                captured + 1
-            )),
+            Flaw::new(format!("`var.{name}` is used before it is captured"))
+                .help(format!("step #{} captures it, so only later steps have it", captured + 1)),
         ),
         ["step" | "allow" | "known" | "evidence", ..] => None,
         ["fake", _, "replies" | "side" | "routes" | "tools", ..] => None,
         _ => Some(
-            Flaw::new(format!(
-                "this is set up before any step has captured `var.{name}`"
-            ))
-            .help("a `var` can be used in later steps, and in the replies and routes of fakes"),
+            Flaw::new(format!("this is set up before any step has captured `var.{name}`"))
+                .help("a `var` can be used in later steps, and in the replies and routes of fakes"),
         ),
     }
 }

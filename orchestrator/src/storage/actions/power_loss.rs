@@ -61,12 +61,7 @@ pub fn strike(injector: &Arc<Injector>, keep_names: bool) {
 }
 
 async fn recover(injector: Arc<Injector>, keep_names: bool) -> io::Result<()> {
-    injector
-        .stage
-        .sandbox
-        .kill_all()
-        .await
-        .map_err(io::Error::other)?;
+    injector.stage.sandbox.kill_all().await.map_err(io::Error::other)?;
     tokio::task::spawn_blocking(move || {
         let rolled_back = injector.owner.run(|| {
             injector.volumes.iter().try_for_each(|volume| {

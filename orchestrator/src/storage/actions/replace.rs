@@ -27,11 +27,8 @@ pub fn strike(tree: &mut Tree, glob: &PathGlob) -> io::Result<Vec<PathBuf>> {
             }
             Err(_) => false,
         };
-        let opposite = if was_file {
-            New::Folder(0o755)
-        } else {
-            New::File(FileType::RegularFile, 0o644)
-        };
+        let opposite =
+            if was_file { New::Folder(0o755) } else { New::File(FileType::RegularFile, 0o644) };
         tree.create(folder, &name, &opposite)?;
     }
     Ok(paths)
@@ -73,23 +70,16 @@ fn place(tree: &mut Tree, path: &Path) -> io::Result<(Id, OsString, OsString)> {
         ));
     };
     let folder = parent.iter().try_fold(ROOT, |folder, name| {
-        tree.lookup(folder, name)
-            .or_else(|_| tree.create(folder, name, &New::Folder(0o755)))
+        tree.lookup(folder, name).or_else(|_| tree.create(folder, name, &New::Folder(0o755)))
     })?;
-    let aside = [".".as_ref(), name, ".backlot-replaced".as_ref()]
-        .into_iter()
-        .collect();
+    let aside = [".".as_ref(), name, ".backlot-replaced".as_ref()].into_iter().collect();
     Ok((folder, name.to_owned(), aside))
 }
 
 /// What is below a match is not looked at: it goes with its folder.
 fn matches(tree: &mut Tree, glob: &PathGlob) -> io::Result<Vec<PathBuf>> {
     let prefix = glob.literal_prefix();
-    let top = if tree.path(ROOT).starts_with(&prefix) {
-        Ok(ROOT)
-    } else {
-        tree.find(&prefix)
-    };
+    let top = if tree.path(ROOT).starts_with(&prefix) { Ok(ROOT) } else { tree.find(&prefix) };
     let mut found = Vec::new();
     let mut pending: Vec<Id> = top.into_iter().collect();
     while let Some(folder) = pending.pop() {

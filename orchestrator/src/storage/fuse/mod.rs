@@ -48,11 +48,7 @@ pub fn serve(volume: &Arc<Volume>, injector: &Arc<Injector>, device: OwnedFd) ->
         volume: volume.clone(),
         injector: injector.clone(),
         waiting: WaitingRoom::open(injector.processes.clone())?,
-        cache_time: if injector.changes_names_unseen() {
-            Duration::ZERO
-        } else {
-            CACHE_TIME
-        },
+        cache_time: if injector.changes_names_unseen() { Duration::ZERO } else { CACHE_TIME },
         can_map_uncached: false,
     };
     let session = Session::from_fd(server, device, SessionACL::All, Config::default())?;
@@ -63,9 +59,7 @@ pub fn serve(volume: &Arc<Volume>, injector: &Arc<Injector>, device: OwnedFd) ->
 
 impl Server {
     fn path(&self, node: INodeNo) -> PathBuf {
-        self.volume
-            .with(|disk| Ok(disk.tree.path(node.0)))
-            .unwrap_or_default()
+        self.volume.with(|disk| Ok(disk.tree.path(node.0))).unwrap_or_default()
     }
 
     fn on_node(
@@ -90,9 +84,7 @@ impl Server {
     }
 
     fn on_range(&self, request: &Request, node: INodeNo, offset: u64, length: u64) -> Operation {
-        let allocated = self
-            .volume
-            .with(|disk| Ok(disk.tree.allocated(node.0, offset, length)));
+        let allocated = self.volume.with(|disk| Ok(disk.tree.allocated(node.0, offset, length)));
         Operation {
             length,
             allocated: allocated.unwrap_or(0),
@@ -117,9 +109,7 @@ impl Server {
         let until = match verdict.outcome {
             Outcome::PowerOff => Some(Until::Killed),
             _ if verdict.delay.is_zero() => None,
-            _ => Some(Until::Time(
-                Instant::now() + verdict.delay.min(LONGEST_DELAY),
-            )),
+            _ => Some(Until::Time(Instant::now() + verdict.delay.min(LONGEST_DELAY))),
         };
         let thread = operation.thread;
         let (volume, injector, cache_time) =

@@ -47,48 +47,22 @@ macro_rules! respond {
 
 respond!(ReplyEmpty, (), |reply, (), _| reply.ok());
 respond!(ReplyData, Vec<u8>, |reply, data, _| reply.data(&data));
-respond!(ReplyWrite, usize, |reply, size, _| reply
-    .written(size as u32));
-respond!(ReplyLseek, u64, |reply, offset, _| reply
-    .offset(offset.cast_signed()));
-respond!(ReplyOpen, FopenFlags, |reply, flags, _| reply
-    .opened(NO_HANDLE, flags));
-respond!(ReplyAttr, FileAttr, |reply, attr, time| reply
-    .attr(time, &attr));
-respond!(ReplyEntry, FileAttr, |reply, attr, time| reply.entry(
-    time,
-    &attr,
-    Generation(0)
-));
-respond!(
-    ReplyCreate,
-    (FileAttr, FopenFlags),
-    |reply, (attr, flags), time| {
-        reply.created(time, &attr, Generation(0), NO_HANDLE, flags);
-    }
-);
+respond!(ReplyWrite, usize, |reply, size, _| reply.written(size as u32));
+respond!(ReplyLseek, u64, |reply, offset, _| reply.offset(offset.cast_signed()));
+respond!(ReplyOpen, FopenFlags, |reply, flags, _| reply.opened(NO_HANDLE, flags));
+respond!(ReplyAttr, FileAttr, |reply, attr, time| reply.attr(time, &attr));
+respond!(ReplyEntry, FileAttr, |reply, attr, time| reply.entry(time, &attr, Generation(0)));
+respond!(ReplyCreate, (FileAttr, FopenFlags), |reply, (attr, flags), time| {
+    reply.created(time, &attr, Generation(0), NO_HANDLE, flags);
+});
 respond!(ReplyStatfs, StatVfs, |reply, usage, _| {
-    let StatVfs {
-        f_blocks,
-        f_bfree,
-        f_bavail,
-        f_files,
-        f_ffree,
-        ..
-    } = usage;
+    let StatVfs { f_blocks, f_bfree, f_bavail, f_files, f_ffree, .. } = usage;
     let (block, name) = (usage.f_frsize as u32, usage.f_namemax as u32);
-    reply.statfs(
-        f_blocks, f_bfree, f_bavail, f_files, f_ffree, block, name, block,
-    );
+    reply.statfs(f_blocks, f_bfree, f_bavail, f_files, f_ffree, block, name, block);
 });
 respond!(ReplyDirectory, Vec<Listed>, |mut reply, entries, _| {
     for entry in entries {
-        let is_full = reply.add(
-            INodeNo(entry.id),
-            entry.position,
-            kind(entry.kind),
-            entry.name,
-        );
+        let is_full = reply.add(INodeNo(entry.id), entry.position, kind(entry.kind), entry.name);
         if is_full {
             break;
         }
@@ -96,15 +70,11 @@ respond!(ReplyDirectory, Vec<Listed>, |mut reply, entries, _| {
     reply.ok();
 });
 // With the caller's buffer size; 0 asks how large it must be.
-respond!(
-    ReplyXattr,
-    (Vec<u8>, u32),
-    |reply, (data, room), _| match data.len() as u32 {
-        size if room == 0 => reply.size(size),
-        size if size > room => reply.error(fuser::Errno::ERANGE),
-        _ => reply.data(&data),
-    }
-);
+respond!(ReplyXattr, (Vec<u8>, u32), |reply, (data, room), _| match data.len() as u32 {
+    size if room == 0 => reply.size(size),
+    size if size > room => reply.error(fuser::Errno::ERANGE),
+    _ => reply.data(&data),
+});
 
 /// The attributes for a reply that gives the kernel a reference to the node.
 pub fn lend(tree: &mut Tree, id: Id) -> io::Result<FileAttr> {
@@ -159,13 +129,8 @@ pub fn timespec(time: Option<fuser::TimeOrNow>) -> rustix::fs::Timespec {
         None => (0, rustix::fs::UTIME_OMIT),
         Some(fuser::TimeOrNow::Now) => (0, rustix::fs::UTIME_NOW),
         Some(fuser::TimeOrNow::SpecificTime(time)) => {
-            let nanoseconds = jiff::Timestamp::try_from(time)
-                .unwrap_or_default()
-                .as_nanosecond();
-            (
-                nanoseconds.div_euclid(BILLION) as i64,
-                nanoseconds.rem_euclid(BILLION) as _,
-            )
+            let nanoseconds = jiff::Timestamp::try_from(time).unwrap_or_default().as_nanosecond();
+            (nanoseconds.div_euclid(BILLION) as i64, nanoseconds.rem_euclid(BILLION) as _)
         }
     };
     rustix::fs::Timespec { tv_sec, tv_nsec }

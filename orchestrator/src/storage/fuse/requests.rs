@@ -23,9 +23,8 @@ const LARGEST_WRITE: u32 = 1 << 20;
 
 impl Filesystem for Server {
     fn init(&mut self, _: &Request, config: &mut KernelConfig) -> io::Result<()> {
-        self.can_map_uncached = config
-            .add_capabilities(InitFlags::FUSE_DIRECT_IO_ALLOW_MMAP)
-            .is_ok();
+        self.can_map_uncached =
+            config.add_capabilities(InitFlags::FUSE_DIRECT_IO_ALLOW_MMAP).is_ok();
         let _ = config.set_max_write(LARGEST_WRITE);
         Ok(())
     }
@@ -37,9 +36,7 @@ impl Filesystem for Server {
 
     fn lookup(&self, _: &Request, folder: Node, name: &OsStr, reply: ReplyEntry) {
         self.answer(reply, |disk| {
-            disk.tree
-                .lookup(folder.0, name)
-                .and_then(|id| lend(&mut disk.tree, id))
+            disk.tree.lookup(folder.0, name).and_then(|id| lend(&mut disk.tree, id))
         });
     }
 
@@ -74,9 +71,7 @@ impl Filesystem for Server {
         _: bool,
         reply: ReplyAttr,
     ) {
-        let op = size
-            .map(|_| FileOp::Truncate)
-            .or(mode.map(|_| FileOp::Chmod));
+        let op = size.map(|_| FileOp::Truncate).or(mode.map(|_| FileOp::Chmod));
         self.perform(self.on_node(request, op, node), reply, move |disk, _| {
             size.map_or(Ok(()), |size| disk.tree.truncate(node.0, size))?;
             mode.map_or(Ok(()), |mode| disk.tree.set_mode(node.0, mode))?;
@@ -91,11 +86,7 @@ impl Filesystem for Server {
 
     fn readlink(&self, _: &Request, node: Node, reply: ReplyData) {
         self.answer(reply, |disk| {
-            Ok(disk
-                .tree
-                .link_target(node.0)?
-                .into_os_string()
-                .into_encoded_bytes())
+            Ok(disk.tree.link_target(node.0)?.into_os_string().into_encoded_bytes())
         });
     }
 
@@ -110,13 +101,7 @@ impl Filesystem for Server {
         _: Owner,
         reply: ReplyEntry,
     ) {
-        self.make(
-            request,
-            folder,
-            name,
-            New::File(FileType::from_raw_mode(mode), mode),
-            reply,
-        );
+        self.make(request, folder, name, New::File(FileType::from_raw_mode(mode), mode), reply);
     }
 
     fn mkdir(
@@ -141,13 +126,7 @@ impl Filesystem for Server {
         _: Owner,
         reply: ReplyEntry,
     ) {
-        self.make(
-            request,
-            folder,
-            name,
-            New::Symlink(target.to_owned()),
-            reply,
-        );
+        self.make(request, folder, name, New::Symlink(target.to_owned()), reply);
     }
 
     fn unlink(&self, request: &Request, folder: Node, name: &OsStr, reply: ReplyEmpty) {
@@ -174,8 +153,7 @@ impl Filesystem for Server {
         let (name, new_name) = (name.to_owned(), new_name.to_owned());
         let flags = RenameFlags::from_bits_retain(flags.bits());
         self.perform(operation, reply, move |disk, _| {
-            disk.tree
-                .rename((folder.0, &name), (new_folder.0, &new_name), flags)?;
+            disk.tree.rename((folder.0, &name), (new_folder.0, &new_name), flags)?;
             disk.written.follow(&disk.tree);
             Ok(())
         });
@@ -217,9 +195,7 @@ impl Filesystem for Server {
         let operation = self.on_entry(request, FileOp::Create, folder, name);
         let (name, caching) = (name.to_owned(), self.caching(&operation.path));
         self.perform(operation, reply, move |disk, _| {
-            let id = disk
-                .tree
-                .create(folder.0, &name, &New::File(FileType::RegularFile, mode))?;
+            let id = disk.tree.create(folder.0, &name, &New::File(FileType::RegularFile, mode))?;
             Ok((lend(&mut disk.tree, id)?, caching))
         });
     }
@@ -298,11 +274,7 @@ impl Filesystem for Server {
         reply: ReplyEmpty,
     ) {
         let flags = FallocateFlags::from_bits_retain(mode.cast_unsigned());
-        let reserved = if flags.contains(FallocateFlags::PUNCH_HOLE) {
-            0
-        } else {
-            length
-        };
+        let reserved = if flags.contains(FallocateFlags::PUNCH_HOLE) { 0 } else { length };
         let mut operation = self.on_range(request, node, offset, reserved);
         operation.kind = Some(FileOp::Truncate);
         self.perform(operation, reply, move |disk, _| {
@@ -319,14 +291,8 @@ impl Filesystem for Server {
         whence: i32,
         reply: ReplyLseek,
     ) {
-        let to = if whence == libc::SEEK_HOLE {
-            SeekFrom::Hole
-        } else {
-            SeekFrom::Data
-        };
-        self.answer(reply, |disk| {
-            disk.tree.seek(node.0, to(offset.cast_unsigned()))
-        });
+        let to = if whence == libc::SEEK_HOLE { SeekFrom::Hole } else { SeekFrom::Data };
+        self.answer(reply, |disk| disk.tree.seek(node.0, to(offset.cast_unsigned())));
     }
 
     fn flush(&self, request: &Request, node: Node, _: Handle, _: LockOwner, reply: ReplyEmpty) {
@@ -334,9 +300,7 @@ impl Filesystem for Server {
             // The kernel then stops asking.
             return reply.error(Errno::ENOSYS);
         }
-        self.perform(self.on_node(request, FileOp::Close, node), reply, |_, _| {
-            Ok(())
-        });
+        self.perform(self.on_node(request, FileOp::Close, node), reply, |_, _| Ok(()));
     }
 
     fn release(
@@ -356,14 +320,10 @@ impl Filesystem for Server {
     }
 
     fn fsync(&self, request: &Request, node: Node, _: Handle, _: bool, reply: ReplyEmpty) {
-        self.perform(
-            self.on_node(request, FileOp::Fsync, node),
-            reply,
-            move |disk, _| {
-                disk.tree.sync(node.0);
-                Ok(())
-            },
-        );
+        self.perform(self.on_node(request, FileOp::Fsync, node), reply, move |disk, _| {
+            disk.tree.sync(node.0);
+            Ok(())
+        });
     }
 
     fn fsyncdir(
@@ -392,9 +352,8 @@ impl Filesystem for Server {
         let room = self.injector.room(&self.path(node));
         self.answer(reply, |disk| {
             let mut usage = disk.tree.usage(node.0)?;
-            usage.f_bfree = usage
-                .f_bfree
-                .min(room.map_or(u64::MAX, |bytes| bytes / usage.f_frsize.max(1)));
+            usage.f_bfree =
+                usage.f_bfree.min(room.map_or(u64::MAX, |bytes| bytes / usage.f_frsize.max(1)));
             usage.f_bavail = usage.f_bavail.min(usage.f_bfree);
             Ok(usage)
         });

@@ -80,11 +80,9 @@ impl Server {
     ) {
         let fill = move |disk: &mut Disk| page(disk, folder.0, after);
         if after == 0 {
-            self.perform(
-                self.on_node(request, FileOp::Readdir, folder),
-                reply,
-                move |disk, _| fill(disk),
-            );
+            self.perform(self.on_node(request, FileOp::Readdir, folder), reply, move |disk, _| {
+                fill(disk)
+            });
         } else {
             self.answer(reply, fill);
         }
@@ -99,11 +97,6 @@ fn page(disk: &mut Disk, folder: Id, after: u64) -> io::Result<Vec<Listed>> {
     let dots = dots.into_iter().filter(|(at, ..)| *at > after);
     let entries = dots.chain(disk.tree.entries(folder, after)?).take(ENTRIES);
     Ok(entries
-        .map(|(position, name, id, kind)| Listed {
-            position,
-            name: name.to_owned(),
-            id,
-            kind,
-        })
+        .map(|(position, name, id, kind)| Listed { position, name: name.to_owned(), id, kind })
         .collect())
 }

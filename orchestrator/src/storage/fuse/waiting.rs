@@ -46,12 +46,7 @@ impl WaitingRoom {
 
     pub fn hold(&self, thread: u32, until: Until, finish: Finish) {
         // Should the thread be gone, dropping the reply answers EIO.
-        let _ = self.0.send(Some(Held {
-            thread,
-            since: Instant::now(),
-            until,
-            finish,
-        }));
+        let _ = self.0.send(Some(Held { thread, since: Instant::now(), until, finish }));
     }
 
     pub fn look_again(&self) {
@@ -71,19 +66,14 @@ fn attend(arrivals: &Receiver<Option<Held>>, processes: &Processes) {
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }
-        waiting = waiting
-            .into_iter()
-            .filter_map(|held| held.finish_if_due(processes))
-            .collect();
+        waiting = waiting.into_iter().filter_map(|held| held.finish_if_due(processes)).collect();
     }
 }
 
 impl Held {
     fn patience(&self) -> Duration {
         match self.until {
-            Until::Time(time) => time
-                .saturating_duration_since(Instant::now())
-                .min(LOOK_EVERY),
+            Until::Time(time) => time.saturating_duration_since(Instant::now()).min(LOOK_EVERY),
             Until::Killed => LOOK_EVERY,
         }
     }

@@ -44,9 +44,7 @@ impl Descriptors {
 
     fn anchor(&self, id: Id) -> Option<Anchor> {
         let root = (id == ROOT).then_some(&self.root);
-        root.or(self.pinned.get(&id))
-            .or(self.anchors.get(&id))
-            .cloned()
+        root.or(self.pinned.get(&id)).or(self.anchors.get(&id)).cloned()
     }
 
     pub fn check_room_to_pin(&self) -> io::Result<()> {
@@ -102,11 +100,7 @@ impl Tree {
         if self.kind(id)? != FileType::RegularFile {
             return Err(Errno::INVAL.into());
         }
-        let access = if to_write {
-            OFlags::RDWR
-        } else {
-            OFlags::RDONLY
-        };
+        let access = if to_write { OFlags::RDWR } else { OFlags::RDONLY };
         let anchor = self.anchor(id)?;
         let file = Arc::new(File::from(reopen(&anchor, access)?));
         cache(&mut self.descriptors.files, id, (file.clone(), to_write));
@@ -126,16 +120,12 @@ pub fn open_entry(folder: &OwnedFd, name: &OsStr) -> io::Result<OwnedFd> {
         return Err(Errno::INVAL.into());
     }
     let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    insist(&[folder], || {
-        rustix::fs::openat(folder, name, flags, Mode::empty())
-    })
+    insist(&[folder], || rustix::fs::openat(folder, name, flags, Mode::empty()))
 }
 
 pub fn reopen(anchor: &OwnedFd, flags: OFlags) -> io::Result<OwnedFd> {
     let flags = flags | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    insist(&[anchor], || {
-        rustix::fs::open(magic_link(anchor), flags, Mode::empty())
-    })
+    insist(&[anchor], || rustix::fs::open(magic_link(anchor), flags, Mode::empty()))
 }
 
 /// For calls that take no `O_PATH` descriptor. It leads to that very file, even to a symbolic link

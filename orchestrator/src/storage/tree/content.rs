@@ -73,16 +73,8 @@ impl Tree {
         length: u64,
     ) -> io::Result<()> {
         let erases = flags.intersects(FallocateFlags::PUNCH_HOLE | FallocateFlags::ZERO_RANGE);
-        self.keep_sparse(
-            id,
-            offset..offset.saturating_add(if erases { length } else { 0 }),
-        )?;
-        Ok(rustix::fs::fallocate(
-            self.file(id, true)?,
-            flags,
-            offset,
-            length,
-        )?)
+        self.keep_sparse(id, offset..offset.saturating_add(if erases { length } else { 0 }))?;
+        Ok(rustix::fs::fallocate(self.file(id, true)?, flags, offset, length)?)
     }
 
     pub fn set_mode(&mut self, id: Id, mode: u32) -> io::Result<()> {
@@ -91,23 +83,14 @@ impl Tree {
 
     pub fn set_times(&mut self, id: Id, times: &Timestamps) -> io::Result<()> {
         let anchor = self.anchor(id)?;
-        Ok(rustix::fs::utimensat(
-            CWD,
-            magic_link(&anchor),
-            times,
-            AtFlags::empty(),
-        )?)
+        Ok(rustix::fs::utimensat(CWD, magic_link(&anchor), times, AtFlags::empty())?)
     }
 
     pub fn attribute(&mut self, id: Id, name: &OsStr) -> io::Result<Vec<u8>> {
-        let anchor = self
-            .anchor_for_attribute(id, name)
-            .map_err(|_| Errno::NODATA)?;
+        let anchor = self.anchor_for_attribute(id, name).map_err(|_| Errno::NODATA)?;
         let mut value = vec![0; LARGEST_ATTRIBUTE];
         let path = magic_link(&anchor);
-        let length = insist(&[&anchor], || {
-            rustix::fs::getxattr(&path, name, &mut value[..])
-        })?;
+        let length = insist(&[&anchor], || rustix::fs::getxattr(&path, name, &mut value[..]))?;
         value.truncate(length);
         Ok(value)
     }
@@ -119,11 +102,7 @@ impl Tree {
         let length = rustix::fs::listxattr(magic_link(&anchor), &mut names[..])?;
         names.truncate(length);
         let names = names.split_inclusive(|&byte| byte == 0);
-        Ok(names
-            .filter(|name| name.starts_with(ATTRIBUTE_NAMESPACE))
-            .flatten()
-            .copied()
-            .collect())
+        Ok(names.filter(|name| name.starts_with(ATTRIBUTE_NAMESPACE)).flatten().copied().collect())
     }
 
     pub fn set_attribute(
@@ -134,16 +113,12 @@ impl Tree {
         flags: XattrFlags,
     ) -> io::Result<()> {
         let anchor = self.anchor_for_attribute(id, name)?;
-        insist(&[&anchor], || {
-            rustix::fs::setxattr(magic_link(&anchor), name, value, flags)
-        })
+        insist(&[&anchor], || rustix::fs::setxattr(magic_link(&anchor), name, value, flags))
     }
 
     pub fn remove_attribute(&mut self, id: Id, name: &OsStr) -> io::Result<()> {
         let anchor = self.anchor_for_attribute(id, name)?;
-        insist(&[&anchor], || {
-            rustix::fs::removexattr(magic_link(&anchor), name)
-        })
+        insist(&[&anchor], || rustix::fs::removexattr(magic_link(&anchor), name))
     }
 
     fn anchor_for_attribute(&mut self, id: Id, name: &OsStr) -> io::Result<Anchor> {

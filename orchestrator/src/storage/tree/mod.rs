@@ -44,20 +44,13 @@ impl Tree {
 
     /// The path in the sandbox. A deleted file keeps its last one.
     pub fn path(&self, id: Id) -> PathBuf {
-        self.mounted_at
-            .components()
-            .chain(self.nodes.path(id).components())
-            .collect()
+        self.mounted_at.components().chain(self.nodes.path(id).components()).collect()
     }
 
     /// What lies at a path in the sandbox. Links are not followed.
     pub fn find(&mut self, path: &Path) -> io::Result<Id> {
-        let below = path
-            .strip_prefix(&self.mounted_at)
-            .map_err(|_| io::ErrorKind::NotFound)?;
-        below
-            .iter()
-            .try_fold(ROOT, |folder, name| self.lookup(folder, name))
+        let below = path.strip_prefix(&self.mounted_at).map_err(|_| io::ErrorKind::NotFound)?;
+        below.iter().try_fold(ROOT, |folder, name| self.lookup(folder, name))
     }
 
     pub fn kind(&self, id: Id) -> io::Result<FileType> {
@@ -93,15 +86,9 @@ impl Tree {
 
     /// Each node that the kernel may have cached, with its names.
     pub fn lent(&self) -> Vec<(Id, Vec<(Id, OsString)>)> {
-        let owned = |node: &Node| {
-            node.names()
-                .map(|(folder, name)| (folder, name.to_owned()))
-                .collect()
-        };
-        let lent = self
-            .nodes
-            .iter()
-            .filter(|(id, node)| node.lent > 0 || *id == ROOT);
+        let owned =
+            |node: &Node| node.names().map(|(folder, name)| (folder, name.to_owned())).collect();
+        let lent = self.nodes.iter().filter(|(id, node)| node.lent > 0 || *id == ROOT);
         lent.map(|(id, node)| (id, owned(node))).collect()
     }
 

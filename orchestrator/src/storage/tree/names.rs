@@ -32,9 +32,7 @@ impl Tree {
         let stat = rustix::fs::fstat(open_entry(&*self.anchor(folder)?, name)?)?;
         let kind = FileType::from_raw_mode(stat.st_mode);
         let is_shared = kind == FileType::RegularFile && stat.st_nlink > 1;
-        let id = self
-            .nodes
-            .discover(kind, (stat.st_dev, stat.st_ino), is_shared);
+        let id = self.nodes.discover(kind, (stat.st_dev, stat.st_ino), is_shared);
         self.nodes.attach(folder, name, id);
         Ok(id)
     }
@@ -57,9 +55,7 @@ impl Tree {
 
     pub fn children(&mut self, folder: Id) -> io::Result<Vec<(OsString, Id)>> {
         let entries = self.entries(folder, 0)?;
-        Ok(entries
-            .map(|(_, name, id, _)| (name.to_owned(), id))
-            .collect())
+        Ok(entries.map(|(_, name, id, _)| (name.to_owned(), id)).collect())
     }
 
     fn names_on_disk(&mut self, folder: Id) -> io::Result<Vec<OsString>> {
@@ -99,9 +95,7 @@ impl Tree {
         self.descriptors.check_room_to_pin()?;
         let parent = self.anchor(folder)?;
         let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
-        let file = insist(&[&parent], || {
-            rustix::fs::openat(&parent, ".", flags, Mode::empty())
-        })?;
+        let file = insist(&[&parent], || rustix::fs::openat(&parent, ".", flags, Mode::empty()))?;
         let path = self.nodes.path(folder).join(NAMELESS);
         let id = self.nodes.add(FileType::RegularFile, path);
         self.descriptors.pin(id, Arc::new(file));
@@ -117,13 +111,7 @@ impl Tree {
     pub fn link(&mut self, id: Id, folder: Id, name: &OsStr) -> io::Result<()> {
         let (file, parent) = (self.anchor(id)?, self.anchor(folder)?);
         insist(&[&parent], || {
-            rustix::fs::linkat(
-                CWD,
-                magic_link(&file),
-                &parent,
-                name,
-                AtFlags::SYMLINK_FOLLOW,
-            )
+            rustix::fs::linkat(CWD, magic_link(&file), &parent, name, AtFlags::SYMLINK_FOLLOW)
         })?;
         self.nodes.attach(folder, name, id);
         self.descriptors.close(id);
@@ -135,11 +123,7 @@ impl Tree {
     pub fn remove(&mut self, folder: Id, name: &OsStr) -> io::Result<()> {
         let id = self.lookup(folder, name)?;
         let is_folder = self.kind(id)? == FileType::Directory;
-        let flags = if is_folder {
-            AtFlags::REMOVEDIR
-        } else {
-            AtFlags::empty()
-        };
+        let flags = if is_folder { AtFlags::REMOVEDIR } else { AtFlags::empty() };
         let parent = self.anchor(folder)?;
         let anchor = self.before_losing_name(id)?;
         insist(&[&parent], || rustix::fs::unlinkat(&parent, name, flags))?;
@@ -159,10 +143,7 @@ impl Tree {
             }
             next += 1;
         }
-        doomed
-            .iter()
-            .rev()
-            .try_for_each(|(folder, name)| self.remove(*folder, name))
+        doomed.iter().rev().try_for_each(|(folder, name)| self.remove(*folder, name))
     }
 
     pub fn rename(
@@ -184,10 +165,7 @@ impl Tree {
         };
         // Moving a folder rewrites its `..`, which takes permission on the folder itself.
         let (source, target) = (self.anchor(from.0)?, self.anchor(to.0)?);
-        let (first, second) = (
-            self.anchor(moved)?,
-            self.anchor(displaced.unwrap_or(moved))?,
-        );
+        let (first, second) = (self.anchor(moved)?, self.anchor(displaced.unwrap_or(moved))?);
         insist(&[&source, &target, &first, &second], || {
             rustix::fs::renameat_with(&source, from.1, &target, to.1, flags)
         })?;

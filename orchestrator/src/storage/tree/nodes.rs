@@ -54,9 +54,7 @@ impl Node {
     }
 
     pub fn names(&self) -> impl ExactSizeIterator<Item = (Id, &OsStr)> {
-        self.names
-            .iter()
-            .map(|(folder, name)| (*folder, name.as_os_str()))
+        self.names.iter().map(|(folder, name)| (*folder, name.as_os_str()))
     }
 
     pub fn entries_after(&self, position: u64) -> impl Iterator<Item = (u64, &OsStr, Id)> {
@@ -135,11 +133,7 @@ impl Nodes {
             names.push(name);
             id = folder;
         }
-        let mut path = self
-            .nodes
-            .get(&id)
-            .map(|top| top.last_path.clone())
-            .unwrap_or_default();
+        let mut path = self.nodes.get(&id).map(|top| top.last_path.clone()).unwrap_or_default();
         path.extend(names.iter().rev());
         path
     }
@@ -161,8 +155,7 @@ impl Nodes {
         let parent = self.nodes.get_mut(&folder)?;
         let (_, id) = parent.entries.remove(&parent.positions.remove(name)?)?;
         let node = self.nodes.get_mut(&id)?;
-        node.names
-            .retain(|link| (link.0, link.1.as_os_str()) != (folder, name));
+        node.names.retain(|link| (link.0, link.1.as_os_str()) != (folder, name));
         node.last_path = path;
         Some(id)
     }

@@ -48,9 +48,7 @@ impl Tree {
         let file = self.file(id, true)?;
         file.set_len(data.intact)?;
         file.set_len(data.size)?;
-        data.blocks
-            .iter()
-            .try_for_each(|(block, old)| file.write_all_at(old, block * BLOCK))
+        data.blocks.iter().try_for_each(|(block, old)| file.write_all_at(old, block * BLOCK))
     }
 }
 
@@ -66,10 +64,8 @@ struct Renaming<'a> {
 
 impl Renaming<'_> {
     fn run(mut self) -> io::Result<()> {
-        let existing = self
-            .unsynced
-            .names
-            .extract_if(|&folder, _| self.tree.nodes.is_named(folder));
+        let existing =
+            self.unsynced.names.extract_if(|&folder, _| self.tree.nodes.is_named(folder));
         let mut folders: Vec<(Id, SyncedNames)> = existing.collect();
         folders.sort_by_key(|(folder, _)| *folder);
         for (folder, names) in &folders {
@@ -101,8 +97,7 @@ impl Renaming<'_> {
     fn park(&mut self, folder: Id, name: &OsString) -> io::Result<()> {
         if self.tree.nodes.child(folder, name).is_some() {
             let aside = OsString::from(format!("{PARKED}{}", self.parked.len()));
-            self.tree
-                .rename((folder, name), (folder, &aside), RenameFlags::NOREPLACE)?;
+            self.tree.rename((folder, name), (folder, &aside), RenameFlags::NOREPLACE)?;
             self.parked.push((folder, aside));
         }
         Ok(())
@@ -110,11 +105,7 @@ impl Renaming<'_> {
 
     /// Returns the names that a revived folder had.
     fn revive(&mut self, old: Id, (folder, name): Place) -> io::Result<Option<(Id, SyncedNames)>> {
-        let remains = self
-            .unsynced
-            .remains
-            .get(&old)
-            .ok_or(io::ErrorKind::NotFound)?;
+        let remains = self.unsynced.remains.get(&old).ok_or(io::ErrorKind::NotFound)?;
         let id = self.tree.create(folder, &name, remains)?;
         self.tree.nodes.get_mut(id)?.created_mode = None;
         self.revived.insert(old, id);
@@ -135,9 +126,7 @@ impl Renaming<'_> {
                 {
                     let aside = aside.to_owned();
                     let flags = RenameFlags::NOREPLACE;
-                    self.tree
-                        .rename((parent, &aside), (*folder, name), flags)
-                        .is_err()
+                    self.tree.rename((parent, &aside), (*folder, name), flags).is_err()
                 }
                 _ => false,
             });

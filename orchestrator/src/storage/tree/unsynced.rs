@@ -52,21 +52,14 @@ impl Unsynced {
     fn note_entry(&mut self, folder: Id, name: &OsStr, before: Option<Id>, now: Option<Id>) {
         match self.names.get(&folder).and_then(|names| names.get(name)) {
             Some(&synced) if synced == now => {
-                self.names
-                    .get_mut(&folder)
-                    .and_then(|names| names.remove(name));
+                self.names.get_mut(&folder).and_then(|names| names.remove(name));
                 self.release(vec![synced]);
             }
             Some(_) => {}
             None => {
                 if self.spend(NAME_COST) {
-                    self.names
-                        .entry(folder)
-                        .or_default()
-                        .insert(name.to_owned(), before);
-                    before
-                        .into_iter()
-                        .for_each(|id| *self.wanted.entry(id).or_default() += 1);
+                    self.names.entry(folder).or_default().insert(name.to_owned(), before);
+                    before.into_iter().for_each(|id| *self.wanted.entry(id).or_default() += 1);
                 }
             }
         }
@@ -88,11 +81,7 @@ impl Unsynced {
     fn take_records(&mut self, id: Id) -> Vec<Option<Id>> {
         let blocks = self.data.remove(&id).map_or(0, |data| data.blocks.len());
         self.bytes -= blocks as u64 * BLOCK;
-        self.names
-            .remove(&id)
-            .unwrap_or_default()
-            .into_values()
-            .collect()
+        self.names.remove(&id).unwrap_or_default().into_values().collect()
     }
 
     fn release(&mut self, mut targets: Vec<Option<Id>>) {
@@ -129,23 +118,12 @@ impl Tree {
 
     /// The record for a file that is about to change, if records are kept.
     fn synced_data(&mut self, id: Id) -> io::Result<Option<&mut SyncedData>> {
-        if self
-            .unsynced
-            .as_ref()
-            .is_none_or(|unsynced| unsynced.is_incomplete)
-        {
+        if self.unsynced.as_ref().is_none_or(|unsynced| unsynced.is_incomplete) {
             return Ok(None);
         }
         let size = self.stat(id)?.st_size.cast_unsigned();
-        let untouched = SyncedData {
-            size,
-            intact: size,
-            blocks: BTreeMap::new(),
-        };
-        Ok(self
-            .unsynced
-            .as_mut()
-            .map(|unsynced| unsynced.data.entry(id).or_insert(untouched)))
+        let untouched = SyncedData { size, intact: size, blocks: BTreeMap::new() };
+        Ok(self.unsynced.as_mut().map(|unsynced| unsynced.data.entry(id).or_insert(untouched)))
     }
 
     /// Call before `range` is overwritten.
@@ -154,10 +132,7 @@ impl Tree {
             return Ok(());
         };
         for block in range.start / BLOCK..range.end.min(intact).div_ceil(BLOCK) {
-            if self
-                .synced_data(id)?
-                .is_none_or(|data| data.blocks.contains_key(&block))
-            {
+            if self.synced_data(id)?.is_none_or(|data| data.blocks.contains_key(&block)) {
                 continue;
             }
             let mut old = self.read(id, block * BLOCK, BLOCK as usize)?;
@@ -165,11 +140,7 @@ impl Tree {
             if let Some(data) = self.synced_data(id)? {
                 data.blocks.insert(block, old);
             }
-            if !self
-                .unsynced
-                .as_mut()
-                .is_some_and(|unsynced| unsynced.spend(BLOCK))
-            {
+            if !self.unsynced.as_mut().is_some_and(|unsynced| unsynced.spend(BLOCK)) {
                 break;
             }
         }
@@ -200,11 +171,7 @@ impl Tree {
 
     /// Call when a node has lost its last name.
     pub(super) fn keep_remains(&mut self, id: Id) {
-        if !self
-            .unsynced
-            .as_ref()
-            .is_some_and(|unsynced| unsynced.wanted.contains_key(&id))
-        {
+        if !self.unsynced.as_ref().is_some_and(|unsynced| unsynced.wanted.contains_key(&id)) {
             return;
         }
         let remains = self.remains(id);

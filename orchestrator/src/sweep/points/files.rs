@@ -36,18 +36,9 @@ impl<'a> Change<'a> {
 
 fn changes(journal: &[Entry]) -> Vec<Change<'_>> {
     let changes = journal.iter().filter_map(|entry| match &entry.event {
-        Event::Storage(StorageEvent::FileChange {
-            op,
-            path,
-            to,
-            bytes,
-        }) => Some(Change {
-            entry,
-            op: *op,
-            path,
-            to: to.as_deref(),
-            bytes: bytes.unwrap_or(0),
-        }),
+        Event::Storage(StorageEvent::FileChange { op, path, to, bytes }) => {
+            Some(Change { entry, op: *op, path, to: to.as_deref(), bytes: bytes.unwrap_or(0) })
+        }
         _ => None,
     });
     changes.collect()
@@ -55,10 +46,8 @@ fn changes(journal: &[Entry]) -> Vec<Change<'_>> {
 
 pub fn find(plan: &Plan, journal: &[Entry], again: &[Entry]) -> Vec<Point> {
     let (changes, again) = (changes(journal), changes(again));
-    let names = Names::new(
-        changes.iter().flat_map(Change::paths),
-        again.iter().flat_map(Change::paths),
-    );
+    let names =
+        Names::new(changes.iter().flat_map(Change::paths), again.iter().flat_map(Change::paths));
     // A power loss ends every step loudly, so only an invariant can tell whether it was survived.
     let has_invariants = plan.steps.iter().any(|step| step.always);
 
@@ -74,28 +63,15 @@ pub fn find(plan: &Plan, journal: &[Entry], again: &[Entry]) -> Vec<Point> {
             continue;
         };
         let (op, nth) = (op_name(change.op), before as u64 + 1);
-        let aim = table([
-            ("file", text(&glob)),
-            ("op", op.into()),
-            ("nth", number(nth)),
-        ]);
+        let aim = table([("file", text(&glob)), ("op", op.into()), ("nth", number(nth))]);
         let mut fitting = fitting(change);
         if has_invariants && change.is_meant_to_last() {
             fitting.extend([PowerLoss, DataLoss]);
             last_of_step.insert(change.entry.during, change.entry);
         }
-        points.push(Point::new(
-            change.entry,
-            format!("{op} {glob} #{nth}"),
-            aim,
-            &fitting,
-        ));
+        points.push(Point::new(change.entry, format!("{op} {glob} #{nth}"), aim, &fitting));
     }
-    points.extend(
-        last_of_step
-            .into_values()
-            .filter_map(|entry| after_step(plan, entry)),
-    );
+    points.extend(last_of_step.into_values().filter_map(|entry| after_step(plan, entry)));
     points
 }
 
@@ -107,11 +83,7 @@ fn matches(changes: &[Change], glob: &str, op: FileOp) -> Vec<u64> {
     let counts = |change: &&Change| {
         change.op == op && change.paths().any(|path| covers(&glob, Path::new(path)))
     };
-    changes
-        .iter()
-        .filter(counts)
-        .map(|change| change.entry.seq)
-        .collect()
+    changes.iter().filter(counts).map(|change| change.entry.seq).collect()
 }
 
 fn fitting(change: &Change) -> Vec<Kind> {
@@ -133,8 +105,5 @@ fn after_step(plan: &Plan, last_change: &Entry) -> Option<Point> {
         &[PowerLoss, DataLoss],
     );
     let has_finished_its_work = !matches!(step.verb, Verb::Start { .. } | Verb::Send { .. });
-    has_finished_its_work.then_some(Point {
-        after_step: Some(step.index),
-        ..point
-    })
+    has_finished_its_work.then_some(Point { after_step: Some(step.index), ..point })
 }

@@ -29,29 +29,16 @@ pub struct Point {
 
 impl Point {
     fn new(entry: &Entry, label: String, aim: Table, fitting: &[Kind]) -> Self {
-        Self {
-            label,
-            aim,
-            after_step: None,
-            fitting: fitting.to_vec(),
-            seq: entry.seq,
-        }
+        Self { label, aim, after_step: None, fitting: fitting.to_vec(), seq: entry.seq }
     }
 }
 
 /// `again` is the journal of a second clean run, which shows the names that change.
 pub fn find(plan: &Plan, journal: &[Entry], again: &[Entry]) -> Vec<Point> {
-    let mut points = [
-        network::find(journal),
-        files::find(plan, journal, again),
-        processes::find(plan, journal),
-    ]
-    .concat();
-    let during = |point: &Point| {
-        journal
-            .get(point.seq as usize)
-            .and_then(|entry| entry.during)
-    };
+    let mut points =
+        [network::find(journal), files::find(plan, journal, again), processes::find(plan, journal)]
+            .concat();
+    let during = |point: &Point| journal.get(point.seq as usize).and_then(|entry| entry.during);
     points.retain(|point| is_open_to_faults(plan, during(point)));
     points.sort_by_key(|point| point.seq);
     points
@@ -59,15 +46,11 @@ pub fn find(plan: &Plan, journal: &[Entry], again: &[Entry]) -> Vec<Point> {
 
 /// The invariants are not, nor is the tidying up after the last step.
 pub fn is_open_to_faults(plan: &Plan, step: Option<usize>) -> bool {
-    step.and_then(|index| plan.steps.get(index))
-        .is_some_and(|step| !step.always)
+    step.and_then(|index| plan.steps.get(index)).is_some_and(|step| !step.always)
 }
 
 fn table<const N: usize>(entries: [(&str, Value); N]) -> Table {
-    entries
-        .into_iter()
-        .map(|(key, value)| (key.to_owned(), value))
-        .collect()
+    entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
 }
 
 /// Text from the sandbox, which must not be taken for a substitution.

@@ -18,18 +18,13 @@ impl<'a> Names<'a> {
         second: impl Iterator<Item = &'a str>,
     ) -> Self {
         let names = |path: &'a str| path.split('/').enumerate();
-        let (first, second): (BTreeSet<_>, BTreeSet<_>) = (
-            first.flat_map(names).collect(),
-            second.flat_map(names).collect(),
-        );
+        let (first, second): (BTreeSet<_>, BTreeSet<_>) =
+            (first.flat_map(names).collect(), second.flat_map(names).collect());
         let mut redrawn = HashMap::<_, Vec<_>>::new();
         for &(depth, name) in second.difference(&first) {
             redrawn.entry(depth).or_default().push(name);
         }
-        Self {
-            redrawn,
-            recurring: &first & &second,
-        }
+        Self { redrawn, recurring: &first & &second }
     }
 
     /// As a scenario would spell it: from `~` or the workspace, where it can be.
@@ -45,16 +40,9 @@ impl<'a> Names<'a> {
         let spell = |(depth, name)| {
             let mut parts = self.parts(depth, name);
             parts.dedup_by(|a, b| a.is_none() && b.is_none());
-            parts
-                .iter()
-                .map(|part| part.map_or_else(|| wildcard.to_owned(), escape))
-                .collect()
+            parts.iter().map(|part| part.map_or_else(|| wildcard.to_owned(), escape)).collect()
         };
-        path.split('/')
-            .enumerate()
-            .map(spell)
-            .collect::<Vec<String>>()
-            .join("/")
+        path.split('/').enumerate().map(spell).collect::<Vec<String>>().join("/")
     }
 
     /// `None` is a part that changes. Numbers count as such even where two runs agree: process ids
@@ -72,27 +60,14 @@ impl<'a> Names<'a> {
         let shared = |other: &&str| {
             let other = words(other);
             let front = own.iter().zip(&other).take_while(|(a, b)| a == b).count();
-            let from_the_end = own
-                .iter()
-                .skip(front)
-                .rev()
-                .zip(other.iter().skip(front).rev());
+            let from_the_end = own.iter().skip(front).rev().zip(other.iter().skip(front).rev());
             (front, from_the_end.take_while(|(a, b)| a == b).count())
         };
-        let others = self
-            .redrawn
-            .get(&depth)
-            .filter(|_| !recurs)
-            .into_iter()
-            .flatten();
+        let others = self.redrawn.get(&depth).filter(|_| !recurs).into_iter().flatten();
         match others.map(shared).max_by_key(|(front, back)| front + back) {
             Some((front, back)) => {
                 let (start, end) = (own.iter().take(front), own.iter().skip(own.len() - back));
-                start
-                    .map(fixed)
-                    .chain([None])
-                    .chain(end.map(fixed))
-                    .collect()
+                start.map(fixed).chain([None]).chain(end.map(fixed)).collect()
             }
             None => own.iter().map(fixed).collect(),
         }
@@ -105,26 +80,14 @@ fn words(name: &str) -> Vec<&str> {
     let mut words = Vec::new();
     for piece in name.split_inclusive(is_border) {
         let word = piece.trim_end_matches(is_border);
-        words.extend(
-            [word, &piece[word.len()..]]
-                .into_iter()
-                .filter(|part| !part.is_empty()),
-        );
+        words.extend([word, &piece[word.len()..]].into_iter().filter(|part| !part.is_empty()));
     }
     words
 }
 
 fn shorten(glob: &str) -> String {
-    let below = |folder| {
-        Path::new(glob)
-            .strip_prefix(folder)
-            .ok()
-            .and_then(Path::to_str)
-    };
-    match (
-        below(crate::scenario::WORKSPACE),
-        below(crate::scenario::HOME),
-    ) {
+    let below = |folder| Path::new(glob).strip_prefix(folder).ok().and_then(Path::to_str);
+    match (below(crate::scenario::WORKSPACE), below(crate::scenario::HOME)) {
         (Some(rest), _) if !rest.is_empty() && !rest.starts_with('~') => rest.to_owned(),
         (_, Some(rest)) if !rest.is_empty() => format!("~/{rest}"),
         _ => glob.to_owned(),
@@ -139,11 +102,7 @@ mod tests {
     fn what_changes_between_runs_becomes_a_wildcard() {
         let cases = [
             ("/workspace/notes.txt", "/workspace/notes.txt", "notes.txt"),
-            (
-                "/home/user/a.Xk3Pq.tmp",
-                "/home/user/a.9ZzWe.tmp",
-                "~/a.*.tmp",
-            ),
+            ("/home/user/a.Xk3Pq.tmp", "/home/user/a.9ZzWe.tmp", "~/a.*.tmp"),
             ("/tmp/tmpab_cd/out", "/tmp/tmpax9/out", "/tmp/*/out"),
             ("/workspace/lock.17", "/workspace/lock.17", "lock.*"),
             ("/workspace/a.12.xyz", "/workspace/a.12.abc", "a.*.*"),

@@ -22,12 +22,8 @@ pub fn find(journal: &[Entry]) -> Vec<Point> {
     let responses: HashMap<u64, &Response> = responses.collect();
 
     let mut counts = HashMap::<String, u64>::new();
-    let mut count = |what: &str| {
-        *counts
-            .entry(what.to_owned())
-            .and_modify(|nth| *nth += 1)
-            .or_insert(1)
-    };
+    let mut count =
+        |what: &str| *counts.entry(what.to_owned()).and_modify(|nth| *nth += 1).or_insert(1);
     let mut points = Vec::new();
     for (entry, event) in events {
         let (what, host, fitting) = match event {
@@ -45,12 +41,7 @@ pub fn find(journal: &[Entry]) -> Vec<Point> {
         };
         let nth = count(&format!("{what} {host}"));
         let aim = table([("host", text(&Glob::escape(host))), ("nth", number(nth))]);
-        points.push(Point::new(
-            entry,
-            format!("{what} {host} #{nth}"),
-            aim,
-            fitting,
-        ));
+        points.push(Point::new(entry, format!("{what} {host} #{nth}"), aim, fitting));
     }
     points
 }
@@ -59,9 +50,7 @@ pub fn find(journal: &[Entry]) -> Vec<Point> {
 fn aim_at(request: &Request, count: &mut impl FnMut(&str) -> u64) -> Option<(String, Table)> {
     let fake = request.fake.as_deref()?;
     let path = request.path.split('?').next().unwrap_or_default();
-    let route = format!("{fake} {} {path}", request.method)
-        .trim_end()
-        .to_owned();
+    let route = format!("{fake} {} {path}", request.method).trim_end().to_owned();
     let nth_of_route = count(&route);
     if let Some(nth) = request.nth {
         return Some((
@@ -76,11 +65,7 @@ fn aim_at(request: &Request, count: &mut impl FnMut(&str) -> u64) -> Option<(Str
     if !path.is_empty() {
         when.insert("path".into(), text(&Glob::escape(path)));
     }
-    let aim = table([
-        ("fake", text(fake)),
-        ("when", when.into()),
-        ("nth", number(nth_of_route)),
-    ]);
+    let aim = table([("fake", text(fake)), ("when", when.into()), ("nth", number(nth_of_route))]);
     Some((format!("{route} #{nth_of_route}"), aim))
 }
 

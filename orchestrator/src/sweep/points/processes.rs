@@ -19,16 +19,8 @@ pub fn find(plan: &Plan, journal: &[Entry]) -> Vec<Point> {
             continue;
         };
         match event {
-            ProcessEvent::ProcessStarted {
-                pid,
-                parent,
-                step: Some(step),
-            } => {
-                let processes = if *parent == INIT {
-                    &mut running
-                } else {
-                    &mut descendants
-                };
+            ProcessEvent::ProcessStarted { pid, parent, step: Some(step) } => {
+                let processes = if *parent == INIT { &mut running } else { &mut descendants };
                 processes.insert(*pid, *step);
             }
             ProcessEvent::ProcessExited { pid, .. } => {
@@ -36,9 +28,8 @@ pub fn find(plan: &Plan, journal: &[Entry]) -> Vec<Point> {
             }
             ProcessEvent::ProcessExecuted { pid, command } => {
                 commands.push(command.as_str());
-                let step = descendants
-                    .get(pid)
-                    .filter(|&step| running.values().any(|it| it == step));
+                let step =
+                    descendants.get(pid).filter(|&step| running.values().any(|it| it == step));
                 let step = step.filter(|&&step| is_open_to_faults(plan, Some(step)));
                 points.extend(
                     step.and_then(|&step| point(entry, &plan.steps.get(step)?.name, &commands)),
@@ -54,11 +45,7 @@ pub fn find(plan: &Plan, journal: &[Entry]) -> Vec<Point> {
 fn point(entry: &Entry, step: &str, commands: &[&str]) -> Option<Point> {
     let command = commands.last()?;
     let name = program_name(command);
-    let folder = if command.split(' ').next() == Some(name) {
-        ""
-    } else {
-        "*/"
-    };
+    let folder = if command.split(' ').next() == Some(name) { "" } else { "*/" };
     let arguments = if command.contains(' ') { " *" } else { "" };
     let glob = Glob::new(&format!("{folder}{}{arguments}", Glob::escape(name))).ok()?;
     let count =

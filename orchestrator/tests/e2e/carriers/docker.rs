@@ -42,19 +42,13 @@ fn behaves(engine: &Engine) {
 
     let run = Midway::endless(&project, &DOCKER);
     output_of(client(engine).args(["kill", &containers()]));
-    assert_eq!(
-        run.outcome().exits(3).says("was lost").scenario()["status"],
-        "error"
-    );
+    assert_eq!(run.outcome().exits(3).says("was lost").scenario()["status"], "error");
 
     let image = roots::one_static_program(&project).archive();
     output_of(client(engine).args(["load", "--input"]).arg(image));
     let sandbox = "image = 'docker-daemon:example.test/root:1'\nprograms = ['curl']";
     suite::ends_as_expected(&project, sandbox, &DOCKER);
-    project
-        .backlot(&["image", "pull", "docker-daemon:absent"])
-        .exits(2)
-        .says("no such image");
+    project.backlot(&["image", "pull", "docker-daemon:absent"]).exits(2).says("no such image");
 }
 
 #[test]
@@ -68,15 +62,9 @@ fn dockerd_carries_scenarios() {
     engine.beside(|| {
         let project = Project::default().env("DOCKER_HOST", "tcp://127.0.0.1:2375");
         suite::ends_as_expected(&project, "", &DOCKER);
-        project.file(
-            "limited.scenario.toml",
-            "[sandbox]\npids = 50\n[[step]]\nrun = 'true'",
-        );
+        project.file("limited.scenario.toml", "[sandbox]\npids = 50\n[[step]]\nrun = 'true'");
         let outcome = project.run(&["limited.scenario.toml", "--backend=docker"]);
-        assert_eq!(
-            outcome.exits(4).says("cannot enforce `pids`").scenario()["status"],
-            "not_run"
-        );
+        assert_eq!(outcome.exits(4).says("cannot enforce `pids`").scenario()["status"], "not_run");
     });
 }
 
@@ -94,9 +82,5 @@ fn a_missing_engine_is_exit_3_with_the_remedy() {
     let socket = format!("unix://{}", project.path("absent.sock").display());
     let project = project.env("DOCKER_HOST", socket);
     project.file("a.scenario.toml", "[[step]]\nrun = 'true'");
-    project
-        .run(&DOCKER)
-        .exits(3)
-        .says("absent.sock")
-        .says("Start Docker");
+    project.run(&DOCKER).exits(3).says("absent.sock").says("Start Docker");
 }

@@ -22,16 +22,11 @@ impl Engine {
     /// `None`, after saying so, if `program` is not installed or the tests do not have root.
     pub fn start(name: &str, program: &Path) -> Option<Self> {
         if !rustix::process::geteuid().is_root() || !program.exists() {
-            missing(&format!(
-                "starting {name} takes root and {}; run ci/test",
-                program.display()
-            ));
+            missing(&format!("starting {name} takes root and {}; run ci/test", program.display()));
             return None;
         }
-        let folder = tempfile::Builder::new()
-            .prefix("backlot-engine-")
-            .tempdir_in("/var/tmp")
-            .unwrap();
+        let folder =
+            tempfile::Builder::new().prefix("backlot-engine-").tempdir_in("/var/tmp").unwrap();
         fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o755)).unwrap();
         let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../ci/engines/run"))
             .arg(name)
@@ -40,24 +35,11 @@ impl Engine {
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        let mut lines = BufReader::new(script.stdout.take().unwrap())
-            .lines()
-            .map(Result::unwrap);
-        let pid = lines
-            .next()
-            .expect("no namespace")
-            .replace("namespace ", "");
-        assert_eq!(
-            lines.next().as_deref(),
-            Some("ready"),
-            "{name} did not start"
-        );
+        let mut lines = BufReader::new(script.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let pid = lines.next().expect("no namespace").replace("namespace ", "");
+        assert_eq!(lines.next().as_deref(), Some("ready"), "{name} did not start");
         let network = File::open(format!("/proc/{pid}/ns/net")).unwrap();
-        Some(Self {
-            script,
-            network,
-            folder,
-        })
+        Some(Self { script, network, folder })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -79,12 +61,7 @@ impl Engine {
     #[track_caller]
     pub fn assert_never_stored(&self, texts: &[&str]) {
         let mut grep = Command::new("grep");
-        grep.args([
-            "--recursive",
-            "--files-with-matches",
-            "--fixed-strings",
-            "--devices=skip",
-        ]);
+        grep.args(["--recursive", "--files-with-matches", "--fixed-strings", "--devices=skip"]);
         let found = grep
             .args(texts.iter().flat_map(|text| ["-e", text]))
             .arg(self.folder.path())

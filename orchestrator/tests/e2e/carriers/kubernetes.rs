@@ -70,18 +70,10 @@ fn a_cluster_carries_scenarios() {
 
 fn refusals_are_exit_3_with_the_remedy(project: &Project) {
     project.file("a.scenario.toml", "[[step]]\nrun = 'true'");
-    project.file(
-        "never-pull.yaml",
-        "spec:\n  containers:\n    - imagePullPolicy: Never\n",
-    );
+    project.file("never-pull.yaml", "spec:\n  containers:\n    - imagePullPolicy: Never\n");
     let run = |flag| project.run(&["a.scenario.toml", "--backend=kubernetes", flag]);
-    run("--pod-template=never-pull.yaml")
-        .exits(3)
-        .says("backlot image carrier");
-    run("--kube-namespace=kube-system")
-        .exits(3)
-        .says("forbidden")
-        .says("pods/exec");
+    run("--pod-template=never-pull.yaml").exits(3).says("backlot image carrier");
+    run("--kube-namespace=kube-system").exits(3).says("forbidden").says("pods/exec");
 }
 
 const MANY: &str = r#"
@@ -97,14 +89,8 @@ fn a_deleted_pod_costs_a_retry(cluster: &Cluster, project: &Project) {
     // The first try of one scenario waits for ever. The next try will find another script.
     suite::make_large(project, "inputs");
     project.file("inputs/script", "sleep 601");
-    project.file(
-        "many.scenario.toml",
-        format!("{MANY}n = {:?}", Vec::from_iter(1..=200)),
-    );
-    let mut run = Midway::start(
-        project,
-        &["many.scenario.toml", "--backend=kubernetes", "-j4"],
-    );
+    project.file("many.scenario.toml", format!("{MANY}n = {:?}", Vec::from_iter(1..=200)));
+    let mut run = Midway::start(project, &["many.scenario.toml", "--backend=kubernetes", "-j4"]);
     let pod = loop {
         match pod_that_waits(cluster) {
             Some(pod) => break pod,
@@ -119,27 +105,20 @@ fn a_deleted_pod_costs_a_retry(cluster: &Cluster, project: &Project) {
 
     let outcome = run.outcome();
     let scenarios = outcome.passes().scenarios();
-    let names: BTreeSet<_> = scenarios
-        .iter()
-        .map(|scenario| scenario["name"].as_str())
-        .collect();
+    let names: BTreeSet<_> = scenarios.iter().map(|scenario| scenario["name"].as_str()).collect();
     assert_eq!((names.len(), scenarios.len()), (200, 200));
 }
 
 /// The pod in whose cgroup the waiting step is.
 fn pod_that_waits(cluster: &Cluster) -> Option<String> {
     let read = |path: PathBuf| fs::read_to_string(path).unwrap_or_default();
-    let mut processes = fs::read_dir("/proc")
-        .unwrap()
-        .flatten()
-        .map(|entry| entry.path());
+    let mut processes = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
     let sleeper = processes.find(|process| read(process.join("cmdline")) == "sleep\x00601\0")?;
     let cgroups = read(sleeper.join("cgroup"));
     let pods =
         cluster.kubectl("get pods --output custom-columns=UID:.metadata.uid,NAME:.metadata.name");
     let mut pods = pods.lines().filter_map(|line| line.split_once(' '));
-    pods.find(|(uid, _)| cgroups.contains(uid))
-        .map(|(_, name)| name.trim().to_owned())
+    pods.find(|(uid, _)| cgroups.contains(uid)).map(|(_, name)| name.trim().to_owned())
 }
 
 fn a_killed_backlot_leaves_no_pod(cluster: &Cluster, project: &Project) {
@@ -147,10 +126,7 @@ fn a_killed_backlot_leaves_no_pod(cluster: &Cluster, project: &Project) {
     assert_ne!(cluster.running_pods(), "");
     run.signal(Signal::KILL);
     soon_none(|| cluster.running_pods());
-    assert_eq!(
-        cluster.kubectl("get jobs --output jsonpath={..ttlSecondsAfterFinished}"),
-        "60"
-    );
+    assert_eq!(cluster.kubectl("get jobs --output jsonpath={..ttlSecondsAfterFinished}"), "60");
     cluster.engine.assert_never_stored(&SECRETS);
 }
 

@@ -38,26 +38,15 @@ impl Midway {
         let out = project.path("midway-results");
         let _ = std::fs::remove_dir_all(&out);
         let mut command = project.command();
-        command
-            .env("FORWARDED", FORWARDED)
-            .arg("run")
-            .arg("--out")
-            .arg(&out)
-            .args(args);
-        let backlot = command
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
+        command.env("FORWARDED", FORWARDED).arg("run").arg("--out").arg(&out).args(args);
+        let backlot = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         Self { backlot, out }
     }
 
     /// Returns once [`ENDLESS`] has read `inputs/reached`.
     pub fn endless(project: &Project, args: &[&str]) -> Self {
         make_large(project, "inputs");
-        project
-            .file("inputs/reached", "reached")
-            .file("endless.scenario.toml", ENDLESS);
+        project.file("inputs/reached", "reached").file("endless.scenario.toml", ENDLESS);
         let reads = inotify::init(CreateFlags::CLOEXEC).unwrap();
         inotify::add_watch(&reads, project.path("inputs/reached"), WatchFlags::ACCESS).unwrap();
 
@@ -83,11 +72,7 @@ impl Midway {
 
 /// Becomes readable when the process has exited.
 pub fn exit_of(pid: u32) -> OwnedFd {
-    pidfd_open(
-        Pid::from_raw(pid.cast_signed()).unwrap(),
-        PidfdFlags::empty(),
-    )
-    .unwrap()
+    pidfd_open(Pid::from_raw(pid.cast_signed()).unwrap(), PidfdFlags::empty()).unwrap()
 }
 
 /// The promise is ten seconds. Engines are asked over and over, as a user would ask them.
@@ -95,11 +80,7 @@ pub fn exit_of(pid: u32) -> OwnedFd {
 pub fn soon_none(mut remaining: impl FnMut() -> String) {
     let deadline = Instant::now() + Duration::from_secs(10);
     while let left @ [_, ..] = remaining().as_bytes() {
-        assert!(
-            Instant::now() < deadline,
-            "left: {}",
-            String::from_utf8_lossy(left)
-        );
+        assert!(Instant::now() < deadline, "left: {}", String::from_utf8_lossy(left));
         std::thread::sleep(Duration::from_millis(100));
     }
 }

@@ -19,14 +19,8 @@ const EXPECTED: [&str; 6] = [
 pub fn ends_as_expected(project: &Project, sandbox: &str, args: &[&str]) -> Outcome {
     project
         .file("suite/root.toml", format!("[sandbox]\n{sandbox}"))
-        .file(
-            "suite/sound.scenario.toml",
-            include_str!("suite/sound.scenario.toml"),
-        )
-        .file(
-            "suite/leaky.scenario.toml",
-            include_str!("suite/leaky.scenario.toml"),
-        )
+        .file("suite/sound.scenario.toml", include_str!("suite/sound.scenario.toml"))
+        .file("suite/leaky.scenario.toml", include_str!("suite/leaky.scenario.toml"))
         .file("suite/api.json", include_str!("suite/api.json"))
         .file("suite/large/kept", "original\n")
         .file("suite/large/.env", "TOKEN=private\n");
@@ -35,21 +29,10 @@ pub fn ends_as_expected(project: &Project, sandbox: &str, args: &[&str]) -> Outc
     // A host may keep FUSE from ordinary users. A carrier always has it.
     let mut open_fuse = project.program("sh");
     let has_fuse = !args.is_empty()
-        || open_fuse
-            .args(["-c", ": <>/dev/fuse"])
-            .output()
-            .unwrap()
-            .status
-            .success();
-    let action = if has_fuse {
-        "'errno'\nop = 'write'\nerrno = 'ENOSPC'"
-    } else {
-        "'full'"
-    };
-    project.file(
-        "suite/disk.toml",
-        format!("[fault.disk]\nfile = '~/state/**'\naction = {action}"),
-    );
+        || open_fuse.args(["-c", ": <>/dev/fuse"]).output().unwrap().status.success();
+    let action = if has_fuse { "'errno'\nop = 'write'\nerrno = 'ENOSPC'" } else { "'full'" };
+    project
+        .file("suite/disk.toml", format!("[fault.disk]\nfile = '~/state/**'\naction = {action}"));
 
     let outcome = project.run(&[&["suite", "-j2"], args].concat());
     let mut lines = Vec::new();
@@ -58,19 +41,12 @@ pub fn ends_as_expected(project: &Project, sandbox: &str, args: &[&str]) -> Outc
         let name = text(&scenario["name"]);
         lines.push(format!("{name} {}", text(&scenario["status"])));
         for finding in scenario["findings"].as_array().unwrap() {
-            lines.push(format!(
-                "{name}: {} {}",
-                text(&finding["kind"]),
-                text(&finding["subject"])
-            ));
+            lines.push(format!("{name}: {} {}", text(&finding["kind"]), text(&finding["subject"])));
         }
     }
     lines.sort();
     assert_eq!(lines, EXPECTED, "{outcome}");
-    assert_eq!(
-        fs::read_to_string(project.path("suite/large/kept")).unwrap(),
-        "original\n"
-    );
+    assert_eq!(fs::read_to_string(project.path("suite/large/kept")).unwrap(), "original\n");
     outcome.exits(1);
     outcome
 }
@@ -79,8 +55,5 @@ pub fn ends_as_expected(project: &Project, sandbox: &str, args: &[&str]) -> Outc
 pub fn make_large(project: &Project, folder: &str) {
     let ballast = format!("{folder}/ballast");
     project.file(&ballast, "");
-    File::create(project.path(ballast))
-        .unwrap()
-        .set_len(9 << 20)
-        .unwrap();
+    File::create(project.path(ballast)).unwrap().set_len(9 << 20).unwrap();
 }

@@ -44,11 +44,7 @@ with open("mapped", "w+b") as file:
     ];
     each_user(|project| {
         assert_leaks(
-            &python(
-                &project,
-                r#"files = ["*.key"]"#,
-                &format!("{WRITE}{script}"),
-            ),
+            &python(&project, r#"files = ["*.key"]"#, &format!("{WRITE}{script}")),
             &leaks,
         );
     });
@@ -98,11 +94,7 @@ fn zstd_from_the_real_encoder_is_read() {
     ));
     assert_leaks(
         &outcome,
-        &[
-            "file /workspace/streamed",
-            "file /workspace/text.zst",
-            "file /workspace/wide",
-        ],
+        &["file /workspace/streamed", "file /workspace/text.zst", "file /workspace/wide"],
     );
     assert_eq!(outcome.finding("limit")["subject"], "/workspace/far");
 }
@@ -123,10 +115,7 @@ for name, dumpable in ("open", 1), ("hidden", 0):
 "#;
     each_user(|project| {
         let outcome = python(&project, "", script);
-        assert_leaks(
-            &outcome,
-            &["file /workspace/open", "file /workspace/hidden"],
-        );
+        assert_leaks(&outcome, &["file /workspace/open", "file /workspace/hidden"]);
         outcome.says("deleted but still open");
     });
 }
@@ -152,9 +141,7 @@ fn a_file_is_blamed_on_the_step_that_wrote_it_though_a_later_one_deletes_it() {
 #[test]
 fn what_is_written_over_a_large_mount_is_searched() {
     each_user(|project| {
-        project
-            .file("input/large", vec![b'.'; 9 << 20])
-            .file("input/folder/old", "old\n");
+        project.file("input/large", vec![b'.'; 9 << 20]).file("input/folder/old", "old\n");
         let outcome = project.scenario(
             r#"sandbox.mounts = [{ from = "input", to = "/data" }]
             credential.key.env = "KEY"
@@ -190,11 +177,7 @@ for _ in range(300):
 
 #[test]
 fn under_watch_a_file_that_lasts_less_than_a_step_is_seen() {
-    if std::fs::File::options()
-        .write(true)
-        .open("/dev/fuse")
-        .is_err()
-    {
+    if std::fs::File::options().write(true).open("/dev/fuse").is_err() {
         return missing("/dev/fuse cannot be opened");
     }
     let outcome = Project::default().scenario(
@@ -210,10 +193,6 @@ fn under_watch_a_file_that_lasts_less_than_a_step_is_seen() {
 #[test]
 fn a_process_that_is_starting_or_exiting_does_not_fail_the_search() {
     let step = "[[step]]\nstart = 'for n in 1 2 3 4 5 6 7 8; do /bin/true & done; wait'\nname = '{n}'\n[[step]]\nwait = '{n}'\n";
-    let steps: String = (0..60)
-        .map(|number| step.replace("{n}", &format!("s{number}")))
-        .collect();
-    Project::default()
-        .scenario(&format!("credential.key.env = 'KEY'\n{steps}"))
-        .passes();
+    let steps: String = (0..60).map(|number| step.replace("{n}", &format!("s{number}"))).collect();
+    Project::default().scenario(&format!("credential.key.env = 'KEY'\n{steps}")).passes();
 }

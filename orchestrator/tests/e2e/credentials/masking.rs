@@ -60,29 +60,18 @@ fn shows(data: &[u8], value: &str) -> bool {
     let text = String::from_utf8_lossy(&[data, &expanded].concat()).into_owned();
     let mut pieces = value.as_bytes().windows(12);
     pieces.any(|piece| {
-        [
-            String::from_utf8_lossy(piece).into(),
-            hex::encode(piece),
-            STANDARD.encode(piece),
-        ]
-        .iter()
-        .any(|spelling| text.contains(spelling))
+        [String::from_utf8_lossy(piece).into(), hex::encode(piece), STANDARD.encode(piece)]
+            .iter()
+            .any(|spelling| text.contains(spelling))
     })
 }
 
 fn assert_hidden(outcome: &Outcome, value: &str) {
     assert!(!shows(outcome.to_string().as_bytes(), value), "{outcome}");
     for path in outcome.files() {
-        assert!(
-            !shows(path.as_os_str().as_encoded_bytes(), value),
-            "{path:?}"
-        );
+        assert!(!shows(path.as_os_str().as_encoded_bytes(), value), "{path:?}");
         let content = std::fs::read(&path).unwrap();
-        assert!(
-            !shows(&content, value),
-            "{path:?}: {}",
-            String::from_utf8_lossy(&content)
-        );
+        assert!(!shows(&content, value), "{path:?}: {}", String::from_utf8_lossy(&content));
     }
 }
 
@@ -92,24 +81,16 @@ fn no_value_appears_in_anything_printed_or_written() {
         let project = project.env("FORWARDED", FORWARDED);
         project.file("test.scenario.toml", SCENARIO);
         let outcome = project.run(&["--keep", "--show-output", "--show-credentials"]);
-        outcome
-            .exits(1)
-            .says("[credential:key]")
-            .says("[env:FORWARDED]");
+        outcome.exits(1).says("[credential:key]").says("[env:FORWARDED]");
 
-        let backwards = outcome.scenario()["steps"][0]["facts"]["backwards"]
-            .as_str()
-            .unwrap();
+        let backwards = outcome.scenario()["steps"][0]["facts"]["backwards"].as_str().unwrap();
         let key: String = backwards.chars().rev().collect();
         assert!(key.starts_with("blt_"), "{key}");
         assert_hidden(&outcome, &key);
         assert_hidden(&outcome, FORWARDED);
 
-        let notes: Vec<_> = outcome
-            .files()
-            .into_iter()
-            .filter(|path| path.ends_with("notes.txt"))
-            .collect();
+        let notes: Vec<_> =
+            outcome.files().into_iter().filter(|path| path.ends_with("notes.txt")).collect();
         assert_eq!(notes.len(), 2, "as evidence and as a kept file");
         for path in notes {
             assert_eq!(

@@ -21,10 +21,7 @@ const KEY: &str = r#"
 
 /// Runs `script` in Python, with `key` bound to the credential's bytes.
 fn python(project: &Project, settings: &str, script: &str) -> Outcome {
-    project.file(
-        "main.py",
-        format!("import os\nkey = os.environb[b'KEY']\n{script}"),
-    );
+    project.file("main.py", format!("import os\nkey = os.environb[b'KEY']\n{script}"));
     project.scenario(&format!(
         r#"{KEY}{settings}
         [files]
@@ -42,17 +39,9 @@ fn assert_leaks(outcome: &Outcome, expected: &[&str]) {
     let found: BTreeSet<String> = findings
         .inspect(|finding| assert_ne!(finding["kind"], "step", "{outcome}"))
         .filter(|finding| finding["kind"] == "credential-leak")
-        .map(|finding| {
-            ["check", "subject"]
-                .map(|key| finding[key].as_str().unwrap())
-                .join(" ")
-        })
+        .map(|finding| ["check", "subject"].map(|key| finding[key].as_str().unwrap()).join(" "))
         .collect();
-    assert_eq!(
-        found,
-        expected.iter().map(ToString::to_string).collect(),
-        "{outcome}"
-    );
+    assert_eq!(found, expected.iter().map(ToString::to_string).collect(), "{outcome}");
     outcome.exits(i32::from(!expected.is_empty()));
 }
 
@@ -97,10 +86,7 @@ fn the_table_lists_where_each_credential_went() {
     has("files", "/workspace/saved", true);
     has("output", "#1", false);
     assert_eq!(key["hosts"][0]["detail"], "the x-key header");
-    assert_eq!(
-        (&idle["name"], &idle["hosts"]),
-        (&"idle".into(), &serde_json::json!([]))
-    );
+    assert_eq!((&idle["name"], &idle["hosts"]), (&"idle".into(), &serde_json::json!([])));
 }
 
 #[test]
@@ -118,9 +104,7 @@ fn exec_traces_a_credential_in_any_variable() {
                 script,
             ])
         };
-        exec(r#"test -n "$ANY_TOKEN" && sleep 0.00"#)
-            .passes()
-            .says("sleep 0.00");
+        exec(r#"test -n "$ANY_TOKEN" && sleep 0.00"#).passes().says("sleep 0.00");
         exec(r#"echo "$ANY_TOKEN" > ~/notes"#)
             .exits(1)
             .says("credential-leak")

@@ -21,10 +21,7 @@ subprocess.run(["setsid", "true", key], env={})
             "argv setsid true [credential:key]",
             "argv true [credential:key]",
         ];
-        assert_leaks(
-            &python(&project, r#"programs = ["true permitted"]"#, script),
-            &leaks,
-        );
+        assert_leaks(&python(&project, r#"programs = ["true permitted"]"#, script), &leaks);
     });
 }
 
@@ -90,12 +87,7 @@ fn output_is_searched_across_writes_and_beyond_what_is_kept() {
     ));
     assert_leaks(
         &outcome,
-        &[
-            "output middle",
-            "output bytewise",
-            "output terminal",
-            "output compressed",
-        ],
+        &["output middle", "output bytewise", "output terminal", "output compressed"],
     );
 }
 
@@ -104,8 +96,6 @@ fn an_allow_cannot_hide_the_leaks_that_are_too_many_to_list() {
     let allow = "[[allow]]\nkind = 'credential-leak'\nmatches = '^/workspace/'";
     let script = "for number in range(600): open(f'{number}', 'wb').write(key)";
     let outcome = python(&Project::default(), allow, script);
-    outcome
-        .fails_with(&["credential-leak"])
-        .says("more than 500 others");
+    outcome.fails_with(&["credential-leak"]).says("more than 500 others");
     assert_eq!(outcome.findings().len(), 501);
 }

@@ -39,17 +39,7 @@ post("unlabelled.example", zlib.compress(padded))
 post("deflate.example", zlib.compress(padded)[2:-4], headers={"content-encoding": "deflate"})
 post("late.example", b" " * 3_000_000 + key)
 "#;
-    let hosts = [
-        "header",
-        "url",
-        "json",
-        "hex",
-        "chunks",
-        "gzip",
-        "unlabelled",
-        "deflate",
-        "late",
-    ];
+    let hosts = ["header", "url", "json", "hex", "chunks", "gzip", "unlabelled", "deflate", "late"];
     let leaks = hosts.map(|host| format!("host {host}.example"));
     each_user(|project| {
         let outcome = python(&project, OWN_HOST, &format!("{POST}{script}"));
@@ -78,18 +68,12 @@ with socket.create_connection(("raw.example", 80)) as raw:
 "#;
     each_user(|project| {
         let outcome = python(&project, OWN_HOST, &format!("{POST}{script}"));
-        let findings = outcome
-            .findings()
-            .into_iter()
-            .filter(|finding| finding["check"] == "cleartext");
-        let subjects: Vec<_> = findings
-            .map(|finding| finding["subject"].as_str().unwrap())
-            .collect();
+        let findings =
+            outcome.findings().into_iter().filter(|finding| finding["check"] == "cleartext");
+        let subjects: Vec<_> =
+            findings.map(|finding| finding["subject"].as_str().unwrap()).collect();
         for host in ["own.example", "udp.example", "raw.example"] {
-            assert!(
-                subjects.iter().any(|subject| subject.starts_with(host)),
-                "{host}: {outcome}"
-            );
+            assert!(subjects.iter().any(|subject| subject.starts_with(host)), "{host}: {outcome}");
         }
     });
 }
@@ -106,10 +90,7 @@ for text in key.hex(), key.decode():
         assert_leaks(&outcome, &["dns [credential:key].example"]);
         for path in outcome.files() {
             let text = std::fs::read_to_string(&path).unwrap();
-            assert!(
-                !text.contains("blt_") && !text.contains(&hex::encode("blt_")),
-                "{path:?}"
-            );
+            assert!(!text.contains("blt_") && !text.contains(&hex::encode("blt_")), "{path:?}");
         }
     });
 }
@@ -119,9 +100,7 @@ fn a_body_that_cannot_be_read_is_no_pass() {
     let allow = "[[allow]]\nkind = 'egress'";
     let script = r#"post("other.example", b"x", headers={"content-encoding": "br"})"#;
     let outcome = python(&Project::default(), allow, &format!("{POST}{script}"));
-    outcome
-        .fails_with(&["limit"])
-        .says("content-encoding is not");
+    outcome.fails_with(&["limit"]).says("content-encoding is not");
 }
 
 #[test]
@@ -188,12 +167,6 @@ print(json.load(urlopen(account["token_uri"], form))["access_token"])
     let project = Project::default();
     let outcome = python(&project, fakes, &format!("{POST}{script}"));
     assert_leaks(&outcome, &["file /workspace/key.pem", "output #1"]);
-    let mut contents = outcome
-        .files()
-        .into_iter()
-        .map(|path| std::fs::read(path).unwrap());
-    assert!(
-        contents.any(|content| content == b"[credential:vertex]\n"),
-        "{outcome}"
-    );
+    let mut contents = outcome.files().into_iter().map(|path| std::fs::read(path).unwrap());
+    assert!(contents.any(|content| content == b"[credential:vertex]\n"), "{outcome}");
 }

@@ -11,11 +11,8 @@ fn exec_relays_stdio_and_the_status_and_keeps_writes_inside() {
     each_user(|project| {
         project.file("data", "before\n").file("input", "typed\n");
         let script = "cat - data; echo after >data; echo overwritten >/proc/self/fd/0; echo '${{ text }}' >&2; exit 7";
-        let stdin = fs::OpenOptions::new()
-            .read(true)
-            .write(true)
-            .open(project.path("input"))
-            .unwrap();
+        let stdin =
+            fs::OpenOptions::new().read(true).write(true).open(project.path("input")).unwrap();
         let outcome = Outcome::new(
             project
                 .command()
@@ -29,14 +26,8 @@ fn exec_relays_stdio_and_the_status_and_keeps_writes_inside() {
             (outcome.exits(7).stdout.as_str(), outcome.stderr.as_str()),
             ("typed\nbefore\n", "${{ text }}\n")
         );
-        assert_eq!(
-            fs::read_to_string(project.path("data")).unwrap(),
-            "before\n"
-        );
-        assert_eq!(
-            fs::read_to_string(project.path("input")).unwrap(),
-            "typed\n"
-        );
+        assert_eq!(fs::read_to_string(project.path("data")).unwrap(), "before\n");
+        assert_eq!(fs::read_to_string(project.path("input")).unwrap(), "typed\n");
         assert!(!project.path(".backlot").exists());
     });
 }
@@ -47,17 +38,9 @@ fn exec_turns_only_a_success_with_findings_into_1() {
     let leak = |then| project.backlot(&["exec", "--", "sh", "-c", &format!("sleep 600 & {then}")]);
     assert_eq!(leak("exit 0").exits(1).says("process-leak").stdout, "");
     leak("exit 5").exits(5).says("sleep 600");
-    project
-        .backlot(&["exec", "--", "sh", "-c", "kill -KILL $$"])
-        .exits(137);
-    project
-        .backlot(&["exec", "--", "no-such-program"])
-        .exits(127)
-        .says("cannot start");
-    project
-        .backlot(&["exec", "--timeout", "200ms", "--", "sleep", "600"])
-        .exits(1)
-        .says("timeout");
+    project.backlot(&["exec", "--", "sh", "-c", "kill -KILL $$"]).exits(137);
+    project.backlot(&["exec", "--", "no-such-program"]).exits(127).says("cannot start");
+    project.backlot(&["exec", "--timeout", "200ms", "--", "sleep", "600"]).exits(1).says("timeout");
 }
 
 #[test]
@@ -67,33 +50,12 @@ fn a_fake_on_the_command_line_answers_as_often_as_asked_or_never() {
         echo "Authorization: Bearer $OPENAI_API_KEY" | curl -fsS -H @- -H 'Content-Type: application/json' \
             -d '{"model": "m", "messages": [{"role": "user", "content": "hi"}]}' https://api.openai.com/v1/chat/completions
     "#);
-    let outcome = project.backlot(&[
-        "exec",
-        "--fake",
-        "openai",
-        "--",
-        "sh",
-        "-c",
-        "./ask && ./ask",
-    ]);
-    assert_eq!(
-        outcome
-            .passes()
-            .stdout
-            .matches("No model was asked")
-            .count(),
-        2
-    );
-    project
-        .backlot(&["exec", "--fake", "openai", "--", "./ask"])
-        .passes();
-    project
-        .backlot(&["exec", "--fake", "openai", "--", "true"])
-        .passes();
-    project
-        .backlot(&["exec", "--fake", "opnai", "--", "true"])
-        .exits(2)
-        .says("openai");
+    let outcome =
+        project.backlot(&["exec", "--fake", "openai", "--", "sh", "-c", "./ask && ./ask"]);
+    assert_eq!(outcome.passes().stdout.matches("No model was asked").count(), 2);
+    project.backlot(&["exec", "--fake", "openai", "--", "./ask"]).passes();
+    project.backlot(&["exec", "--fake", "openai", "--", "true"]).passes();
+    project.backlot(&["exec", "--fake", "opnai", "--", "true"]).exits(2).says("openai");
 }
 
 #[test]
@@ -120,20 +82,9 @@ fn exec_takes_settings_from_a_file_and_from_flags() {
 #[test]
 fn closing_execs_output_gives_the_program_its_sigpipe() {
     let project = Project::default();
-    let mut child = project
-        .command()
-        .args(["exec", "--", "yes"])
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    assert_eq!(
-        BufReader::new(child.stdout.take().unwrap())
-            .lines()
-            .next()
-            .unwrap()
-            .unwrap(),
-        "y"
-    );
+    let mut child =
+        project.command().args(["exec", "--", "yes"]).stdout(Stdio::piped()).spawn().unwrap();
+    assert_eq!(BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "y");
     assert_eq!(child.wait().unwrap().code(), Some(128 + libc::SIGPIPE));
 }
 
@@ -169,9 +120,6 @@ fn shell_is_interactive_in_the_scenarios_world_and_restores_the_terminal() {
             .arg(project.binary())
             .args(["shell", "world.scenario.toml"])
             .output();
-        assert_eq!(
-            Outcome::new(typed.unwrap(), None).passes().stdout,
-            "9 True\n"
-        );
+        assert_eq!(Outcome::new(typed.unwrap(), None).passes().stdout, "9 True\n");
     });
 }

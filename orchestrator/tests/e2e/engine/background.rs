@@ -58,10 +58,7 @@ fn a_port_that_another_step_holds_does_not_make_a_step_ready() {
             { name = "second", start = "exec python3 -m http.server 8000", ready = { port = 8000 } },
         ]
     "#);
-    let finding = outcome
-        .fails_with(&["step"])
-        .says("Address already in use")
-        .finding("step");
+    let finding = outcome.fails_with(&["step"]).says("Address already in use").finding("step");
     assert_eq!(
         (finding["step"].as_str(), finding["check"].as_str()),
         (Some("second"), Some("ready"))
@@ -73,10 +70,7 @@ fn until_fails_as_soon_as_the_step_has_ended_without_it() {
     let outcome = Project::default().scenario(
         r#"step = [{ name = "quiet", start = "echo bye" }, { until = "quiet", output = "hello" }]"#,
     );
-    assert_eq!(
-        outcome.fails_with(&["step"]).finding("step")["check"],
-        "output"
-    );
+    assert_eq!(outcome.fails_with(&["step"]).finding("step")["check"], "output");
 }
 
 #[test]
@@ -107,9 +101,7 @@ fn stop_signals_one_process_unless_told_the_group() {
     };
     let project = Project::default();
     project.scenario(&scenario(true)).passes();
-    project
-        .scenario(&scenario(false))
-        .fails_with(&["process-leak"]);
+    project.scenario(&scenario(false)).fails_with(&["process-leak"]);
 }
 
 #[test]
@@ -122,10 +114,7 @@ fn a_step_that_died_badly_unnoticed_fails() {
         ]
     "#,
     );
-    assert_eq!(
-        outcome.fails_with(&["step"]).finding("step")["step"],
-        "server"
-    );
+    assert_eq!(outcome.fails_with(&["step"]).finding("step")["step"], "server");
 }
 
 #[test]
@@ -182,8 +171,5 @@ fn the_timeout_of_a_started_step_runs_while_other_steps_do() {
         ]
     "#,
     );
-    assert_eq!(
-        outcome.fails_with(&["timeout"]).finding("timeout")["step"],
-        "slow"
-    );
+    assert_eq!(outcome.fails_with(&["timeout"]).finding("timeout")["step"], "slow");
 }

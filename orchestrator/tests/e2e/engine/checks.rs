@@ -93,10 +93,7 @@ fn sql_fails_on_other_rows_a_bad_query_and_a_missing_database() {
         check("absent.db", "select 1 where 0", "[]"),
     ];
     let outcome = Project::default().scenario(&format!("{FILL_DATABASE}{}", checks.concat()));
-    assert_eq!(
-        failed_checks(outcome.says("[[1]]").says("no such table")),
-        ["rows", "sql", "sql"]
-    );
+    assert_eq!(failed_checks(outcome.says("[[1]]").says("no such table")), ["rows", "sql", "sql"]);
 }
 
 #[test]

@@ -19,9 +19,7 @@ fn host_runs(marker: &str) -> bool {
     let command_lines = fs::read_dir("/proc")
         .unwrap()
         .filter_map(|entry| fs::read(entry.ok()?.path().join("cmdline")).ok());
-    command_lines
-        .into_iter()
-        .any(|line| String::from_utf8_lossy(&line).contains(marker))
+    command_lines.into_iter().any(|line| String::from_utf8_lossy(&line).contains(marker))
 }
 
 #[test]
@@ -71,10 +69,7 @@ fn a_leak_is_found_without_the_trace() {
         step = [{ run = "true" }, { name = "leaky", run = "setsid env -i sleep 600 &" }]
     "#,
     );
-    let leak = outcome
-        .fails_with(&["process-leak"])
-        .says("trace = false")
-        .finding("process-leak");
+    let leak = outcome.fails_with(&["process-leak"]).says("trace = false").finding("process-leak");
     assert_eq!(
         (leak["subject"].as_str(), leak["step"].as_str()),
         (Some("sleep 600"), Some("leaky"))

@@ -20,10 +20,6 @@ fn the_tour_runs() {
             .iter()
             .map(|scenario| scenario["status"].as_str().unwrap())
             .collect();
-        assert_eq!(
-            statuses,
-            ["passed", "passed", "known", "known", "known"],
-            "{outcome}"
-        );
+        assert_eq!(statuses, ["passed", "passed", "known", "known", "known"], "{outcome}");
     });
 }

@@ -53,9 +53,7 @@ fn fail_fast_starts_nothing_after_a_failure() {
 fn the_timeout_flag_replaces_the_scenarios() {
     let project = Project::default();
     project.file("a.scenario.toml", r#"step = [{ run = ["sleep", "600"] }]"#);
-    project
-        .run(&["--timeout", "300ms"])
-        .fails_with(&["timeout"]);
+    project.run(&["--timeout", "300ms"]).fails_with(&["timeout"]);
     project.run(&["--timeout", "300"]).exits(2).says("unit");
 }
 
@@ -81,10 +79,7 @@ fn a_kernel_that_refuses_is_exit_3_with_the_step_and_the_remedy() {
         .says("cannot create the sandbox's namespaces")
         .says("user.max_user_namespaces");
     let masked_proc = Outcome::new(run_under(&project, &["--tmpfs", "/proc/irq"]), None);
-    masked_proc
-        .exits(3)
-        .says("cannot mount /proc")
-        .says("systempaths=unconfined");
+    masked_proc.exits(3).says("cannot mount /proc").says("systempaths=unconfined");
 }
 
 #[test]
@@ -106,7 +101,5 @@ fn a_long_run_gives_back_every_descriptor() {
         .args(["-c", r#"ulimit -n 80; exec "$0" run -j1 --repeat 80"#])
         .arg(project.binary())
         .output();
-    Outcome::new(limited.unwrap(), None)
-        .passes()
-        .says("80 passed");
+    Outcome::new(limited.unwrap(), None).passes().says("80 passed");
 }

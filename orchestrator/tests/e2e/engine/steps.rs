@@ -31,11 +31,7 @@ fn a_step_gets_its_stdin_variables_and_folder_and_nothing_of_the_callers() {
 fn a_failed_check_shows_its_line_and_both_values() {
     let outcome =
         Project::default().scenario("[[step]]\nrun = \"echo seven\"\nstdout = \"eight\"\n");
-    outcome
-        .fails_with(&["step"])
-        .says("test.scenario.toml:3")
-        .says("seven")
-        .says("eight");
+    outcome.fails_with(&["step"]).says("test.scenario.toml:3").says("seven").says("eight");
     assert_eq!(outcome.finding("step")["check"], "stdout");
 }
 
@@ -56,20 +52,14 @@ fn exits_are_judged_by_number_list_and_signal() {
     assert_eq!(outcome.findings().len(), 1);
     assert_eq!(outcome.finding("step")["step"], "#5");
     let steps = &outcome.scenario()["steps"];
-    assert_eq!(
-        (&steps[3]["signal"], &steps[4]["exit"]),
-        (&json!("SIGTERM"), &json!(6))
-    );
+    assert_eq!((&steps[3]["signal"], &steps[4]["exit"]), (&json!("SIGTERM"), &json!(6)));
 }
 
 #[test]
 fn a_program_that_never_started_fails_whatever_exit_accepts() {
     let outcome =
         Project::default().scenario(r#"step = [{ run = ["no-such-program"], exit = "any" }]"#);
-    outcome
-        .fails_with(&["step"])
-        .says("cannot start `no-such-program`")
-        .says("programs");
+    outcome.fails_with(&["step"]).says("cannot start `no-such-program`").says("programs");
 }
 
 #[test]
@@ -90,19 +80,13 @@ fn a_capture_stays_text_in_a_later_command() {
         exists = false
     "#,
     );
-    assert_eq!(
-        outcome.passes().scenario()["steps"][0]["facts"],
-        json!({ "first": "a" })
-    );
+    assert_eq!(outcome.passes().scenario()["steps"][0]["facts"], json!({ "first": "a" }));
 }
 
 #[test]
 fn a_capture_without_a_match_fails_and_facts_are_still_published() {
     let outcome = Project::default().scenario(r#"step = [{ run = "echo v7", capture = { id = 'id=(\d)' }, facts = { version = 'v(\d)' } }]"#);
-    assert_eq!(
-        outcome.fails_with(&["step"]).finding("step")["check"],
-        "capture"
-    );
+    assert_eq!(outcome.fails_with(&["step"]).finding("step")["check"], "capture");
     assert_eq!(outcome.scenario()["steps"][0]["facts"]["version"], "7");
 }
 
@@ -186,9 +170,8 @@ fn a_timeout_says_what_each_process_waits_on_and_what_is_open() {
             timeout = "500ms"
         "#,
         );
-        let message = outcome.fails_with(&["timeout"]).finding("timeout")["message"]
-            .as_str()
-            .unwrap();
+        let message =
+            outcome.fails_with(&["timeout"]).finding("timeout")["message"].as_str().unwrap();
         for part in [
             "is waiting for a child",
             "`cat` is waiting to read from pipe:",
@@ -208,10 +191,7 @@ fn the_scenarios_timeout_ends_it() {
         step = [{ run = ["sleep", "600"] }, { run = "true", always = true }]
     "#,
     );
-    assert_eq!(
-        outcome.fails_with(&["timeout"]).finding("timeout")["subject"],
-        "sleep 600"
-    );
+    assert_eq!(outcome.fails_with(&["timeout"]).finding("timeout")["subject"], "sleep 600");
     assert_eq!(outcome.scenario()["steps"][1]["status"], "not_run");
 }
 

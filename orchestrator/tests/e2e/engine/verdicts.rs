@@ -5,11 +5,7 @@ use crate::support::Project;
 #[track_caller]
 fn comes_to(scenario: &str, status: &str, code: i32) {
     let outcome = Project::default().scenario(scenario);
-    assert_eq!(
-        outcome.exits(code).scenario()["status"],
-        status,
-        "{outcome}"
-    );
+    assert_eq!(outcome.exits(code).scenario()["status"], status, "{outcome}");
 }
 
 #[test]
@@ -65,13 +61,8 @@ fn after_a_failure_only_always_steps_run_and_nothing_is_unused() {
         fake.openai.replies = ["never asked for"]
         step = [{ run = "false" }, { run = "touch skipped" }, { file = "skipped", exists = false, always = true }]
     "#);
-    let steps = outcome.fails_with(&["step"]).scenario()["steps"]
-        .as_array()
-        .unwrap();
-    let statuses: Vec<_> = steps
-        .iter()
-        .map(|step| step["status"].as_str().unwrap())
-        .collect();
+    let steps = outcome.fails_with(&["step"]).scenario()["steps"].as_array().unwrap();
+    let statuses: Vec<_> = steps.iter().map(|step| step["status"].as_str().unwrap()).collect();
     assert_eq!(statuses, ["failed", "not_run", "passed"]);
 }
 
@@ -97,11 +88,7 @@ fn a_missing_requirement_is_not_a_pass() {
     "#,
     );
     assert_eq!(
-        outcome
-            .exits(4)
-            .says("no-such-program")
-            .says("NO_SUCH_VARIABLE")
-            .scenario()["status"],
+        outcome.exits(4).says("no-such-program").says("NO_SUCH_VARIABLE").scenario()["status"],
         "not_run"
     );
     project.run(&["--allow-not-run"]).passes();

@@ -18,10 +18,8 @@ fn assert_symptom(
     healthy: &str,
     symptom: &str,
 ) -> Outcome {
-    let outcome = with_api(
-        project,
-        &(fault(action) + &before_during_and_after(step, healthy, symptom)),
-    );
+    let outcome =
+        with_api(project, &(fault(action) + &before_during_and_after(step, healthy, symptom)));
     assert_eq!(outcome.passes().events("fault-fired")[0]["action"], action);
     outcome
 }
@@ -42,20 +40,8 @@ except socket.gaierror as error:
 fn nxdomain_and_servfail_give_the_resolvers_two_errors() {
     each_user(|project| {
         let resolved = "stdout = '198.18.0.1'";
-        assert_symptom(
-            &project,
-            "nxdomain",
-            &look_up(),
-            resolved,
-            "stdout = 'no such name'",
-        );
-        assert_symptom(
-            &project,
-            "servfail",
-            &look_up(),
-            resolved,
-            "stdout = 'try again'",
-        );
+        assert_symptom(&project, "nxdomain", &look_up(), resolved, "stdout = 'no such name'");
+        assert_symptom(&project, "servfail", &look_up(), resolved, "stdout = 'try again'");
     });
 }
 

@@ -17,27 +17,17 @@ fn ask(count: usize, statuses: &str) -> String {
 #[test]
 fn nth_and_when_choose_among_requests() {
     let project = Project::default();
-    with_api(
-        &project,
-        &format!("{ERROR}\nnth = [1, 3]\n{}", ask(4, "500, 200, 500, 200")),
-    )
-    .passes();
+    with_api(&project, &format!("{ERROR}\nnth = [1, 3]\n{}", ask(4, "500, 200, 500, 200")))
+        .passes();
     let when = "when = { path = '/hello?[23]' }\nnth = 2";
-    with_api(
-        &project,
-        &format!("{ERROR}\n{when}\n{}", ask(4, "200, 200, 500, 200")),
-    )
-    .passes();
+    with_api(&project, &format!("{ERROR}\n{when}\n{}", ask(4, "200, 200, 500, 200"))).passes();
 }
 
 #[test]
 fn after_spares_the_request_that_arms_it() {
     let after = "after = { fake = 'api', nth = 2 }";
-    with_api(
-        &Project::default(),
-        &format!("{ERROR}\n{after}\n{}", ask(4, "200, 200, 500, 500")),
-    )
-    .passes();
+    with_api(&Project::default(), &format!("{ERROR}\n{after}\n{}", ask(4, "200, 200, 500, 500")))
+        .passes();
 }
 
 #[test]
@@ -62,19 +52,10 @@ statuses = [200, 500]
 fn probability_replays_from_the_seed() {
     let project = Project::default();
     let step = "[[step]]\nrun = 'curl -s \"https://api.example.com/hello?[1-40]\"'";
-    project.file(
-        "dice.scenario.toml",
-        format!("{API}{ERROR}\nprobability = 0.5\n{step}"),
-    );
+    project.file("dice.scenario.toml", format!("{API}{ERROR}\nprobability = 0.5\n{step}"));
     let struck = |seed| -> Vec<_> {
-        let firings = project
-            .run(&["--seed", seed])
-            .passes()
-            .events("fault-fired");
-        firings
-            .iter()
-            .map(|it| it["request"].as_u64().unwrap())
-            .collect()
+        let firings = project.run(&["--seed", seed]).passes().events("fault-fired");
+        firings.iter().map(|it| it["request"].as_u64().unwrap()).collect()
     };
     let first = struck("7");
     assert!((8..=32).contains(&first.len()), "{first:?}");
@@ -89,10 +70,7 @@ fn a_fault_that_never_fires_fails_the_scenario() {
     let beyond_the_end = "[fault.it]\nfake = 'api'\naction = 'reset'\nafter_events = 1";
     for (fault, reason) in [
         (format!("{ERROR}\nnth = 2"), "fewer matches than `nth`"),
-        (
-            format!("{ERROR}\nafter = {{ exec = 'absent' }}"),
-            "never happened",
-        ),
+        (format!("{ERROR}\nafter = {{ exec = 'absent' }}"), "never happened"),
         (beyond_the_end.to_owned(), "ended before its cut"),
     ] {
         let outcome = with_api(&project, &format!("{fault}\n{once}"));

@@ -35,10 +35,7 @@ fn with_sdks() -> Option<Project> {
 }
 
 fn over_websocket(project: &Project, fault: &str, steps: &str) -> Outcome {
-    with_websocket(
-        project,
-        &format!("[fault.it]\nfake = 'openai'\n{fault}\n{steps}"),
-    )
+    with_websocket(project, &format!("[fault.it]\nfake = 'openai'\n{fault}\n{steps}"))
 }
 
 fn with_websocket(project: &Project, rest: &str) -> Outcome {
@@ -55,9 +52,7 @@ replies = [{{ events = [{{ text = "one " }}, {{ text = "two " }}], times = "any"
 
 {rest}"#
     );
-    project
-        .file("client.py", WEBSOCKET_CLIENT)
-        .scenario(&scenario)
+    project.file("client.py", WEBSOCKET_CLIENT).scenario(&scenario)
 }
 
 #[test]
@@ -69,10 +64,7 @@ fn each_fault_shows_on_a_websocket() {
         ("action = 'reset'\nafter_events = 1", "one lost"),
         ("action = 'truncate'\nafter_events = 1", "one closed"),
         ("action = 'corrupt'\nafter_events = 1", "one garbled"),
-        (
-            "action = 'slice'\nsize = '64B'",
-            "one two response.completed in pieces",
-        ),
+        ("action = 'slice'\nsize = '64B'", "one two response.completed in pieces"),
         ("action = 'error'", "error whole"),
     ] {
         let steps = before_during_and_after(step, healthy, &format!("stdout = '{symptom}'"));
@@ -144,15 +136,9 @@ fn each_fault_shows_on_stdio() {
     let client = python(STDIO_CLIENT);
     let healthy = "stdout = 'result then exit 0'";
     for (fault, symptom) in [
-        (
-            "action = 'crash'\nafter_bytes = 7\nexit = 3",
-            "7 bytes then exit 3",
-        ),
+        ("action = 'crash'\nafter_bytes = 7\nexit = 3", "7 bytes then exit 3"),
         ("action = 'crash'\nsignal = 'KILL'", "0 bytes then exit -9"),
-        (
-            "action = 'truncate'\nafter_bytes = 7",
-            "7 bytes then exit 0",
-        ),
+        ("action = 'truncate'\nafter_bytes = 7", "7 bytes then exit 0"),
         ("action = 'reset'\nafter_bytes = 7", "7 bytes then exit 0"),
         ("action = 'corrupt'", "garbled then exit 0"),
         ("action = 'error'", "error then exit 0"),

@@ -27,27 +27,16 @@ fn seq(event: &Value) -> u64 {
 fn assert_held_until_healed(outcome: &Outcome) {
     let fired = &outcome.passes().events("fault-fired")[0];
     let responses = outcome.events("response");
-    let response = responses
-        .iter()
-        .find(|it| it["id"] == fired["request"])
-        .unwrap();
+    let response = responses.iter().find(|it| it["id"] == fired["request"]).unwrap();
     assert_eq!(response["end"], "complete");
-    assert!(
-        seq(response) > seq(&outcome.events("fault-healed")[0]),
-        "{outcome}"
-    );
+    assert!(seq(response) > seq(&outcome.events("fault-healed")[0]), "{outcome}");
 }
 
 /// Four faults on `fake` that each make one of its first four replies take 200 ms or more, and
 /// four steps that each expect a whole reply. `rate` must be slow enough for that.
 fn delays(fake: &str, rate: &str, step: &str) -> String {
     let (wait, rate) = ("duration = '200ms'", format!("rate = '{rate}'"));
-    let faults = [
-        ("latency", wait),
-        ("hold", wait),
-        ("stall", wait),
-        ("throttle", &rate),
-    ];
+    let faults = [("latency", wait), ("hold", wait), ("stall", wait), ("throttle", &rate)];
     let each = faults.into_iter().zip(1..).map(|((action, keys), nth)| {
         format!(
             "[fault.{action}]\nfake = '{fake}'\naction = '{action}'\nnth = {nth}\n{keys}\n{step}\n"

@@ -14,10 +14,7 @@ fn assert_symptom(project: &Project, fault: &str, path: &str, symptom: &str) -> 
     VERSIONS.map(|version| {
         let curl = format!("[[step]]\nrun = 'curl -sS {version} https://api.example.com/{path}'");
         let steps = before_during_and_after(&curl, healthy, symptom);
-        let outcome = with_api(
-            project,
-            &format!("[fault.it]\nfake = 'api'\n{fault}\n{steps}"),
-        );
+        let outcome = with_api(project, &format!("[fault.it]\nfake = 'api'\n{fault}\n{steps}"));
         assert_eq!(outcome.passes().events("fault-fired")[0]["request"], 2);
         outcome
     })
@@ -32,12 +29,7 @@ fn reset_is_an_rst_after_exactly_what_came_before_it() {
     });
     let project = Project::default();
     let five_bytes = format!("{reset}\nstdout = {{ equals = 'hello' }}");
-    assert_symptom(
-        &project,
-        "action = 'reset'\nafter_bytes = 5",
-        "hello",
-        &five_bytes,
-    );
+    assert_symptom(&project, "action = 'reset'\nafter_bytes = 5", "hello", &five_bytes);
     for outcome in assert_symptom(&project, "action = 'reset'", "hello", reset) {
         let responses = outcome.events("response");
         let lost = responses.iter().find(|it| it["end"] == "reset").unwrap();
@@ -71,12 +63,7 @@ stdout = {{ contains = "5999999", count = 2 }}
 #[test]
 fn truncate_ends_cleanly() {
     let project = Project::default();
-    assert_symptom(
-        &project,
-        "action = 'truncate'\nafter_events = 2",
-        "events",
-        TWO_EVENTS,
-    );
+    assert_symptom(&project, "action = 'truncate'\nafter_events = 2", "events", TWO_EVENTS);
     let fault = "action = 'truncate'\nafter_bytes = 5";
     assert_symptom(&project, fault, "hello", "stdout = { equals = 'hello' }");
 }
@@ -84,12 +71,7 @@ fn truncate_ends_cleanly() {
 #[test]
 fn corrupt_overwrites_a_few_bytes_and_delivers_the_rest() {
     let symptom = r#"stdout = { equals = "he\u0001\u0001\u0001\u0001 world" }"#;
-    assert_symptom(
-        &Project::default(),
-        "action = 'corrupt'\nafter_bytes = 2",
-        "hello",
-        symptom,
-    );
+    assert_symptom(&Project::default(), "action = 'corrupt'\nafter_bytes = 2", "hello", symptom);
 }
 
 #[test]
@@ -104,19 +86,13 @@ fn delays_take_at_least_their_time() {
     for version in VERSIONS {
         let curl =
             format!("[[step]]\nrun = 'curl -sS {version} https://api.example.com/hello'\n{HELLO}");
-        assert_delayed(&with_api(
-            &Project::default(),
-            &delays("api", "50B/s", &curl),
-        ));
+        assert_delayed(&with_api(&Project::default(), &delays("api", "50B/s", &curl)));
     }
 }
 
 #[test]
 fn healing_ends_a_latency_or_throttle_that_would_outlast_the_scenario() {
-    for fault in [
-        "action = 'latency'\nduration = '1h'",
-        "action = 'throttle'\nrate = '1B/s'",
-    ] {
+    for fault in ["action = 'latency'\nduration = '1h'", "action = 'throttle'\nrate = '1B/s'"] {
         let steps = r#"
 [fake.files]
 kind = "http"
@@ -156,16 +132,9 @@ connection.request("GET", "/hello")
 print(max(map(len, iter(connection.getresponse().read1, b""))), "at once")
 "#,
     );
-    let sizes = [
-        "stdout = '12 at once'",
-        "stdout = { matches = '^2 at once' }",
-    ];
+    let sizes = ["stdout = '12 at once'", "stdout = { matches = '^2 at once' }"];
     let steps = before_during_and_after(&largest_read, sizes[0], sizes[1]);
-    with_api(
-        &Project::default(),
-        &format!("[fault.it]\nfake = 'api'\n{fault}\n{steps}"),
-    )
-    .passes();
+    with_api(&Project::default(), &format!("[fault.it]\nfake = 'api'\n{fault}\n{steps}")).passes();
 }
 
 #[test]

@@ -26,9 +26,7 @@ ready = { port = 7000 }
 "#;
 
 fn with_echo(fault: &str, steps: &str) -> Outcome {
-    Project::default().scenario(&format!(
-        "{ECHO}{steps}\n[fault.it]\nfake = 'echo'\n{fault}"
-    ))
+    Project::default().scenario(&format!("{ECHO}{steps}\n[fault.it]\nfake = 'echo'\n{fault}"))
 }
 
 /// Says one line, and prints what came back and how the connection ended.
@@ -66,10 +64,7 @@ fn each_fault_shows_on_a_new_connection() {
         ("action = 'refuse'", "refused"),
         ("action = 'reset'\nafter_bytes = 3", "b'abc' reset"),
         ("action = 'truncate'\nafter_bytes = 3", "b'abc' ended"),
-        (
-            "action = 'corrupt'\nafter_bytes = 3",
-            r"b'abc\x01\x01\x01\x01h\n' ended",
-        ),
+        ("action = 'corrupt'\nafter_bytes = 3", r"b'abc\x01\x01\x01\x01h\n' ended"),
         ("action = 'slice'", WHOLE),
     ] {
         let [healthy, symptom] = [WHOLE, symptom].map(|it| format!("stdout = '''{it}'''"));

@@ -46,26 +46,20 @@ error: unknown key `stdot`
 #[test]
 fn every_bad_file_is_reported_and_a_shared_one_once() {
     let project = Project::default();
-    project
-        .file("common.toml", "timeot = '1s'")
-        .file("c.scenario.toml", "tagz = []");
+    project.file("common.toml", "timeot = '1s'").file("c.scenario.toml", "tagz = []");
     for name in ["a.scenario.toml", "b.scenario.toml"] {
         project.file(name, "use = ['common.toml']\n[[step]]\nrun = 'true'");
     }
     let outcome = project.backlot(&["check"]);
-    outcome
-        .exits(2)
-        .says("--> common.toml:1:1")
-        .says("--> c.scenario.toml:1:1");
+    outcome.exits(2).says("--> common.toml:1:1").says("--> c.scenario.toml:1:1");
     assert_eq!(outcome.stderr.matches("error:").count(), 2, "{outcome}");
 }
 
 #[test]
 fn control_codes_in_a_file_do_not_reach_the_terminal() {
     let project = Project::default().env("CLICOLOR_FORCE", "1");
-    let outcome = project
-        .file("a.scenario.toml", r#""\u001b]0;title\u0007" = 1"#)
-        .backlot(&["check"]);
+    let outcome =
+        project.file("a.scenario.toml", r#""\u001b]0;title\u0007" = 1"#).backlot(&["check"]);
     assert!(!outcome.exits(2).stderr.contains(['\u{7}']), "{outcome}");
 }
 
@@ -77,21 +71,12 @@ fn sizes_are_bounded() {
     check(format!("matrix = {{ a = {axis}, b = {axis}, c = {axis} }}"))
         .exits(2)
         .says("100000 combinations");
-    check(format!("a = {}{}", "[".repeat(70), "]".repeat(70)))
-        .exits(2)
-        .says("nest 64 deep");
-    check(format!("a = {}", "[".repeat(100_000)))
-        .exits(2)
-        .says("not valid TOML");
+    check(format!("a = {}{}", "[".repeat(70), "]".repeat(70))).exits(2).says("nest 64 deep");
+    check(format!("a = {}", "[".repeat(100_000))).exits(2).says("not valid TOML");
     let (value, uses) = ("x".repeat(1 << 20), "${{ matrix.a }}".repeat(65));
-    check(format!("matrix.a = ['{value}']\nfiles.a = '{uses}'"))
-        .exits(2)
-        .says("64 MiB");
+    check(format!("matrix.a = ['{value}']\nfiles.a = '{uses}'")).exits(2).says("64 MiB");
 
     let huge = fs::File::create(project.path("a.scenario.toml")).unwrap();
     huge.set_len(1 << 40).unwrap();
-    project
-        .backlot(&["check"])
-        .exits(2)
-        .says("larger than 16 MiB");
+    project.backlot(&["check"]).exits(2).says("larger than 16 MiB");
 }

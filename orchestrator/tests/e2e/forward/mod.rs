@@ -123,30 +123,12 @@ fn a_credential_for_another_host_is_caught_on_raw_tcp() {
 fn each_fault_on_raw_tcp_shows_its_symptom_until_healed() {
     let cases = [
         ("action = 'refuse'", "equals = ' ConnectionRefusedError'"),
-        (
-            "action = 'reset', after_bytes = 4",
-            "equals = '0123 ConnectionResetError'",
-        ),
-        (
-            "action = 'truncate', after_bytes = 4",
-            "equals = '0123 closed'",
-        ),
-        (
-            "action = 'corrupt', after_bytes = 4",
-            "contains = '0123', lacks = '456789'",
-        ),
-        (
-            "action = 'slice', size = '3B'",
-            "equals = '0123456789 closed'",
-        ),
-        (
-            "action = 'throttle', rate = '1KB/s'",
-            "equals = '0123456789 closed'",
-        ),
-        (
-            "action = 'latency', duration = '10ms'",
-            "equals = '0123456789 closed'",
-        ),
+        ("action = 'reset', after_bytes = 4", "equals = '0123 ConnectionResetError'"),
+        ("action = 'truncate', after_bytes = 4", "equals = '0123 closed'"),
+        ("action = 'corrupt', after_bytes = 4", "contains = '0123', lacks = '456789'"),
+        ("action = 'slice', size = '3B'", "equals = '0123456789 closed'"),
+        ("action = 'throttle', rate = '1KB/s'", "equals = '0123456789 closed'"),
+        ("action = 'latency', duration = '10ms'", "equals = '0123456789 closed'"),
     ];
     let (mut faults, mut steps) = ("[fault]\n".to_owned(), String::new());
     for (index, (fault, symptom)) in cases.iter().enumerate() {

@@ -39,12 +39,8 @@ def refused(expected, action, *args):
 /// Runs the script as each user inside the sandbox. It must end without an exception.
 fn as_user_and_root(project: &Project, sandbox: &str, script: &str) {
     for user in ["user", "root"] {
-        python(
-            project,
-            &format!("user = '{user}'\n{sandbox}"),
-            &format!("{HELPERS}{script}"),
-        )
-        .passes();
+        python(project, &format!("user = '{user}'\n{sandbox}"), &format!("{HELPERS}{script}"))
+            .passes();
     }
 }
 
@@ -54,9 +50,7 @@ fn open_to_all(path: &Path) {
 
 /// A folder that is too large to be copied, and so is shown through an overlay.
 fn large_mount(project: &Project) -> &'static str {
-    project
-        .file("shared/large", vec![b'.'; LARGE])
-        .file("shared/file", "original");
+    project.file("shared/large", vec![b'.'; LARGE]).file("shared/file", "original");
     "mounts = [{ from = 'shared', to = '/shared' }]"
 }
 
@@ -79,10 +73,8 @@ fn listeners_on_the_host_cannot_be_reached() {
         let mut reader =
             File::from(rustix::fs::open(&fifo, OFlags::NONBLOCK, Mode::empty()).unwrap());
 
-        let (tcp_port, udp_port) = (
-            tcp.local_addr().unwrap().port(),
-            udp.local_addr().unwrap().port(),
-        );
+        let (tcp_port, udp_port) =
+            (tcp.local_addr().unwrap().port(), udp.local_addr().unwrap().port());
         let script = format!(
             r#"
 assert " /shared overlay " in open("/proc/mounts").read()
@@ -98,10 +90,7 @@ refused("ENXIO ENOENT", os.open, "/shared/fifo", os.O_WRONLY | os.O_NONBLOCK)
         tcp.set_nonblocking(true).unwrap();
         udp.set_nonblocking(true).unwrap();
         assert_eq!(tcp.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
-        assert_eq!(
-            udp.recv(&mut [0; 8]).unwrap_err().kind(),
-            ErrorKind::WouldBlock
-        );
+        assert_eq!(udp.recv(&mut [0; 8]).unwrap_err().kind(), ErrorKind::WouldBlock);
         for listener in [hidden, named] {
             listener.set_nonblocking(true).unwrap();
             assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
@@ -141,11 +130,7 @@ for nested in False, True:
             undeclared = project.path("undeclared"),
             program = project.path("single")
         );
-        as_user_and_root(
-            &project,
-            &format!("{mounts}\nprograms = ['./single']"),
-            &script,
-        );
+        as_user_and_root(&project, &format!("{mounts}\nprograms = ['./single']"), &script);
 
         for folder in ["shared", "small"] {
             let file = project.path(folder).join("file");
@@ -153,10 +138,7 @@ for nested in False, True:
             assert_ne!(fs::metadata(file).unwrap().mode() & 0o777, 0o600);
             assert!(!project.path(folder).join("new").exists());
         }
-        assert_eq!(
-            fs::metadata(project.path("single")).unwrap().len(),
-            LARGE as u64
-        );
+        assert_eq!(fs::metadata(project.path("single")).unwrap().len(), LARGE as u64);
     });
 }
 
@@ -186,12 +168,8 @@ fn the_filter_refuses_what_namespaces_do_not_divide() {
         libc::SYS_io_uring_setup,
         libc::SYS_clone3,
     ];
-    let forbidden = [
-        libc::SYS_bpf,
-        libc::SYS_perf_event_open,
-        libc::SYS_syslog,
-        libc::SYS_userfaultfd,
-    ];
+    let forbidden =
+        [libc::SYS_bpf, libc::SYS_perf_event_open, libc::SYS_syslog, libc::SYS_userfaultfd];
     // Every argument is invalid, so that a call which got through would do nothing.
     let script = format!(
         r#"
@@ -262,29 +240,17 @@ fn the_callers_variables_descriptors_and_home_stay_outside() {
             echo descriptors $(ls /proc/self/fd)
             echo changed > /proc/self/fd/0"#;
         let mut shell = project.program("sh");
-        shell
-            .args(["-c", r#"exec "$@" <>stdin 7<>held"#, "sh"])
-            .arg(project.binary());
-        let outcome = Outcome::new(
-            shell
-                .args(["exec", "--", "sh", "-c", script])
-                .output()
-                .unwrap(),
-            None,
-        );
+        shell.args(["-c", r#"exec "$@" <>stdin 7<>held"#, "sh"]).arg(project.binary());
+        let outcome =
+            Outcome::new(shell.args(["exec", "--", "sh", "-c", script]).output().unwrap(), None);
 
         // The fourth is the listing's own.
-        outcome
-            .says("descriptors 0 1 2 3\n")
-            .says("HOME=/home/user");
+        outcome.says("descriptors 0 1 2 3\n").says("HOME=/home/user");
         assert!(
             !outcome.stdout.contains("private-value") && !outcome.stdout.contains(".callers-own\n"),
             "{outcome}"
         );
-        assert_eq!(
-            fs::read_to_string(project.path("stdin")).unwrap(),
-            "original"
-        );
+        assert_eq!(fs::read_to_string(project.path("stdin")).unwrap(), "original");
     });
 }
 
@@ -303,12 +269,8 @@ script = f"""trap '' USR1; kill -USR1 0; kill -USR1 {os.getpid()} || echo no suc
 sys.exit(subprocess.run([sys.argv[1], "exec", "--", "sh", "-c", script]).returncode)
 "#;
     each_user(|project| {
-        let output = project
-            .program("python3")
-            .args(["-c", caller])
-            .arg(project.binary())
-            .output()
-            .unwrap();
+        let output =
+            project.program("python3").args(["-c", caller]).arg(project.binary()).output().unwrap();
         assert_eq!(
             Outcome::new(output, None).passes().stdout,
             "no such process\nno terminal\nptmx\n"
@@ -343,16 +305,9 @@ fn what_root_starts_has_none_of_roots_ids_on_the_host() {
     backlot.wait().unwrap();
 
     let field = |name: &str| {
-        status
-            .lines()
-            .find_map(|line| line.strip_prefix(name))
-            .unwrap()
-            .split_whitespace()
+        status.lines().find_map(|line| line.strip_prefix(name)).unwrap().split_whitespace()
     };
-    assert!(
-        field("Uid:").chain(field("Gid:")).all(|id| id != "0"),
-        "{status}"
-    );
+    assert!(field("Uid:").chain(field("Gid:")).all(|id| id != "0"), "{status}");
     assert_eq!(field("Groups:").count(), 0, "{status}");
     assert!(field("NoNewPrivs:").eq(["1"]), "{status}");
 }
@@ -372,9 +327,6 @@ assert subprocess.check_output([*nested.split(), "sh", "-c", "echo $$"]) == b"2\
             r#"credential.key.env = "KEY"
             step = [{ run = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "sh", "-c", '/bin/true "$KEY"'] }]"#,
         );
-        assert_eq!(
-            outcome.finding("credential-leak")["subject"],
-            "/bin/true [credential:key]"
-        );
+        assert_eq!(outcome.finding("credential-leak")["subject"], "/bin/true [credential:key]");
     });
 }

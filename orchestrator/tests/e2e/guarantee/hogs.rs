@@ -22,14 +22,9 @@ struct Cap {
 
 impl Cap {
     fn new() -> Option<Self> {
-        let limits = Limits {
-            memory: Some(1 << 30),
-            pids: Some(1000),
-            cpus: Some(1.0),
-        };
-        let cgroups = Cgroups::create(limits)
-            .inspect_err(|error| missing(&error.to_string()))
-            .ok()?;
+        let limits = Limits { memory: Some(1 << 30), pids: Some(1000), cpus: Some(1.0) };
+        let cgroups =
+            Cgroups::create(limits).inspect_err(|error| missing(&error.to_string())).ok()?;
         Some(Self { cgroups })
     }
 
@@ -38,35 +33,21 @@ impl Cap {
         let procs = entrances
             .iter()
             .map(|fd| fs::read_link(format!("/proc/self/fd/{}", fd.as_raw_fd())).unwrap());
-        procs
-            .map(|path| path.parent().unwrap().to_owned())
-            .collect()
+        procs.map(|path| path.parent().unwrap().to_owned()).collect()
     }
 
     fn start(&self, project: &Project, out: &Path) -> Child {
         let mut shell = project.program("sh");
-        shell
-            .args(["-c", r#"read joined && exec "$@""#, "sh"])
-            .arg(project.binary());
-        shell
-            .args(["run", "-j2", "--out"])
-            .arg(out)
-            .stdin(Stdio::piped());
+        shell.args(["-c", r#"read joined && exec "$@""#, "sh"]).arg(project.binary());
+        shell.args(["run", "-j2", "--out"]).arg(out).stdin(Stdio::piped());
         let log = |name| fs::File::create(project.path(name)).unwrap();
-        let mut child = shell
-            .stdout(log("stdout"))
-            .stderr(log("stderr"))
-            .spawn()
-            .unwrap();
+        let mut child = shell.stdout(log("stdout")).stderr(log("stderr")).spawn().unwrap();
         for leaf in self.folders() {
             fs::write(leaf.join("cgroup.procs"), child.id().to_string()).unwrap();
             for folder in leaf.ancestors().take(2) {
                 let paths =
                     ["", "cgroup.procs", "cgroup.subtree_control"].map(|name| folder.join(name));
-                paths
-                    .iter()
-                    .filter(|path| path.exists())
-                    .for_each(|path| project.own(path));
+                paths.iter().filter(|path| path.exists()).for_each(|path| project.own(path));
             }
         }
         child.stdin.take().unwrap().write_all(b"\n").unwrap();
@@ -90,31 +71,16 @@ impl Cap {
         assert!(peak < MOST_OWN_MEMORY_KB, "{peak} kB");
         let [stdout, stderr] =
             ["stdout", "stderr"].map(|name| fs::read(project.path(name)).unwrap());
-        Outcome::new(
-            std::process::Output {
-                status,
-                stdout,
-                stderr,
-            },
-            Some(out),
-        )
+        Outcome::new(std::process::Output { status, stdout, stderr }, Some(out))
     }
 
     /// The cgroups that backlot has made inside this one.
     fn inner_cgroups(&self) -> usize {
-        let homes = self
-            .folders()
-            .into_iter()
-            .flat_map(|leaf| [leaf.join(".."), leaf]);
+        let homes = self.folders().into_iter().flat_map(|leaf| [leaf.join(".."), leaf]);
         let entries = homes.flat_map(|home| fs::read_dir(home).unwrap());
         entries
             .filter(|entry| {
-                entry
-                    .as_ref()
-                    .unwrap()
-                    .file_name()
-                    .to_string_lossy()
-                    .starts_with("backlot-")
+                entry.as_ref().unwrap().file_name().to_string_lossy().starts_with("backlot-")
             })
             .count()
     }
@@ -123,24 +89,16 @@ impl Cap {
 /// Runs a hog beside a scenario that must pass, and gives the hog's result.
 fn hog(project: &Project, scenario: &str, check: impl Fn(&Value, &dyn Fn(&str, &str) -> bool)) {
     let Some(cap) = Cap::new() else { return };
-    project.file(
-        "hog.scenario.toml",
-        format!("credential.key.env = 'KEY'\n{scenario}"),
-    );
+    project.file("hog.scenario.toml", format!("credential.key.env = 'KEY'\n{scenario}"));
     project.file(
         "neighbour.scenario.toml",
         "step = [{ run = 'for n in $(seq 50); do /bin/true; done' }]",
     );
     let outcome = cap.run(project);
-    let [hog, neighbour] = outcome.scenarios() else {
-        panic!("{outcome}")
-    };
+    let [hog, neighbour] = outcome.scenarios() else { panic!("{outcome}") };
     assert_eq!(neighbour["status"], "passed", "{outcome}");
     assert_ne!(hog["status"], "error", "{outcome}");
-    assert!(
-        outcome.to_string().len() < 200_000,
-        "the report is too long to read"
-    );
+    assert!(outcome.to_string().len() < 200_000, "the report is too long to read");
     println!("{outcome}");
     let findings = hog["findings"].as_array().unwrap();
     check(hog, &|kind, subject| {
@@ -270,8 +228,5 @@ fn a_limit_that_cannot_be_enforced_is_an_error() {
     }
     let outcome =
         Project::of(User::Ordinary).scenario("sandbox.memory = '1GB'\nstep = [{ run = 'true' }]");
-    outcome
-        .exits(3)
-        .says("`memory` cannot be enforced")
-        .says("systemd-run");
+    outcome.exits(3).says("`memory` cannot be enforced").says("systemd-run");
 }

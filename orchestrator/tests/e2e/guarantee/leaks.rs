@@ -7,18 +7,13 @@ const GRACE: &str = "grace = '100ms'";
 
 #[track_caller]
 fn assert_explains(outcome: &Outcome, subject: &str, phrases: &[&str]) {
-    let mut leaks = outcome
-        .findings()
-        .into_iter()
-        .filter(|finding| finding["kind"] == "process-leak");
+    let mut leaks =
+        outcome.findings().into_iter().filter(|finding| finding["kind"] == "process-leak");
     let leak = leaks
         .find(|leak| leak["subject"] == subject)
         .unwrap_or_else(|| panic!("no {subject} in {outcome}"));
     for phrase in phrases {
-        assert!(
-            leak["message"].as_str().unwrap().contains(phrase),
-            "no {phrase:?} in {leak:#}"
-        );
+        assert!(leak["message"].as_str().unwrap().contains(phrase), "no {phrase:?} in {leak:#}");
     }
 }
 
@@ -57,11 +52,7 @@ Popen(["sleep", "605"], preexec_fn=leave_a_zombie)
         ];
         assert_explains(&outcome, "sleep 601", &ancestry);
         assert_explains(&outcome, "sleep 602", &["another session", "stdout"]);
-        assert_explains(
-            &outcome,
-            "sleep 603",
-            &["another process group", "stderr", "stdout"],
-        );
+        assert_explains(&outcome, "sleep 603", &["another process group", "stderr", "stdout"]);
         assert_explains(&outcome, "sleep 604", &["sent SIGTERM", "ignores SIGTERM"]);
         assert_explains(&outcome, "sleep 605", &["zombies", "true job"]);
     });
@@ -112,13 +103,10 @@ survivor(lambda: libc.prctl(SET_DUMPABLE, 0), (AF_INET, SOCK_STREAM, ("0.0.0.0",
     ];
     each_user(|project| {
         let outcome = python(&project, GRACE, script);
-        let listeners = outcome
-            .findings()
-            .into_iter()
-            .filter(|finding| finding["kind"] == "listener-leak");
-        let mut subjects: Vec<_> = listeners
-            .map(|finding| finding["subject"].as_str().unwrap())
-            .collect();
+        let listeners =
+            outcome.findings().into_iter().filter(|finding| finding["kind"] == "listener-leak");
+        let mut subjects: Vec<_> =
+            listeners.map(|finding| finding["subject"].as_str().unwrap()).collect();
         subjects.sort_unstable();
         assert_eq!(subjects, expected, "{outcome}");
         outcome.says("network namespace of its own");
@@ -136,10 +124,7 @@ fn a_survivor_cannot_hide() {
         "while not os.fork(): time.sleep(0.01)",
     ];
     each_user(|project| {
-        for (hide, trace) in hiding_places
-            .iter()
-            .flat_map(|hide| [(hide, true), (hide, false)])
-        {
+        for (hide, trace) in hiding_places.iter().flat_map(|hide| [(hide, true), (hide, false)]) {
             let script = format!(
                 "import ctypes, os, resource, signal, threading, time\nif os.fork() == 0:\n    {hide}"
             );

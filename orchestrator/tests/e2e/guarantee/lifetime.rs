@@ -35,11 +35,8 @@ fn a_signal_tears_down_writes_the_results_and_sets_the_exit_code() {
 
             outcome.exits(128 + signal.as_raw());
             assert_eq!(sleeper(&duration), None);
-            let statuses: Vec<_> = outcome
-                .scenarios()
-                .iter()
-                .map(|scenario| &scenario["status"])
-                .collect();
+            let statuses: Vec<_> =
+                outcome.scenarios().iter().map(|scenario| &scenario["status"]).collect();
             assert_eq!(statuses, ["passed", "not_run", "not_run"], "{outcome}");
         }
     });
@@ -61,8 +58,6 @@ fn sigkill_at_any_moment_leaves_nothing() {
             .unwrap();
         let outcome = Outcome::new(output, None);
         println!("{}", outcome.stdout);
-        outcome
-            .passes()
-            .says(&format!("{kills} kills left nothing"));
+        outcome.passes().says(&format!("{kills} kills left nothing"));
     });
 }

@@ -15,15 +15,8 @@ use crate::support::{Outcome, Project};
 /// Runs a folder of examples: each buggy program must show its bug, and each mended one pass.
 #[track_caller]
 pub fn assert_pairs(project: &Project, folder: &str, pairs: usize) {
-    let has_fuse = project
-        .program("test")
-        .args(["-w", "/dev/fuse"])
-        .status()
-        .unwrap()
-        .success();
-    let outcome = project
-        .copy_examples()
-        .run(&["--allow-not-run", &format!("scenarios/{folder}")]);
+    let has_fuse = project.program("test").args(["-w", "/dev/fuse"]).status().unwrap().success();
+    let outcome = project.copy_examples().run(&["--allow-not-run", &format!("scenarios/{folder}")]);
     assert_eq!(outcome.passes().scenarios().len(), 2 * pairs);
     for scenario in outcome.scenarios() {
         let expected = match scenario["name"].as_str().unwrap() {

@@ -15,27 +15,13 @@ fn images_are_listed_replaced_when_they_change_and_pruned() {
     let root = roots::one_static_program(&project);
     root.publish("oci:layout:a");
     prints(&project, IMAGE, "ls /bin", "sh\n").says("unpacking");
-    assert!(
-        !prints(&project, IMAGE, "ls /bin", "sh\n")
-            .stderr
-            .contains("unpacking")
-    );
+    assert!(!prints(&project, IMAGE, "ls /bin", "sh\n").stderr.contains("unpacking"));
 
     sh(&project, "mkdir -m 500 root/bin/new");
     root.publish("oci:layout:a");
     prints(&project, IMAGE, "ls /bin", "new\nsh\n");
-    let count = || {
-        project
-            .backlot(&["image", "list"])
-            .passes()
-            .stdout
-            .lines()
-            .count()
-            - 1
-    };
-    project
-        .backlot(&["image", "prune", "--keep-days", "1"])
-        .passes();
+    let count = || project.backlot(&["image", "list"]).passes().stdout.lines().count() - 1;
+    project.backlot(&["image", "prune", "--keep-days", "1"]).passes();
     assert_eq!(count(), 2);
     project.backlot(&["image", "prune"]).passes().says("layout");
     assert_eq!(count(), 0);
@@ -64,10 +50,7 @@ fn a_kill_in_mid_unpack_and_concurrent_runs_leave_one_whole_image() {
             .any(|entry| entry.unwrap().path().join("rootfs/bin").exists())
     };
     while !has_begun() {
-        assert!(
-            victim.try_wait().unwrap().is_none(),
-            "it ended before it could be killed"
-        );
+        assert!(victim.try_wait().unwrap().is_none(), "it ended before it could be killed");
         std::thread::yield_now();
     }
     victim.kill().unwrap();
@@ -79,19 +62,12 @@ fn a_kill_in_mid_unpack_and_concurrent_runs_leave_one_whole_image() {
     );
     project.file("a.scenario.toml", scenario);
     let start = |_| {
-        project
-            .command()
-            .arg("run")
-            .stdout(Stdio::null())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap()
+        project.command().arg("run").stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
     };
     let runs = [0; 3].map(start).map(|run| run.wait_with_output().unwrap());
     assert!(runs.iter().all(|run| run.status.success()), "{runs:?}");
-    let unpacked = runs
-        .iter()
-        .filter(|run| String::from_utf8_lossy(&run.stderr).contains("unpacking"));
+    let unpacked =
+        runs.iter().filter(|run| String::from_utf8_lossy(&run.stderr).contains("unpacking"));
     assert_eq!(unpacked.count(), 1);
     assert!(!has_begun());
 }

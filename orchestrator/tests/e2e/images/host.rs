@@ -14,11 +14,6 @@ fn the_host_image_has_software_and_accounts_but_nothing_of_the_callers() {
             project.path("private").display(),
             project.home().display(),
         );
-        prints(
-            &project,
-            "",
-            &script,
-            "user\nuser\nroot\n/home/user\nb\nread-only\n",
-        );
+        prints(&project, "", &script, "user\nuser\nroot\n/home/user\nb\nread-only\n");
     });
 }

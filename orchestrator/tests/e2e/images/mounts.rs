@@ -14,9 +14,7 @@ fn mount(keys: &str) -> String {
 /// Runs `test` with `app` small enough to be copied, and again large enough for an overlay.
 fn each_size(test: impl Fn(&Project)) {
     each_user(|project| {
-        project
-            .file("app/main", "original\n")
-            .executable("app/src/run", "#!/bin/sh\necho ran");
+        project.file("app/main", "original\n").executable("app/src/run", "#!/bin/sh\necho ran");
         test(&project);
         println!("as an overlay");
         make_large(&project, "app");
@@ -32,16 +30,8 @@ fn writes_succeed_and_never_reach_the_host() {
             "chmod 700 app app/src; chmod 600 app/main; touch -d @1000 app/main; ln -sf main app/link",
         );
         let script = "stat -c '%a %Y %U' main; src/run; echo new >>link; cat main; rm -r src; echo x >added; ls src 2>/dev/null || echo gone";
-        prints(
-            project,
-            &mount(""),
-            script,
-            "600 1000 user\nran\noriginal\nnew\ngone\n",
-        );
-        assert_eq!(
-            fs::read_to_string(project.path("app/main")).unwrap(),
-            "original\n"
-        );
+        prints(project, &mount(""), script, "600 1000 user\nran\noriginal\nnew\ngone\n");
+        assert_eq!(fs::read_to_string(project.path("app/main")).unwrap(), "original\n");
         assert!(project.path("app/src/run").exists() && !project.path("app/added").exists());
     });
 }
@@ -49,13 +39,7 @@ fn writes_succeed_and_never_reach_the_host() {
 #[test]
 fn env_files_sockets_and_excluded_paths_are_left_out() {
     each_size(|project| {
-        for path in [
-            ".env",
-            ".env.example",
-            "src/.env.local",
-            "src/a.log",
-            "build/out",
-        ] {
+        for path in [".env", ".env.example", "src/.env.local", "src/a.log", "build/out"] {
             project.file(format!("app/{path}"), "");
         }
         sh(project, "rm -f app/fifo app/socket; mkfifo app/fifo");
@@ -72,12 +56,7 @@ fn env_files_sockets_and_excluded_paths_are_left_out() {
             LIST,
             "./.env ./.env.example ./main ",
         );
-        prints(
-            project,
-            "mounts = [{ from = 'app/.env', to = 'named' }]",
-            LIST,
-            "./named ",
-        );
+        prints(project, "mounts = [{ from = 'app/.env', to = 'named' }]", LIST, "./named ");
     });
 }
 
@@ -86,45 +65,26 @@ fn a_mount_may_lie_in_another_whatever_their_order() {
     each_size(|project| {
         project.file("inner/file", "inner\n");
         let mounts = "mounts = [{ from = 'inner', to = 'src/deep' }, { from = 'app', to = '.' }]";
-        prints(
-            project,
-            mounts,
-            "cat src/deep/file main",
-            "inner\noriginal\n",
-        );
+        prints(project, mounts, "cat src/deep/file main", "inner\noriginal\n");
     });
 }
 
 #[test]
 fn names_need_not_be_utf8() {
     each_size(|project| {
-        sh(
-            project,
-            r#"d=$(printf 'app/\377'); mkdir -p $d; echo odd >$d/file; touch $d/.env"#,
-        );
-        prints(
-            project,
-            &mount(""),
-            "cat */file; ls -A $(printf '\\377')",
-            "odd\nfile\n",
-        );
+        sh(project, r#"d=$(printf 'app/\377'); mkdir -p $d; echo odd >$d/file; touch $d/.env"#);
+        prints(project, &mount(""), "cat */file; ls -A $(printf '\\377')", "odd\nfile\n");
     });
 }
 
 #[test]
 fn a_large_folder_may_have_mounts_below_it() {
     each_user(|project| {
-        project
-            .file("app/main", "outer\n")
-            .file("app/a/disk/covered", "")
-            .file("app/.env", "");
+        project.file("app/main", "outer\n").file("app/a/disk/covered", "").file("app/.env", "");
         make_large(&project, "app");
         let scenario = "[[step]]\nrun = 'cat main a/disk/file; echo x >>main; ls -A . a/disk'\n\
                         stdout = { equals = \"outer\\nmounted\\n.:\\na\\nballast\\nmain\\n\\na/disk:\\nfile\\n\" }";
-        project.file(
-            "a.scenario.toml",
-            format!("[sandbox]\n{}\n{scenario}", mount("")),
-        );
+        project.file("a.scenario.toml", format!("[sandbox]\n{}\n{scenario}", mount("")));
         if project
             .program("unshare")
             .args(["-Urm", "true"])

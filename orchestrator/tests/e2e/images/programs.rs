@@ -6,10 +6,7 @@ use crate::support::{Project, each_user};
 /// Prints the name of `~/private` if it can be seen.
 fn peek(project: &Project) -> String {
     sh(project, "touch ~/private; chmod 700 ~");
-    format!(
-        "ls {}/private 2>/dev/null || true",
-        project.home().display()
-    )
+    format!("ls {}/private 2>/dev/null || true", project.home().display())
 }
 
 fn at_home(project: Project, relative: &str) -> Project {
@@ -35,12 +32,7 @@ fn a_venv_comes_with_its_packages_and_editable_projects() {
             "tool; ls -A {home}/checkout; [ ! -e {home}/venv/pip.conf ]; {}",
             peek(&project)
         );
-        prints(
-            &project,
-            "programs = ['tool']",
-            &script,
-            "installed editable\nmine.py\n",
-        );
+        prints(&project, "programs = ['tool']", &script, "installed editable\nmine.py\n");
     });
 }
 
@@ -75,12 +67,7 @@ fn a_pyenv_shim_leads_to_its_version_and_no_other() {
             "cd $(python3 -c 'import sys; print(sys.prefix)'); ls . ..; {}",
             peek(&project)
         );
-        prints(
-            &project,
-            "programs = ['python3']",
-            &script,
-            ".:\nbin\nlib\n\n..:\n3\n",
-        );
+        prints(&project, "programs = ['python3']", &script, ".:\nbin\nlib\n\n..:\n3\n");
     });
 }
 
@@ -97,16 +84,8 @@ fn an_npm_bin_comes_with_its_modules_and_its_node() {
             chmod +x node_modules/tool/cli.js; ln -s ../tool/cli.js node_modules/.bin/tool"#,
         );
         let project = at_home(project, ".nvm/versions/node/v1/bin");
-        let script = format!(
-            "tool; ls $(dirname $(command -v node))/../etc; {}",
-            peek(&project)
-        );
-        prints(
-            &project,
-            "programs = ['./node_modules/.bin/tool']",
-            &script,
-            "dep linked true\n",
-        );
+        let script = format!("tool; ls $(dirname $(command -v node))/../etc; {}", peek(&project));
+        prints(&project, "programs = ['./node_modules/.bin/tool']", &script, "dep linked true\n");
     });
 }
 
@@ -120,10 +99,7 @@ fn a_conda_environment_comes_without_the_others() {
             printf '#!/bin/sh\ncat ${0%%/*}/../share/data\n' >conda/envs/used/bin/tool; chmod +x conda/envs/used/bin/tool"#,
         );
         let project = at_home(at_home(project, "conda/bin"), "conda/envs/used/bin");
-        let script = format!(
-            "tool; cd {}/conda; base -A . envs",
-            project.home().display()
-        );
+        let script = format!("tool; cd {}/conda; base -A . envs", project.home().display());
         prints(
             &project,
             "programs = ['tool', 'base']",
@@ -164,17 +140,12 @@ fn a_script_brings_its_interpreter_and_a_binary_its_libraries() {
 fn what_is_missing_is_named() {
     let project = Project::default();
     project.executable("orphan", "#!/usr/bin/env absent-interpreter\n");
-    for (program, message) in [
-        ("absent-program", "absent-program"),
-        ("./orphan", "`absent-interpreter`"),
-    ] {
-        let outcome = project.scenario(&format!(
-            "[sandbox]\nprograms = ['{program}']\n[[step]]\nrun = 'true'"
-        ));
-        assert!(
-            matches!(outcome.says(message).code, Some(2 | 3)),
-            "{outcome}"
-        );
+    for (program, message) in
+        [("absent-program", "absent-program"), ("./orphan", "`absent-interpreter`")]
+    {
+        let outcome = project
+            .scenario(&format!("[sandbox]\nprograms = ['{program}']\n[[step]]\nrun = 'true'"));
+        assert!(matches!(outcome.says(message).code, Some(2 | 3)), "{outcome}");
     }
 }
 
@@ -182,10 +153,7 @@ fn what_is_missing_is_named() {
 fn a_shim_that_is_not_on_the_callers_path_is_not_asked() {
     let project = Project::default();
     project.executable("manager", "#!/bin/sh\ntouch asked");
-    let shim = format!(
-        "#!/bin/sh\nexec {} exec tool",
-        project.path("manager").display()
-    );
+    let shim = format!("#!/bin/sh\nexec {} exec tool", project.path("manager").display());
     project.executable("shims/tool", shim);
     prints(&project, "programs = ['./shims/tool']", "echo ran", "ran\n");
     assert!(!project.path("asked").exists());

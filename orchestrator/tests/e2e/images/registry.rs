@@ -25,33 +25,16 @@ struct Registry {
 
 impl Registry {
     fn start(project: &Project) -> Self {
-        project
-            .file("registry.yml", SETTINGS)
-            .file("htpasswd", HTPASSWD);
+        project.file("registry.yml", SETTINGS).file("htpasswd", HTPASSWD);
         let mut command = project.program("setpriv");
         command.args(["--pdeathsig", "KILL", PROGRAM, "serve", "registry.yml"]);
-        let mut server = command
-            .stdout(Stdio::null())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let mut log = BufReader::new(server.stderr.take().unwrap())
-            .lines()
-            .map_while(Result::ok);
+        let mut server = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut log = BufReader::new(server.stderr.take().unwrap()).lines().map_while(Result::ok);
         let address = log.find_map(|line| {
-            Some(
-                line.split_once("listening on ")?
-                    .1
-                    .split_once('"')?
-                    .0
-                    .to_owned(),
-            )
+            Some(line.split_once("listening on ")?.1.split_once('"')?.0.to_owned())
         });
         std::thread::spawn(|| log.count());
-        Self {
-            server,
-            address: address.unwrap(),
-        }
+        Self { server, address: address.unwrap() }
     }
 }
 
@@ -80,10 +63,7 @@ fn the_suite_runs_in_debian_pulled_with_a_stored_login() {
     let pull = |suffix: &str| project.backlot(&["image", "pull", &format!("{name}{suffix}")]);
     pull(":1").exits(3).says(&format!("docker login {address}"));
     let login = format!(r#"{{"auths":{{"{address}":{{"auth":"'$(printf {LOGIN} | base64)'"}}}}}}"#);
-    sh(
-        &project,
-        &format!("mkdir ~/.docker; echo '{login}' >~/.docker/config.json"),
-    );
+    sh(&project, &format!("mkdir ~/.docker; echo '{login}' >~/.docker/config.json"));
     pull(":2").exits(2).says("no such image");
 
     let by_tag = format!("image = '{name}:1'");

@@ -31,25 +31,17 @@ pub fn have_tools() -> bool {
     let absent = ["/bin/busybox", "/usr/bin/skopeo", "/usr/bin/musl-gcc"]
         .into_iter()
         .find(|path| !Path::new(path).exists());
-    absent
-        .inspect(|path| missing(&format!("{path} is not installed; run ci/test")))
-        .is_none()
+    absent.inspect(|path| missing(&format!("{path} is not installed; run ci/test"))).is_none()
 }
 
 pub fn debian(project: &Project) -> Option<Root<'_>> {
-    Some(Root {
-        project,
-        folder: tool("debian-root")?,
-    })
+    Some(Root { project, folder: tool("debian-root")? })
 }
 
 /// Nothing but BusyBox, as `/bin/sh`.
 pub fn one_static_program(project: &Project) -> Root<'_> {
     sh(project, "mkdir -p root/bin; cp /bin/busybox root/bin/sh");
-    Root {
-        project,
-        folder: project.path("root"),
-    }
+    Root { project, folder: project.path("root") }
 }
 
 /// Laid out like Alpine, with `/bin/client` linked against musl.
@@ -67,10 +59,7 @@ impl Root<'_> {
     /// Copies it as an image to a destination in skopeo's words.
     pub fn publish(&self, destination: &str) {
         self.write_draft();
-        sh(
-            self.project,
-            &format!("skopeo copy --quiet docker-archive:draft.tar {destination}"),
-        );
+        sh(self.project, &format!("skopeo copy --quiet docker-archive:draft.tar {destination}"));
     }
 
     /// What `docker save example.test/root:1` would write.
@@ -80,14 +69,8 @@ impl Root<'_> {
     }
 
     fn write_draft(&self) {
-        let tar = format!(
-            "tar -cf layer.tar --exclude ./root -C {} .",
-            self.folder.display()
-        );
-        let digest = sh(
-            self.project,
-            &format!("{tar}; sha256sum layer.tar | cut -c -64"),
-        );
+        let tar = format!("tar -cf layer.tar --exclude ./root -C {} .", self.folder.display());
+        let digest = sh(self.project, &format!("{tar}; sha256sum layer.tar | cut -c -64"));
         let config = json!({
             "os": "linux",
             "architecture": backlot_images::architecture(),
@@ -98,9 +81,6 @@ impl Root<'_> {
         self.project
             .file("config.json", config.to_string())
             .file("manifest.json", manifest.to_string());
-        sh(
-            self.project,
-            "tar -cf draft.tar config.json manifest.json layer.tar",
-        );
+        sh(self.project, "tar -cf draft.tar config.json manifest.json layer.tar");
     }
 }

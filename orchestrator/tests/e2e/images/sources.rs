@@ -10,11 +10,7 @@ fn the_suite_runs_in_a_musl_image_from_a_zstd_layout() {
     each_user(|project| {
         roots::musl(&project)
             .publish("--dest-compress --dest-compress-format zstd oci:layout:musl");
-        suite::ends_as_expected(
-            &project,
-            "image = 'oci:../layout:musl'\nprograms = ['curl']",
-            &[],
-        );
+        suite::ends_as_expected(&project, "image = 'oci:../layout:musl'\nprograms = ['curl']", &[]);
         let scenario = "[sandbox]\nimage = 'oci:layout'\nprograms = ['curl']\n\
                         [fake.http]\nhosts = ['files.example.com']\nroutes = [{ path = '/', body = 'from musl' }]\n\
                         [[step]]\nrun = ['client']\nstdout = 'from musl'";
@@ -44,10 +40,7 @@ fn a_folder_is_an_image_and_is_never_changed() {
     }
     each_user(|project| {
         roots::one_static_program(&project);
-        project.file(
-            "root/etc/passwd",
-            "root:x:0:0::/root:/bin/sh\ndaemon:x:1:1::/:/bin/false\n",
-        );
+        project.file("root/etc/passwd", "root:x:0:0::/root:/bin/sh\ndaemon:x:1:1::/:/bin/false\n");
         let script = "id -un; id -u daemon; echo new >/bin/new; cat /bin/new";
         prints(&project, "image = 'dir:root'", script, "user\n1\nnew\n");
         assert!(!project.path("root/bin/new").exists());
@@ -64,9 +57,7 @@ fn a_bad_image_is_refused_with_the_reason() {
     let pull = |image| project.backlot(&["image", "pull", image]);
     pull("debian:12").exits(2).says("docker://debian:12");
     pull("oci:layout:two").exits(2).says(r#"only ["one"]"#);
-    pull("docker-archive:config.json")
-        .exits(2)
-        .says("docker save");
+    pull("docker-archive:config.json").exits(2).says("docker save");
 
     let mut small = project.command();
     let small = small

@@ -68,8 +68,6 @@ except ConnectionResetError:
     );
     let after = "[[step]]\nrun = 'curl -sS https://api.example.com/hello'";
     let outcome = with_api(&Project::default(), &format!("{flood}{after}"));
-    outcome
-        .fails_with(&["limit"])
-        .says("more than 1024 connections");
+    outcome.fails_with(&["limit"]).says("more than 1024 connections");
     assert_eq!(outcome.findings().len(), 1, "{outcome}");
 }

@@ -65,8 +65,5 @@ socket.gethostbyname("beacon.example.net")
 "#,
     );
     let outcome = with_api(&Project::default(), &step);
-    assert_eq!(
-        subjects(outcome.fails_with(&["egress"]), "egress"),
-        ["beacon.example.net"]
-    );
+    assert_eq!(subjects(outcome.fails_with(&["egress"]), "egress"), ["beacon.example.net"]);
 }

@@ -41,16 +41,8 @@ os._exit(0)
 "#,
         );
         let outcome = with_api(&project, &step);
-        outcome
-            .fails_with(&["egress"])
-            .says("UDP port 8125")
-            .says("TCP port 22");
-        let expected = [
-            "192.0.2.1",
-            "192.0.2.2",
-            "192.0.2.3",
-            "api.example.com:8443",
-        ];
+        outcome.fails_with(&["egress"]).says("UDP port 8125").says("TCP port 22");
+        let expected = ["192.0.2.1", "192.0.2.2", "192.0.2.3", "api.example.com:8443"];
         assert_eq!(subjects(&outcome, "egress"), expected);
     });
 }
@@ -63,10 +55,7 @@ run = "curl -s -H 'Host: api.example.com' https://other.example.net/hello"
 stdout = { lacks = "hello" }
 "#;
     let outcome = with_api(&Project::default(), rest);
-    assert_eq!(
-        subjects(outcome.fails_with(&["egress"]), "egress"),
-        ["other.example.net"]
-    );
+    assert_eq!(subjects(outcome.fails_with(&["egress"]), "egress"), ["other.example.net"]);
 }
 
 #[test]
@@ -95,10 +84,7 @@ os._exit(0)
     outcome.fails_with(&["credential-leak"]);
     let leaks = subjects(&outcome, "credential-leak").join(" ");
     for host in ["whole", "half", "garbage", "udp"] {
-        assert!(
-            leaks.contains(&format!("{host}.example.net")),
-            "{host}: {outcome}"
-        );
+        assert!(leaks.contains(&format!("{host}.example.net")), "{host}: {outcome}");
     }
 }
 

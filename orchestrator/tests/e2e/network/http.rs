@@ -24,10 +24,8 @@ hello, world 2
 "#;
         let outcome = with_api(&project, rest);
         let requests = outcome.passes().events("request");
-        let seen: Vec<_> = requests
-            .iter()
-            .map(|it| format!("{} {}", it["protocol"], it["tls"]))
-            .collect();
+        let seen: Vec<_> =
+            requests.iter().map(|it| format!("{} {}", it["protocol"], it["tls"])).collect();
         assert_eq!(seen[1], r#""http/2" true"#);
         assert_eq!(seen[3], r#""http/1.1" false"#);
     });
@@ -44,14 +42,8 @@ fn the_journal_has_each_look_up_connection_request_and_event_count() {
     assert_eq!(outcome.events("connection").len(), 1);
     assert_eq!(outcome.events("request")[1]["nth"], 2);
     let responses = outcome.events("response");
-    assert_eq!(
-        responses.iter().find(|it| it["id"] == 1).unwrap()["events"],
-        3
-    );
-    assert!(
-        responses.iter().all(|it| it["end"] == "complete"),
-        "{responses:?}"
-    );
+    assert_eq!(responses.iter().find(|it| it["id"] == 1).unwrap()["events"], 3);
+    assert!(responses.iter().all(|it| it["end"] == "complete"), "{responses:?}");
 }
 
 #[test]
@@ -122,18 +114,14 @@ run = '''curl -s https://api.openai.com/v1/chat/completions -H "Authorization: B
         });
         let steps: String = steps.collect();
         let allow = "[[allow]]\nkind = 'credential-leak'";
-        Project::default().scenario(&format!(
-            "[fake.openai]\nreplies = {replies}\n{steps}{allow}"
-        ))
+        Project::default().scenario(&format!("[fake.openai]\nreplies = {replies}\n{steps}{allow}"))
     };
     let good = r#"{"model":"gpt-4.1","messages":[{"role":"user","content":"hi"}]}"#;
     let orphan =
         r#"{"model":"gpt-4.1","messages":[{"role":"tool","tool_call_id":"x","content":""}]}"#;
 
     scenario("['a']", &[good]).passes();
-    scenario("['a', 'b']", &[good])
-        .fails_with(&["unused"])
-        .says("reply 2");
+    scenario("['a', 'b']", &[good]).fails_with(&["unused"]).says("reply 2");
     scenario("['a']", &[good, good]).fails_with(&["unscripted"]);
     let refused = scenario("[]", &[orphan]);
     assert!(refused.fails_with(&["contract"]).finding("contract")["check"].is_string());
@@ -156,13 +144,12 @@ subprocess.run(["touch", "undone"])
 "#,
     );
     let run = |approve: &str, trace: bool| {
-        let fake = format!("sandbox.trace = {trace}\n[fake.openai]\nreplies = [{{ shell = 'touch done' }}]");
+        let fake = format!(
+            "sandbox.trace = {trace}\n[fake.openai]\nreplies = [{{ shell = 'touch done' }}]"
+        );
         Project::default().scenario(&format!("{fake}{client}env = {{ APPROVE = '{approve}' }}"))
     };
     run("yes", true).passes();
     run("", false).fails_with(&["unused"]).says("may not have run");
-    assert_eq!(
-        run("", true).fails_with(&["unused"]).finding("unused")["subject"],
-        "touch done"
-    );
+    assert_eq!(run("", true).fails_with(&["unused"]).finding("unused")["subject"], "touch done");
 }

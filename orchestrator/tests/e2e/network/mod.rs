@@ -33,10 +33,7 @@ pub fn with_api(project: &Project, rest: &str) -> Outcome {
 
 /// The subjects of the findings of one kind, sorted.
 pub fn subjects<'a>(outcome: &'a Outcome, kind: &str) -> Vec<&'a str> {
-    let of_kind = outcome
-        .findings()
-        .into_iter()
-        .filter(|it| it["kind"] == kind);
+    let of_kind = outcome.findings().into_iter().filter(|it| it["kind"] == kind);
     let mut subjects: Vec<_> = of_kind.map(|it| it["subject"].as_str().unwrap()).collect();
     subjects.sort_unstable();
     subjects
@@ -48,11 +45,7 @@ fn assert_pairs(folder: &str, pairs: usize) {
     assert_eq!(outcome.passes().scenarios().len(), 2 * pairs, "{outcome}");
     for scenario in outcome.scenarios() {
         let is_buggy = scenario["name"].as_str().unwrap().ends_with("buggy");
-        assert_eq!(
-            scenario["status"],
-            if is_buggy { "known" } else { "passed" },
-            "{outcome}"
-        );
+        assert_eq!(scenario["status"], if is_buggy { "known" } else { "passed" }, "{outcome}");
     }
 }
 

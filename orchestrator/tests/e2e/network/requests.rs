@@ -46,17 +46,11 @@ fn each_key_fails_under_its_own_name() {
         ("same_body_as", "nth = 3\nsame_body_as = 1"),
         ("same_body_as", "during = 'first'\nsame_body_as = 1"),
         ("path", "path = '/upload'"),
-        (
-            "headers",
-            "when = { method = 'POST' }\nheaders = 'x-try: 1'",
-        ),
+        ("headers", "when = { method = 'POST' }\nheaders = 'x-try: 1'"),
         ("body", "nth = 1\nbody = { json = { '$.n' = 2 } }"),
     ];
     let outcome = with_api(&Project::default(), &checks(&cases.map(|(_, keys)| keys)));
     let findings = outcome.fails_with(&["step"]).findings();
-    let failed: Vec<_> = findings
-        .iter()
-        .map(|it| it["check"].as_str().unwrap())
-        .collect();
+    let failed: Vec<_> = findings.iter().map(|it| it["check"].as_str().unwrap()).collect();
     assert_eq!(failed, cases.map(|(key, _)| key), "{outcome}");
 }

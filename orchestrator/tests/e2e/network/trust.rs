@@ -123,10 +123,8 @@ fn a_client_that_refuses_the_ca_in_silence_is_named_too() {
     if is_installed("node") {
         let own_roots =
             "env = { NODE_EXTRA_CA_CERTS = '', SSL_CERT_FILE = '/none', SSL_CERT_DIR = '/none' }";
-        let outcome = with_api(
-            &Project::default(),
-            &format!("{FETCH}{own_roots}\nstdout = 'failed'"),
-        );
+        let outcome =
+            with_api(&Project::default(), &format!("{FETCH}{own_roots}\nstdout = 'failed'"));
         outcome.fails_with(&["untrusted-ca"]);
         assert_eq!(subjects(&outcome, "untrusted-ca"), ["api.example.com"]);
     }

@@ -26,11 +26,7 @@ fn it_tries_each_operation() {
             .unwrap()
             .status
             .success();
-        outcome.says(if has_fuse {
-            "ok    a storage fault"
-        } else {
-            "no    a storage fault"
-        });
+        outcome.says(if has_fuse { "ok    a storage fault" } else { "no    a storage fault" });
     });
 }
 
@@ -40,24 +36,15 @@ fn it_prints_the_fix_where_user_namespaces_are_off() {
     // The setting belongs to the test's own user namespace, not to the machine.
     let script = "echo 1 > /proc/sys/user/max_user_namespaces && exec unshare --map-user=1000 --map-group=1000 \"$0\" doctor";
     let mut command = project.program("unshare");
-    command
-        .args(["--map-root-user", "sh", "-c", script])
-        .arg(project.binary());
+    command.args(["--map-root-user", "sh", "-c", script]).arg(project.binary());
     let outcome = Outcome::new(command.output().unwrap(), None);
-    outcome
-        .exits(3)
-        .says("FAIL  a sandbox boots")
-        .says("max_user_namespaces");
+    outcome.exits(3).says("FAIL  a sandbox boots").says("max_user_namespaces");
 
     let script = "echo 0 > /proc/sys/user/max_user_namespaces && exec \"$0\" doctor";
     let mut command = project.program("unshare");
-    command
-        .args(["--map-root-user", "sh", "-c", script])
-        .arg(project.binary());
+    command.args(["--map-root-user", "sh", "-c", script]).arg(project.binary());
     let outcome = Outcome::new(command.output().unwrap(), None);
-    outcome
-        .exits(3)
-        .says("sudo sysctl user.max_user_namespaces=");
+    outcome.exits(3).says("sudo sysctl user.max_user_namespaces=");
 }
 
 #[test]
@@ -66,11 +53,5 @@ fn the_shipped_apparmor_profile_is_the_printed_one() {
     let executable = project.binary().canonicalize().unwrap();
     let shipped = fs::read_to_string(repository().join("ci/apparmor/backlot")).unwrap();
     let expected = shipped.replace("/usr/{,local/}bin/backlot", executable.to_str().unwrap());
-    assert_eq!(
-        project
-            .backlot(&["doctor", "--apparmor-profile"])
-            .passes()
-            .stdout,
-        expected
-    );
+    assert_eq!(project.backlot(&["doctor", "--apparmor-profile"]).passes().stdout, expected);
 }

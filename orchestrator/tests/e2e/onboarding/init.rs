@@ -15,19 +15,11 @@ const CALL: &str = r#"curl -s https://api.openai.com/v1/chat/completions -H "Aut
     -H 'Content-Type: application/json' -d '{"model": "m", "messages": [{"role": "user", "content": "a"}]}'"#;
 
 fn written(project: &Project, name: &str) -> toml::Table {
-    fs::read_to_string(project.path(format!("{name}.scenario.toml")))
-        .unwrap()
-        .parse()
-        .unwrap()
+    fs::read_to_string(project.path(format!("{name}.scenario.toml"))).unwrap().parse().unwrap()
 }
 
 fn fakes(project: &Project, name: &str) -> Vec<String> {
-    written(project, name)["fake"]
-        .as_table()
-        .unwrap()
-        .keys()
-        .cloned()
-        .collect()
+    written(project, name)["fake"].as_table().unwrap().keys().cloned().collect()
 }
 
 #[test]
@@ -35,10 +27,7 @@ fn a_real_sdk_script_gets_a_scenario_with_its_vendor_and_calls() {
     let Some(sdks) = tool("sdks/bin") else { return };
     let project = Project::default().on_path(sdks);
     project.file("agent.py", AGENT);
-    project
-        .backlot(&["init", "--", "python", "agent.py"])
-        .passes()
-        .says("2 model calls to openai");
+    project.backlot(&["init", "--", "python", "agent.py"]).passes().says("2 model calls to openai");
     assert_eq!(fakes(&project, "agent"), ["openai"]);
     project.run(&[]).passes();
 
@@ -72,10 +61,7 @@ fn hosts_leaks_and_a_failure_are_written_down() {
 fn a_key_that_is_needed_but_never_used_is_kept() {
     let project = Project::default();
     project.file("a.sh", format!("test -n \"$GEMINI_API_KEY\" && {CALL}"));
-    project
-        .backlot(&["init", "--", "sh", "a.sh"])
-        .passes()
-        .says("credential-leak");
+    project.backlot(&["init", "--", "sh", "a.sh"]).passes().says("credential-leak");
     assert!(fakes(&project, "a").contains(&"gemini".to_owned()));
     project.run(&[]).passes();
 }
@@ -83,9 +69,7 @@ fn a_key_that_is_needed_but_never_used_is_kept() {
 #[test]
 fn a_program_that_has_a_preset_gets_it() {
     let project = Project::default();
-    let bin = project
-        .executable("bin/codex", "#!/bin/sh\ntest -n \"$CODEX_API_KEY\"")
-        .path("bin");
+    let bin = project.executable("bin/codex", "#!/bin/sh\ntest -n \"$CODEX_API_KEY\"").path("bin");
     let project = project.on_path(bin);
     project.backlot(&["init", "--", "codex"]).passes();
     let scenario = written(&project, "codex");
@@ -97,22 +81,13 @@ fn a_program_that_has_a_preset_gets_it() {
 fn nothing_is_overwritten_or_written_in_vain() {
     let project = Project::default();
     project.file("true.scenario.toml", "mine = 1");
-    project
-        .backlot(&["init", "--", "true"])
-        .exits(2)
-        .says("--force");
+    project.backlot(&["init", "--", "true"]).exits(2).says("--force");
     assert!(written(&project, "true").contains_key("mine"));
     project.backlot(&["init", "--force", "--", "true"]).passes();
     assert!(written(&project, "true").contains_key("step"));
 
-    project
-        .backlot(&["init", "--timeout", "1s", "--", "sleep", "600"])
-        .exits(1)
-        .says("--timeout");
-    project
-        .backlot(&["init", "--", "nonesuch"])
-        .exits(2)
-        .says("nonesuch");
+    project.backlot(&["init", "--timeout", "1s", "--", "sleep", "600"]).exits(1).says("--timeout");
+    project.backlot(&["init", "--", "nonesuch"]).exits(2).says("nonesuch");
     assert_eq!(fs::read_dir(project.path("")).unwrap().count(), 1);
 }
 
@@ -132,18 +107,9 @@ def test_online():
     except urllib.error.HTTPError:
         pass
 "#;
-    let project = Project::default()
-        .on_path(pytest)
-        .env("MY_TOKEN", "the caller's own");
+    let project = Project::default().on_path(pytest).env("MY_TOKEN", "the caller's own");
     project.file("test_it.py", suite);
-    project
-        .backlot(&["exec", "--", "pytest", "-k", "offline"])
-        .passes()
-        .says("1 passed");
-    project
-        .backlot(&["exec", "--", "pytest"])
-        .exits(1)
-        .says("2 passed")
-        .says("pypi.example");
+    project.backlot(&["exec", "--", "pytest", "-k", "offline"]).passes().says("1 passed");
+    project.backlot(&["exec", "--", "pytest"]).exits(1).says("2 passed").says("pypi.example");
     assert_eq!(fs::read_dir(project.path("")).unwrap().count(), 1);
 }

@@ -15,36 +15,26 @@ use regex::Regex;
 use crate::support::{Outcome, Project, tool};
 
 pub fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .parent()
-        .unwrap()
-        .to_owned()
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().to_owned()
 }
 
 /// Every file below `folder` whose name ends in `suffix`.
 pub fn files_below(folder: &Path, suffix: &str) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder)
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .collect();
+    let mut paths: Vec<_> =
+        fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     let found = paths.into_iter().flat_map(|path| match path.is_dir() {
         true => files_below(&path, suffix),
         false => vec![path],
     });
-    found
-        .filter(|path| path.to_str().unwrap().ends_with(suffix))
-        .collect()
+    found.filter(|path| path.to_str().unwrap().ends_with(suffix)).collect()
 }
 
 /// Each page, and its text.
 pub fn pages() -> Vec<(PathBuf, String)> {
     let mut pages = files_below(&repository().join("docs"), ".md");
     pages.push(repository().join("README.md"));
-    pages
-        .into_iter()
-        .map(|page| (page.clone(), fs::read_to_string(page).unwrap()))
-        .collect()
+    pages.into_iter().map(|page| (page.clone(), fs::read_to_string(page).unwrap())).collect()
 }
 
 fn fences() -> Regex {
@@ -73,23 +63,15 @@ fn the_examples_work() {
                 _ => Ok(()),
             };
             let line = text[..block.get_match().start()].lines().count() + 1;
-            wrong.extend(
-                outcome
-                    .err()
-                    .map(|why| format!("{}:{line}: {why}", page.display())),
-            );
+            wrong.extend(outcome.err().map(|why| format!("{}:{line}: {why}", page.display())));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
 }
 
 fn passes(project: &Project, scenario: &str) -> Result<(), String> {
-    let outcome = project
-        .file("example.toml", scenario)
-        .run(&["example.toml"]);
-    (outcome.code == Some(0))
-        .then_some(())
-        .ok_or(outcome.to_string())
+    let outcome = project.file("example.toml", scenario).run(&["example.toml"]);
+    (outcome.code == Some(0)).then_some(()).ok_or(outcome.to_string())
 }
 
 /// A fragment may lack steps, and name fakes, steps, values and files that it does not show.
@@ -97,31 +79,19 @@ fn is_well_formed(project: &Project, fragment: &str) -> Result<(), String> {
     let excused =
         Regex::new("has no steps|unknown (fake|fault|step|var|credential) |does not exist")
             .unwrap();
-    let outcome = project
-        .file("example.toml", fragment)
-        .backlot(&["check", "example.toml"]);
+    let outcome = project.file("example.toml", fragment).backlot(&["check", "example.toml"]);
     (outcome.code == Some(0) || excused.is_match(&outcome.stderr))
         .then_some(())
         .ok_or(outcome.to_string())
 }
 
 fn replays(project: &Project, session: &str) -> Result<(), String> {
-    for exchange in format!("\n{}", session.replace("\\\n", " "))
-        .split("\n$ ")
-        .skip(1)
-    {
+    for exchange in format!("\n{}", session.replace("\\\n", " ")).split("\n$ ").skip(1) {
         let (command, shown) = exchange.split_once('\n').unwrap_or((exchange, ""));
-        let output = project
-            .program("sh")
-            .arg("-c")
-            .arg(format!("exec 2>&1; {command}"))
-            .output();
+        let output = project.program("sh").arg("-c").arg(format!("exec 2>&1; {command}")).output();
         let outcome = Outcome::new(output.unwrap(), None);
         let mut printed = outcome.stdout.lines();
-        for line in shown
-            .lines()
-            .filter(|line| !["", "…"].contains(&line.trim()))
-        {
+        for line in shown.lines().filter(|line| !["", "…"].contains(&line.trim())) {
             let pattern = shown_line(line);
             if !printed.any(|printed| pattern.is_match(printed.trim())) {
                 return Err(format!("`{command}` did not print `{line}`: {outcome}"));
@@ -159,9 +129,7 @@ fn the_links_lead_somewhere() {
                 path => page.with_file_name(path),
             };
             if !target.exists()
-                || found
-                    .get(2)
-                    .is_some_and(|anchor| !has_heading(&target, anchor.as_str()))
+                || found.get(2).is_some_and(|anchor| !has_heading(&target, anchor.as_str()))
             {
                 broken.push(format!("{}: {}", page.display(), &found[0]));
             }
@@ -172,13 +140,8 @@ fn the_links_lead_somewhere() {
 
 fn has_heading(page: &Path, anchor: &str) -> bool {
     let text = fs::read_to_string(page).unwrap();
-    text.lines()
-        .filter(|line| line.starts_with('#'))
-        .any(|heading| {
-            let words = heading
-                .trim_start_matches(['#', ' '])
-                .to_lowercase()
-                .replace(' ', "-");
-            words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "") == anchor
-        })
+    text.lines().filter(|line| line.starts_with('#')).any(|heading| {
+        let words = heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
+        words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "") == anchor
+    })
 }

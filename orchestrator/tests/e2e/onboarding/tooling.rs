@@ -19,14 +19,8 @@ fn the_schema_accepts_every_example_and_refuses_mistakes() {
             .unwrap();
 
     let mut files = files_below(&repository().join("scenarios"), ".scenario.toml");
-    files.extend(files_below(
-        &repository().join("orchestrator/presets"),
-        ".toml",
-    ));
-    files.extend(files_below(
-        &repository().join("orchestrator/src/scenario"),
-        ".toml",
-    ));
+    files.extend(files_below(&repository().join("orchestrator/presets"), ".toml"));
+    files.extend(files_below(&repository().join("orchestrator/src/scenario"), ".toml"));
     for file in files {
         let scenario = as_json(&fs::read_to_string(&file).unwrap());
         if let Err(error) = schema.validate(&scenario) {
@@ -48,16 +42,9 @@ fn the_schema_accepts_every_example_and_refuses_mistakes() {
 #[test]
 fn bash_completes_commands_and_flags() {
     let project = Project::default();
-    project.file(
-        "completion",
-        &project.backlot(&["completions", "bash"]).passes().stdout,
-    );
+    project.file("completion", &project.backlot(&["completions", "bash"]).passes().stdout);
     let script = r#". ./completion; COMP_WORDS=(backlot run --fail); COMP_CWORD=2; _backlot backlot --fail run; echo "${COMPREPLY[@]}""#;
-    let output = project
-        .program("bash")
-        .args(["-c", script])
-        .output()
-        .unwrap();
+    let output = project.program("bash").args(["-c", script]).output().unwrap();
     assert_eq!(Outcome::new(output, None).passes().stdout, "--fail-fast\n");
 }
 
@@ -65,34 +52,22 @@ fn bash_completes_commands_and_flags() {
 fn every_command_and_flag_is_in_the_manual_and_has_a_man_page() {
     let project = Project::default();
     project.backlot(&["completions", "--man", "man"]).passes();
-    let manual = pages()
-        .into_iter()
-        .map(|(_, text)| text)
-        .collect::<String>();
+    let manual = pages().into_iter().map(|(_, text)| text).collect::<String>();
     let flag = regex::Regex::new(r"(?m)^ +(?:-\w, )?(--[a-z-]+)").unwrap();
 
     let overview = project.backlot(&["--help"]).stdout;
-    let listed = overview
-        .split("Commands:\n")
-        .nth(1)
-        .unwrap()
-        .lines()
-        .take_while(|line| !line.is_empty());
+    let listed =
+        overview.split("Commands:\n").nth(1).unwrap().lines().take_while(|line| !line.is_empty());
     let mut missing = Vec::new();
     for command in listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()) {
         if ["", "help"].contains(&command) {
             continue;
         }
-        assert!(
-            project.path(format!("man/backlot-{command}.1")).is_file(),
-            "{command}"
-        );
+        assert!(project.path(format!("man/backlot-{command}.1")).is_file(), "{command}");
         let help = project.backlot(&[command, "--help"]).stdout;
         let flags = flag.captures_iter(&help).map(|found| found[1].to_owned());
         missing.extend(
-            flags
-                .chain([format!("backlot {command}")])
-                .filter(|word| !manual.contains(word)),
+            flags.chain([format!("backlot {command}")]).filter(|word| !manual.contains(word)),
         );
     }
     assert_eq!(missing, [""; 0]);
@@ -110,20 +85,11 @@ fn the_actions_script_installs_and_runs() {
     project.file("my tests/a.scenario.toml", "[[step]]\nrun = 'true'");
     project.file("more/b.scenario.toml", "[[step]]\nrun = 'false'");
     let (bin, home, binary) = (project.path("bin"), project.home(), project.binary());
-    let project = project
-        .on_path(bin)
-        .env("RUNNER_TEMP", &home)
-        .env("GITHUB_PATH", home.join("path"));
+    let project =
+        project.on_path(bin).env("RUNNER_TEMP", &home).env("GITHUB_PATH", home.join("path"));
     let step = |name: &str, inputs: &[(&str, &str)]| {
         let mut command = project.program(project.path("ci/action/action.sh"));
-        Outcome::new(
-            command
-                .arg(name)
-                .envs(inputs.iter().copied())
-                .output()
-                .unwrap(),
-            None,
-        )
+        Outcome::new(command.arg(name).envs(inputs.iter().copied()).output().unwrap(), None)
     };
 
     step("install", &[("INPUT_BINARY", binary.to_str().unwrap())]).passes();
@@ -134,11 +100,7 @@ fn the_actions_script_installs_and_runs() {
     let run = |out, args| {
         step(
             "run",
-            &[
-                ("INPUT_PATHS", "my tests\nmore\n"),
-                ("INPUT_OUT", out),
-                ("INPUT_ARGS", args),
-            ],
+            &[("INPUT_PATHS", "my tests\nmore\n"), ("INPUT_OUT", out), ("INPUT_ARGS", args)],
         )
     };
     run("all", "").exits(1);

@@ -17,26 +17,15 @@ fn it_removes_private_files_and_those_of_failed_runs_only_on_request() {
         let has =
             |run: &str, file: &str| project.path(".backlot/runs").join(run).join(file).exists();
 
-        project
-            .backlot(&["clean", "--dry-run"])
-            .passes()
-            .says("good: would remove 1 private file");
+        project.backlot(&["clean", "--dry-run"]).passes().says("good: would remove 1 private file");
         assert!(has("good", OUTPUT));
 
-        project
-            .backlot(&["clean"])
-            .passes()
-            .says("bad: kept, as it failed");
+        project.backlot(&["clean"]).passes().says("bad: kept, as it failed");
         assert!(!has("good", "test/private") && has("bad", OUTPUT));
 
         project.backlot(&["clean", "--failed"]).passes();
         assert!(!has("bad", OUTPUT) && has("bad", "test/private/notes.txt"));
-        for file in [
-            "summary.json",
-            "junit.xml",
-            "report.html",
-            "test/evidence/journal.jsonl",
-        ] {
+        for file in ["summary.json", "junit.xml", "report.html", "test/evidence/journal.jsonl"] {
             assert!(has("good", file) && has("bad", file), "{file}");
         }
         project.backlot(&["report", "bad"]).passes().says("FAIL");
@@ -49,15 +38,9 @@ fn it_leaves_a_running_run_alone_and_takes_a_killed_one_for_failed() {
     let running = Unfinished::start(&project, "out");
     let private = project.path("out/slow-a/private");
 
-    project
-        .backlot(&["clean", "--failed", "out"])
-        .passes()
-        .says("still running");
+    project.backlot(&["clean", "--failed", "out"]).passes().says("still running");
     drop(running);
-    project
-        .backlot(&["clean", "out"])
-        .passes()
-        .says("never finished");
+    project.backlot(&["clean", "out"]).passes().says("never finished");
     assert!(private.exists());
 
     project.backlot(&["clean", "--failed", "out"]).passes();
@@ -68,11 +51,7 @@ fn it_leaves_a_running_run_alone_and_takes_a_killed_one_for_failed() {
 fn it_follows_no_link_and_no_path_out_of_the_run() {
     let project = Project::default();
     run_into(&project, "elsewhere", PASSES).passes();
-    for (run, linked) in [
-        ("folder", "test/private"),
-        ("file", OUTPUT),
-        ("scenario", "test"),
-    ] {
+    for (run, linked) in [("folder", "test/private"), ("file", OUTPUT), ("scenario", "test")] {
         run_into(&project, &format!("runs/{run}"), PASSES).passes();
         let link = project.path("runs").join(run).join(linked);
         fs::rename(&link, project.path(run)).unwrap();
@@ -82,16 +61,10 @@ fn it_follows_no_link_and_no_path_out_of_the_run() {
     run_into(&project, "runs/listed", PASSES).passes();
     let manifest = "runs/listed/manifest.jsonl";
     let outside = format!("\"test/private/../../../../elsewhere/{OUTPUT}\"\n");
-    project.file(
-        manifest,
-        read(project.path("elsewhere/manifest.jsonl")) + &outside,
-    );
+    project.file(manifest, read(project.path("elsewhere/manifest.jsonl")) + &outside);
     project.file("runs/listed/test/private/keeps-the-folder", "");
 
-    project
-        .backlot(&["clean", "--failed", "runs"])
-        .passes()
-        .says("listed: removed 1 private file");
+    project.backlot(&["clean", "--failed", "runs"]).passes().says("listed: removed 1 private file");
 
     assert_eq!(read(project.path("elsewhere").join(OUTPUT)), "fine\n");
 }
@@ -101,12 +74,6 @@ fn a_folder_without_a_run_is_an_error() {
     let project = Project::default();
     project.file("notes/test/private/diary.txt", "mine");
 
-    project
-        .backlot(&["clean", "--failed", "notes"])
-        .exits(2)
-        .says("notes holds no run");
-    project
-        .backlot(&["clean"])
-        .passes()
-        .says("no private files");
+    project.backlot(&["clean", "--failed", "notes"]).exits(2).says("notes holds no run");
+    project.backlot(&["clean"]).passes().says("no private files");
 }

@@ -9,22 +9,10 @@ fn a_failure_points_at_its_line_with_expected_actual_and_the_end_of_the_output()
         "[[step]]\nname = 'greet'\nrun = 'seq 100 >&2; echo wrong'\n\tstdout = 'right'\n",
     );
 
-    outcome
-        .fails_with(&["step"])
-        .says("(step greet)")
-        .says("--> test.scenario.toml:4:2");
+    outcome.fails_with(&["step"]).says("(step greet)").says("--> test.scenario.toml:4:2");
     outcome.says("4 |     stdout = 'right'\n      |     ^^^^^^^^^^^^^^^^\n");
-    let line = |start| {
-        outcome
-            .stdout
-            .lines()
-            .find(|line| line.trim().starts_with(start))
-            .unwrap()
-    };
-    assert!(
-        line("expected:").contains("right") && line("actual:").contains("wrong"),
-        "{outcome}"
-    );
+    let line = |start| outcome.stdout.lines().find(|line| line.trim().starts_with(start)).unwrap();
+    assert!(line("expected:").contains("right") && line("actual:").contains("wrong"), "{outcome}");
     outcome.says("stderr of step greet, last 20 of 100 lines:\n    | 81\n");
 }
 
@@ -34,17 +22,11 @@ fn a_pass_is_one_line_unless_more_or_less_is_asked_for() {
     project.file("good.scenario.toml", PASSES);
 
     let usual = project.run(&[]);
-    assert!(
-        usual.stdout.contains("PASS") && !usual.stdout.contains("fine"),
-        "{usual}"
-    );
+    assert!(usual.stdout.contains("PASS") && !usual.stdout.contains("fine"), "{usual}");
     assert_eq!(usual.stderr, "");
     project.run(&["--show-output"]).says("| fine");
     let quiet = project.run(&["--quiet"]);
-    assert!(
-        quiet.stdout.trim_start().starts_with("1 scenario in "),
-        "{quiet}"
-    );
+    assert!(quiet.stdout.trim_start().starts_with("1 scenario in "), "{quiet}");
 }
 
 #[test]
@@ -87,11 +69,7 @@ fn rerun(project: &Project, failed: &serde_json::Value) -> Outcome {
         "backlot() {{ \"$0\" \"$@\"; }}; {} --out again",
         failed["rerun"].as_str().unwrap()
     );
-    let output = project
-        .program("sh")
-        .args(["-c", &command])
-        .arg(project.binary())
-        .output();
+    let output = project.program("sh").args(["-c", &command]).arg(project.binary()).output();
     Outcome::new(output.unwrap(), Some(project.path("again")))
 }
 
@@ -99,57 +77,39 @@ fn rerun(project: &Project, failed: &serde_json::Value) -> Outcome {
 fn the_rerun_command_runs_that_scenario_alone_whatever_its_name() {
     let project = Project::default();
     let matrix = "[matrix]\nword = ['true', 'false']\n[[step]]\nrun = ['${{ matrix.word }}']\n";
-    project
-        .file("-it's $(größer).scenario.toml", matrix)
-        .file("other.scenario.toml", FAILS);
+    project.file("-it's $(größer).scenario.toml", matrix).file("other.scenario.toml", FAILS);
 
     let first = project.run(&[]);
     let failed = &first.scenarios()[0];
     first.says(failed["rerun"].as_str().unwrap());
 
-    assert_eq!(
-        rerun(&project, failed).exits(1).scenario()["name"],
-        "-it's $(größer)[word=false]"
-    );
+    assert_eq!(rerun(&project, failed).exits(1).scenario()["name"], "-it's $(größer)[word=false]");
 }
 
 #[test]
 fn repetitions_that_disagree_are_flaky_and_each_can_be_replayed() {
     let project = Project::default();
-    project
-        .file("flaky.scenario.toml", FLAKY)
-        .file("steady.scenario.toml", FAILS);
+    project.file("flaky.scenario.toml", FLAKY).file("steady.scenario.toml", FAILS);
 
     let outcome = project.run(&["--repeat", "8", "--seed", "1"]);
 
     let repetitions = &outcome.exits(1).scenarios()[..8];
-    let failures = repetitions
-        .iter()
-        .filter(|it| it["status"] == "failed")
-        .count();
+    let failures = repetitions.iter().filter(|it| it["status"] == "failed").count();
     assert_eq!(
         outcome.summary["flaky"],
         serde_json::json!([{ "name": "flaky", "runs": 8, "failures": failures }])
     );
     outcome.says(&format!("flaky failed {failures} of 8 runs"));
-    assert_eq!(
-        outcome.stdout.matches("--> steady.scenario.toml").count(),
-        1,
-        "{outcome}"
-    );
+    assert_eq!(outcome.stdout.matches("--> steady.scenario.toml").count(), 1, "{outcome}");
     for repetition in repetitions {
-        assert_eq!(
-            rerun(&project, repetition).scenario()["status"],
-            repetition["status"]
-        );
+        assert_eq!(rerun(&project, repetition).scenario()["status"], repetition["status"]);
     }
 }
 
 #[test]
 fn no_control_code_or_workflow_command_gets_through_any_report() {
-    let project = Project::default()
-        .env("GITHUB_ACTIONS", "true")
-        .env("GITHUB_STEP_SUMMARY", "page.md");
+    let project =
+        Project::default().env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", "page.md");
     let noise = r"\033]0;title\007\302\233\r::notice::one\n  ::notice::two\n##[notice]three #\033[0m#[notice]four\n```\n";
     let text = format!(
         "[sandbox]\ngrace = '10ms'\n[[step]]\nname = '##[notice]five'\nstdout = 'absent'\n\
@@ -165,24 +125,11 @@ fn no_control_code_or_workflow_command_gets_through_any_report() {
         "--show-output",
     ]);
     let page = read(project.path("page.md"));
-    for text in [
-        &outcome.stdout,
-        &replayed.stdout,
-        &page,
-        &result(&outcome, "junit.xml"),
-    ] {
-        assert!(
-            !text.contains(|c: char| c.is_control() && c != '\n'),
-            "{text:?}"
-        );
+    for text in [&outcome.stdout, &replayed.stdout, &page, &result(&outcome, "junit.xml")] {
+        assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");
         assert!(!text.contains("##["), "{text}");
-        let mut commands = text
-            .lines()
-            .filter(|line| line.trim_start().starts_with("::"));
-        assert!(
-            commands.all(|line| line.starts_with("::error title=")),
-            "{text}"
-        );
+        let mut commands = text.lines().filter(|line| line.trim_start().starts_with("::"));
+        assert!(commands.all(|line| line.starts_with("::error title=")), "{text}");
     }
     assert!(page.contains("````text\nFAIL"), "{page}");
 }
@@ -216,26 +163,12 @@ fn exec_prints_only_findings_and_writes_results_only_when_asked() {
     let project = Project::default();
 
     let quiet = project.backlot(&["exec", "--", "echo", "mine"]);
-    let noisy = project.backlot(&[
-        "exec",
-        "--",
-        "curl",
-        "-so",
-        "/dev/null",
-        "https://stray.example.com",
-    ]);
+    let noisy =
+        project.backlot(&["exec", "--", "curl", "-so", "/dev/null", "https://stray.example.com"]);
 
-    assert_eq!(
-        (quiet.stdout.as_str(), quiet.stderr.as_str()),
-        ("mine\n", "")
-    );
-    assert!(
-        noisy.stdout.is_empty() && noisy.stderr.starts_with("backlot: egress: "),
-        "{noisy}"
-    );
+    assert_eq!((quiet.stdout.as_str(), quiet.stderr.as_str()), ("mine\n", ""));
+    assert!(noisy.stdout.is_empty() && noisy.stderr.starts_with("backlot: egress: "), "{noisy}");
     assert!(!project.path(".backlot").exists());
-    project
-        .backlot(&["exec", "--out", "kept", "--", "true"])
-        .passes();
+    project.backlot(&["exec", "--out", "kept", "--", "true"]).passes();
     assert!(project.path("kept/summary.json").exists());
 }

@@ -36,11 +36,7 @@ fn it_runs_in_an_image_that_has_no_files_or_a_foreign_c_library() {
         fs::create_dir(project.path("empty")).unwrap();
         project.own(&project.path("empty"));
         // Any use of the image's loader or libraries would fail.
-        for path in [
-            "lib64/ld-linux-x86-64.so.2",
-            "lib/libc.so.6",
-            "lib/libgcc_s.so.1",
-        ] {
+        for path in ["lib64/ld-linux-x86-64.so.2", "lib/libc.so.6", "lib/libgcc_s.so.1"] {
             project.executable(format!("foreign/{path}"), "not a library");
         }
         let outcome = project.scenario(&format!(
@@ -74,10 +70,7 @@ fn a_wedged_one_outlives_its_host_and_the_report_says_what_it_was_sent() {
     project.scenario(&scenario(r#"["TERM"]"#)).passes();
     project.scenario(&scenario(r#"["eof"]"#)).passes();
     let outcome = project.scenario(&scenario(r#"["TERM", "eof"]"#));
-    let leak = outcome
-        .fails_with(&["process-leak"])
-        .says("SIGTERM")
-        .finding("process-leak");
+    let leak = outcome.fails_with(&["process-leak"]).says("SIGTERM").finding("process-leak");
     assert_eq!(leak["subject"], "mcp");
 }
 
@@ -96,9 +89,7 @@ fn its_child_escapes_a_signal_to_the_group() {
         group = true
     "#,
     );
-    let leak = outcome
-        .fails_with(&["process-leak"])
-        .finding("process-leak");
+    let leak = outcome.fails_with(&["process-leak"]).finding("process-leak");
     assert_eq!(leak["subject"], "sleep 600");
 }
 
@@ -142,17 +133,10 @@ fn a_credential_is_traced_into_its_stdin_and_its_environment() {
     "#
         )
     };
-    let sent = format!(
-        r#"printf '{}' "$TOKEN""#,
-        PING.replace('}', r#","params":{"key":"%s"}}"#)
-    );
+    let sent = format!(r#"printf '{}' "$TOKEN""#, PING.replace('}', r#","params":{"key":"%s"}}"#));
     project.scenario(&scenario("", "true")).passes();
-    project
-        .scenario(&scenario("", &sent))
-        .fails_with(&["credential-leak"]);
-    project
-        .scenario(&scenario(", programs = []", "true"))
-        .fails_with(&["credential-leak"]);
+    project.scenario(&scenario("", &sent)).fails_with(&["credential-leak"]);
+    project.scenario(&scenario(", programs = []", "true")).fails_with(&["credential-leak"]);
 }
 
 #[test]
@@ -186,8 +170,5 @@ fn a_line_that_is_no_message_is_a_contract_finding() {
         stdout = "-32700"
     "#,
     );
-    assert_eq!(
-        outcome.fails_with(&["contract"]).finding("contract")["check"],
-        "rpc.json"
-    );
+    assert_eq!(outcome.fails_with(&["contract"]).finding("contract")["check"], "rpc.json");
 }

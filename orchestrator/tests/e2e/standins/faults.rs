@@ -55,10 +55,7 @@ fn error_is_a_json_rpc_error() {
 
 #[test]
 fn corrupt_and_a_cut_within_a_message_are_not_json() {
-    for fault in [
-        "action = 'corrupt'\nafter_events = 2",
-        "action = 'crash'\nafter_bytes = 20",
-    ] {
+    for fault in ["action = 'corrupt'\nafter_events = 2", "action = 'crash'\nafter_bytes = 20"] {
         turn_meets(fault, "exit = 1\nstderr = 'DecodeError'");
     }
 }
@@ -76,18 +73,14 @@ fn slow_replies_arrive_whole() {
 
 #[test]
 fn restart_forgets_the_thread() {
-    turn_meets(
-        "action = 'restart'\nnth = 1",
-        "exit = 1\nstderr = 'thread not found'",
-    );
+    turn_meets("action = 'restart'\nnth = 1", "exit = 1\nstderr = 'thread not found'");
 }
 
 #[test]
 fn hold_and_stall_keep_the_reply_back_until_healed() {
-    for (fault, early) in [
-        ("action = 'hold'", "has 0 turns"),
-        ("action = 'stall'\nafter_events = 2", "One two"),
-    ] {
+    for (fault, early) in
+        [("action = 'hold'", "has 0 turns"), ("action = 'stall'\nafter_events = 2", "One two")]
+    {
         let project = Project::default();
         project
             .copy_examples()

@@ -35,23 +35,14 @@ struct Vendor {
 impl Vendor {
     fn new(table: &str, flaw: Option<Flaw>) -> Self {
         let spec: FakeSpec = toml::from_str(table).unwrap();
-        let real = Minted {
-            value: KEY.into(),
-            identity: Some(KEY_ID.into()),
-            ..Minted::default()
-        };
-        let setup = Setup {
-            name: "upstream".into(),
-            credential: Some(real),
-            observer: Arc::new(drop),
-        };
+        let real = Minted { value: KEY.into(), identity: Some(KEY_ID.into()), ..Minted::default() };
+        let setup =
+            Setup { name: "upstream".into(), credential: Some(real), observer: Arc::new(drop) };
         let fake = backlot_fakes::build(&spec, setup).unwrap();
         let (runtime, authority) = (Runtime::new().unwrap(), Arc::new(Authority::new().unwrap()));
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
-        let project = Project::default().env(
-            "HTTPS_PROXY",
-            format!("http://{}", listener.local_addr().unwrap()),
-        );
+        let project = Project::default()
+            .env("HTTPS_PROXY", format!("http://{}", listener.local_addr().unwrap()));
         let roots = project.file("ca.pem", authority.pem()).path("ca.pem");
         let project = project
             .env("SSL_CERT_FILE", roots)
@@ -62,29 +53,18 @@ impl Vendor {
         let log = Arc::clone(&seen);
         runtime.spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
-                tokio::spawn(tunnel(
-                    stream,
-                    authority.clone(),
-                    flaw,
-                    fake.clone(),
-                    log.clone(),
-                ));
+                tokio::spawn(tunnel(stream, authority.clone(), flaw, fake.clone(), log.clone()));
             }
         });
-        Self {
-            project,
-            seen,
-            _runtime: runtime,
-        }
+        Self { project, seen, _runtime: runtime }
     }
 
     fn run(&self, flags: &[&str], scenario: &str) -> Outcome {
         let project = self.project.file("test.scenario.toml", scenario);
         let outcome = project.run(&[flags, &["test.scenario.toml"]].concat());
         let written = outcome.files().into_iter().map(|it| fs::read(it).unwrap());
-        for text in written
-            .map(|it| String::from_utf8_lossy(&it).into_owned())
-            .chain([outcome.to_string()])
+        for text in
+            written.map(|it| String::from_utf8_lossy(&it).into_owned()).chain([outcome.to_string()])
         {
             assert!(!text.contains(KEY), "the real key is in a result");
         }
@@ -109,9 +89,7 @@ async fn tunnel(
     }
     seen.lock().push(head.lines().next().unwrap().into());
     stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.unwrap();
-    let config = authority
-        .server(head.split([' ', ':']).nth(1).unwrap(), flaw)
-        .unwrap();
+    let config = authority.server(head.split([' ', ':']).nth(1).unwrap(), flaw).unwrap();
     let Ok(stream) = TlsAcceptor::from(Arc::new(config)).accept(stream).await else {
         return;
     };
@@ -121,15 +99,12 @@ async fn tunnel(
         seen.lock().push(format!("{head:?}"));
         let request = Request::from_parts(head, body.collect().await.unwrap().to_bytes());
         let answer = fake.clone().receive(request).answer().await;
-        let mut response = Response::new(StreamBody::new(
-            answer.frames.map_ok(|it| Frame::data(it.bytes)),
-        ));
+        let mut response =
+            Response::new(StreamBody::new(answer.frames.map_ok(|it| Frame::data(it.bytes))));
         (*response.status_mut(), *response.headers_mut()) = (answer.status, answer.headers);
         Ok::<_, Infallible>(response)
     };
-    let _ = http1::Builder::new()
-        .serve_connection(TokioIo::new(stream), service_fn(answer))
-        .await;
+    let _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service_fn(answer)).await;
 }
 
 const UPSTREAM: &str = "kind = 'openai'\nreplies = [{ text = 'from the vendor', times = 'any' }]";
@@ -152,9 +127,7 @@ fn only_with_the_flag_does_a_connection_leave() {
     let vendor = Vendor::new(UPSTREAM, None);
     vendor.run(&[], &chat("", "'from the script'")).passes();
     assert_eq!(vendor.seen(), "");
-    vendor
-        .run(&["--live"], &chat("", "'from the vendor'"))
-        .passes();
+    vendor.run(&["--live"], &chat("", "'from the vendor'")).passes();
     assert!(vendor.seen().starts_with("CONNECT vendor.test:443"));
 }
 
@@ -162,17 +135,11 @@ fn only_with_the_flag_does_a_connection_leave() {
 fn the_key_goes_with_the_throwaway_one_only_and_to_the_fakes_hosts_only() {
     let vendor = Vendor::new(UPSTREAM, None);
     vendor
-        .run(
-            &["--live"],
-            &chat("", "' 401'").replace("Bearer $VENDOR_KEY", "Bearer wrong"),
-        )
+        .run(&["--live"], &chat("", "' 401'").replace("Bearer $VENDOR_KEY", "Bearer wrong"))
         .passes();
     vendor.run(
         &["--live"],
-        &chat(
-            "--http1.1 -H 'Host: other.test'",
-            "{ lacks = 'from the vendor' }",
-        ),
+        &chat("--http1.1 -H 'Host: other.test'", "{ lacks = 'from the vendor' }"),
     );
     assert_eq!(vendor.seen(), "");
 }
@@ -186,26 +153,15 @@ fn a_key_that_the_vendor_echoes_stays_outside() {
     );
     let vendor = Vendor::new(&echo, None);
     // In upper case, what reached the sandbox would get past the masking of its output.
-    let scenario = chat(
-        "",
-        "['X-KEY: [ENV:VENDOR_KEY]', 'BAD KEY [ENV:VENDOR_KEY]']",
-    );
-    vendor
-        .run(
-            &["--live"],
-            &scenario.replace("}' '''", "}' | tr a-z A-Z'''"),
-        )
-        .passes();
+    let scenario = chat("", "['X-KEY: [ENV:VENDOR_KEY]', 'BAD KEY [ENV:VENDOR_KEY]']");
+    vendor.run(&["--live"], &scenario.replace("}' '''", "}' | tr a-z A-Z'''")).passes();
 }
 
 #[test]
 fn a_certificate_that_does_not_verify_gets_no_request() {
     for flaw in [Flaw::Untrusted, Flaw::WrongHost, Flaw::Expired] {
         let vendor = Vendor::new(UPSTREAM, Some(flaw));
-        vendor
-            .run(&["--live"], &chat("", "'from the vendor'"))
-            .exits(3)
-            .says("certificate");
+        vendor.run(&["--live"], &chat("", "'from the vendor'")).exits(3).says("certificate");
         assert_eq!(vendor.seen(), "CONNECT vendor.test:443 HTTP/1.1");
     }
 }
@@ -215,63 +171,34 @@ fn the_key_comes_from_a_named_variable_or_a_file_and_is_never_forwarded() {
     let vendor = Vendor::new(UPSTREAM, None);
     let scenario = chat("", "'from the vendor'");
     let elsewhere = scenario.replace("VENDOR_KEY", "OTHER_KEY");
-    vendor
-        .run(&["--live"], &elsewhere)
-        .exits(4)
-        .says("set OTHER_KEY");
+    vendor.run(&["--live"], &elsewhere).exits(4).says("set OTHER_KEY");
     let unnamed = scenario.replace("credential.openai.env", "# ");
-    vendor
-        .run(&["--live"], &unnamed)
-        .exits(4)
-        .says("say which variable");
+    vendor.run(&["--live"], &unnamed).exits(4).says("say which variable");
     let forwarded = format!("sandbox.forward_env = ['COPY']\n{scenario}");
-    let vendor = Vendor {
-        project: vendor.project.env("COPY", KEY),
-        ..vendor
-    };
-    vendor
-        .run(&["--live"], &forwarded)
-        .exits(4)
-        .says("remove COPY");
-    vendor
-        .project
-        .file("broken.env", format!("OTHER_KEY {KEY}"));
-    vendor
-        .run(&["--live", "--env-file=broken.env"], &elsewhere)
-        .says("NAME=value");
+    let vendor = Vendor { project: vendor.project.env("COPY", KEY), ..vendor };
+    vendor.run(&["--live"], &forwarded).exits(4).says("remove COPY");
+    vendor.project.file("broken.env", format!("OTHER_KEY {KEY}"));
+    vendor.run(&["--live", "--env-file=broken.env"], &elsewhere).says("NAME=value");
     assert_eq!(vendor.seen(), "");
 
-    vendor
-        .project
-        .file("keys.env", format!("OTHER_KEY={KEY}\n"));
-    vendor
-        .run(&["--live", "--env-file=keys.env"], &elsewhere)
-        .passes();
+    vendor.project.file("keys.env", format!("OTHER_KEY={KEY}\n"));
+    vendor.run(&["--live", "--env-file=keys.env"], &elsewhere).passes();
 }
 
 #[test]
 fn a_reply_that_a_fault_spoiled_is_not_recorded() {
     let vendor = Vendor::new("kind = 'openai'\nreplies = ['spoiled', 'kept']", None);
     let fault = "fault.it = { fake = 'openai', nth = 1, action = 'reset' }";
-    let scenario = format!(
-        "{fault}\n{}",
-        chat("--retry 1 --retry-all-errors", "'kept'")
-    );
+    let scenario = format!("{fault}\n{}", chat("--retry 1 --retry-all-errors", "'kept'"));
     vendor.run(&["--live", "--record"], &scenario).passes();
-    vendor
-        .project
-        .run(&["test.recorded.scenario.toml"])
-        .passes();
+    vendor.project.run(&["test.recorded.scenario.toml"]).passes();
 }
 
 #[test]
 fn each_case_of_a_matrix_has_a_recording_of_its_own() {
     let vendor = Vendor::new(UPSTREAM, None);
     let scenario = format!("matrix.n = [1, 2]\n{}", chat("", "'from the vendor'"));
-    vendor
-        .run(&["--live", "--record"], &scenario)
-        .passes()
-        .says("Recorded test.1.recorded");
+    vendor.run(&["--live", "--record"], &scenario).passes().says("Recorded test.1.recorded");
     let replay = vendor.project.run(&["test.2.recorded.scenario.toml"]);
     assert_eq!(replay.passes().scenario()["name"], "test.2.recorded[n=2]");
 }
@@ -288,13 +215,8 @@ fn each_format_is_recorded_whole_and_streamed_and_replays_offline() {
         ("bedrock", "converse"),
     ] {
         let limited = "{ error = 'rate_limit' }, { text = 'Cut', finish = 'max_tokens' }";
-        let vendor = Vendor::new(
-            &format!("kind = '{kind}'\nreplies = [{reply}, {limited}]"),
-            None,
-        );
-        vendor
-            .project
-            .file("call.sh", include_str!("fixtures/call.sh"));
+        let vendor = Vendor::new(&format!("kind = '{kind}'\nreplies = [{reply}, {limited}]"), None);
+        vendor.project.file("call.sh", include_str!("fixtures/call.sh"));
         let scenario = format!(
             r#"
             files."call.sh" = {{ from = "call.sh" }}
@@ -326,10 +248,7 @@ fn each_format_is_recorded_whole_and_streamed_and_replays_offline() {
         );
 
         let before = vendor.seen();
-        vendor
-            .project
-            .run(&["--live", "test.recorded.scenario.toml"])
-            .passes();
+        vendor.project.run(&["--live", "test.recorded.scenario.toml"]).passes();
         assert_eq!(vendor.seen(), before);
     }
 }
@@ -337,14 +256,8 @@ fn each_format_is_recorded_whole_and_streamed_and_replays_offline() {
 #[test]
 fn for_vertex_the_token_is_issued_inside_and_swapped_outside() {
     let Some(sdks) = tool("sdks/bin") else { return };
-    let vendor = Vendor::new(
-        "kind = 'http'\nroutes = [{ body = 'from the vendor' }]",
-        None,
-    );
-    let project = vendor
-        .project
-        .on_path(sdks)
-        .env("GOOGLE_OAUTH_ACCESS_TOKEN", KEY);
+    let vendor = Vendor::new("kind = 'http'\nroutes = [{ body = 'from the vendor' }]", None);
+    let project = vendor.project.on_path(sdks).env("GOOGLE_OAUTH_ACCESS_TOKEN", KEY);
     let vendor = Vendor { project, ..vendor };
     vendor.run(&["--live"], r#"
         sandbox.programs = ["python"]
@@ -357,8 +270,5 @@ fn for_vertex_the_token_is_issued_inside_and_swapped_outside() {
         stdout = "from the vendor"
     "#).passes();
     let seen = vendor.seen();
-    assert!(
-        seen.contains(&format!("Bearer {KEY}")) && !seen.contains("googleapis"),
-        "{seen}"
-    );
+    assert!(seen.contains(&format!("Bearer {KEY}")) && !seen.contains("googleapis"), "{seen}");
 }

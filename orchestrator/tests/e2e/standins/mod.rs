@@ -17,12 +17,7 @@ fn the_example_hosts_pass() {
 #[test]
 fn a_client_that_keeps_its_dead_mcp_session_is_caught() {
     let outcome = Project::default().examples("standins/dead-session");
-    let statuses: Vec<_> = outcome
-        .passes()
-        .scenarios()
-        .iter()
-        .map(|it| &it["status"])
-        .collect();
+    let statuses: Vec<_> = outcome.passes().scenarios().iter().map(|it| &it["status"]).collect();
     assert_eq!(statuses, ["known", "passed"]);
 }
 
@@ -31,8 +26,6 @@ fn real_hermes_meets_the_codex_and_acp_stand_ins() {
     let Some(agents) = tool("agents/bin") else {
         return;
     };
-    let outcome = Project::default()
-        .on_path(agents)
-        .examples("standins/hermes");
+    let outcome = Project::default().on_path(agents).examples("standins/hermes");
     assert_eq!(outcome.passes().scenarios().len(), 6);
 }

@@ -15,15 +15,10 @@ fn passes(name: &str) {
     for entry in fs::read_dir(&fixtures).unwrap().map(Result::unwrap) {
         project.file(entry.file_name(), fs::read(entry.path()).unwrap());
     }
-    project.file(
-        "rpc.py",
-        include_str!("../../../../scenarios/standins/hosts/rpc.py"),
-    );
+    project.file("rpc.py", include_str!("../../../../scenarios/standins/hosts/rpc.py"));
     let scenario = fs::read_to_string(fixtures.join(format!("{name}.toml"))).unwrap();
     let modules = format!("from = {:?}", modules.to_str().unwrap());
-    project
-        .scenario(&scenario.replace("from = \"node_modules\"", &modules))
-        .passes();
+    project.scenario(&scenario.replace("from = \"node_modules\"", &modules)).passes();
 }
 
 #[test]

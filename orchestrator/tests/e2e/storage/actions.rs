@@ -108,10 +108,7 @@ fn read_only_refuses_every_change_and_no_read() {
         run = ["python3", "-S", "probe.py"]
         stdout = { contains = " ok", count = 16 }"#;
     with_fuse(|project| {
-        _ = project
-            .file("probe.py", PROBE)
-            .scenario(&format!("{FILES}{steps}"))
-            .passes()
+        _ = project.file("probe.py", PROBE).scenario(&format!("{FILES}{steps}")).passes()
     });
 }
 
@@ -132,10 +129,7 @@ fn nth_counts_system_calls_on_matching_files() {
         outcome.passes();
         let firings = outcome.events("fault-fired");
         assert_eq!(firings.len(), 2, "{firings:?}");
-        assert!(
-            firings[0].to_string().contains("write /workspace/a.log"),
-            "{firings:?}"
-        );
+        assert!(firings[0].to_string().contains("write /workspace/a.log"), "{firings:?}");
     });
 }
 
@@ -267,10 +261,7 @@ fn replace_follows_no_link_out_of_the_sandbox() {
             inject = "swap""#,
             project.path("host").display()
         );
-        project
-            .scenario(&scenario)
-            .exits(3)
-            .says("cannot carry out the fault `swap`");
+        project.scenario(&scenario).exits(3).says("cannot carry out the fault `swap`");
         assert!(project.path("host/state/kept").is_file());
     });
 }

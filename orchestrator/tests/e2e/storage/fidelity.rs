@@ -26,10 +26,7 @@ fn random_operations_give_the_same_results_as_on_tmpfs() {
         run = "for seed in 1 2; do python3 -S shuffle.py $seed {count} /workspace/$seed /tmp/$seed || exit; done""#
     );
     with_fuse(|project| {
-        _ = project
-            .file("shuffle.py", include_str!("shuffle.py"))
-            .scenario(&scenario)
-            .passes()
+        _ = project.file("shuffle.py", include_str!("shuffle.py")).scenario(&scenario).passes()
     });
 }
 
@@ -58,10 +55,7 @@ for n in range(50):
         db = "app.db"
         rows = [[200, 199, "ok"]]"#;
     with_fuse_once(|project| {
-        _ = project
-            .file("writer.py", writer)
-            .scenario(&format!("{LAYERED}{rest}"))
-            .passes()
+        _ = project.file("writer.py", writer).scenario(&format!("{LAYERED}{rest}")).passes()
     });
 }
 
@@ -89,10 +83,7 @@ git -C copy rev-parse HEAD
         [[step]]
         run = "sh history.sh repo >/tmp/layered && sh history.sh /tmp/repo >/tmp/plain && cmp /tmp/layered /tmp/plain""#;
     with_fuse_once(|project| {
-        _ = project
-            .file("history.sh", script)
-            .scenario(&format!("{LAYERED}{rest}"))
-            .passes()
+        _ = project.file("history.sh", script).scenario(&format!("{LAYERED}{rest}")).passes()
     });
 }
 
@@ -129,10 +120,7 @@ else:
         run = ["python3", "-S", "all.py"]
         stdout = { equals = "ran\npiped\nlocked\n" }"#;
     with_fuse(|project| {
-        _ = project
-            .file("all.py", script)
-            .scenario(&format!("{LAYERED}{rest}"))
-            .passes()
+        _ = project.file("all.py", script).scenario(&format!("{LAYERED}{rest}")).passes()
     });
 }
 
@@ -146,14 +134,7 @@ fn links_lead_only_to_what_the_sandbox_has() {
             run = "ln -s {} link && ! cat link && ! chmod 0 link && ! echo x >link && touch -h -d 2001-01-01 link""#,
             project.path("host-only").display()
         );
-        let modified = || {
-            project
-                .path("host-only")
-                .metadata()
-                .unwrap()
-                .modified()
-                .unwrap()
-        };
+        let modified = || project.path("host-only").metadata().unwrap().modified().unwrap();
         let before = modified();
         project.scenario(&format!("{LAYERED}{rest}")).passes();
         assert_eq!(modified(), before);
@@ -181,13 +162,9 @@ os.rmdir("many")
         run = ["python3", "-S", "many.py"]
         stdout = { equals = "600\n" }"#;
     with_fuse_once(|project| {
-        project
-            .file("many.py", script)
-            .file("test.scenario.toml", format!("{LAYERED}{rest}"));
+        project.file("many.py", script).file("test.scenario.toml", format!("{LAYERED}{rest}"));
         let mut limited = project.program("sh");
-        limited
-            .args(["-c", r#"ulimit -n 256 && exec "$0" run"#])
-            .arg(project.binary());
+        limited.args(["-c", r#"ulimit -n 256 && exec "$0" run"#]).arg(project.binary());
         crate::support::Outcome::new(limited.output().unwrap(), None).passes();
     });
 }

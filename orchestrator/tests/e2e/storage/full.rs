@@ -54,11 +54,7 @@ fn it_has_fired_only_once_a_write_was_refused() {
     let steps = r#"
         [[step]]
         run = "touch data/lock; : >data/settings; ! /bin/echo x >/dev/full""#;
-    both_ways(|project| {
-        _ = project
-            .scenario(&format!("{DISK}{steps}"))
-            .fails_with(&["unused"])
-    });
+    both_ways(|project| _ = project.scenario(&format!("{DISK}{steps}")).fails_with(&["unused"]));
 }
 
 #[test]

@@ -53,11 +53,7 @@ pub fn without_fuse(test: impl Fn(Project) + Sync) {
 fn with_fuse_mode(mode: u32, test: impl FnOnce() + Send) {
     let in_own_namespace = || {
         nix::sched::unshare(nix::sched::CloneFlags::CLONE_NEWNS).unwrap();
-        mount_change(
-            "/",
-            MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
-        )
-        .unwrap();
+        mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC).unwrap();
         let folder = tempfile::tempdir().unwrap();
         // The usual folder for temporary files may be mounted `nodev`.
         rustix::mount::mount(
@@ -89,11 +85,7 @@ fn each_example_shows_its_bug_and_passes_once_mended() {
         assert_eq!(outcome.scenarios().len(), 6, "{outcome}");
         for scenario in outcome.scenarios() {
             let has_bug = scenario["name"].as_str().unwrap().ends_with(".bug");
-            assert_eq!(
-                scenario["status"],
-                if has_bug { "known" } else { "passed" },
-                "{outcome}"
-            );
+            assert_eq!(scenario["status"], if has_bug { "known" } else { "passed" }, "{outcome}");
         }
     });
 }

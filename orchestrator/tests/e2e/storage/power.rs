@@ -64,10 +64,7 @@ fn what_survives_random_operations_is_what_a_separate_model_predicts() {
         run = ["python3", "-S", "model.py", "check", "{seeds}"]"#
     );
     with_fuse_once(|project| {
-        _ = project
-            .file("model.py", include_str!("crash_model.py"))
-            .scenario(&scenario)
-            .passes()
+        _ = project.file("model.py", include_str!("crash_model.py")).scenario(&scenario).passes()
     });
 }
 
@@ -105,10 +102,7 @@ signal.pause()
         file = "mapped"
         content = { equals = "one" }"#;
     with_fuse(|project| {
-        _ = project
-            .file("mapper.py", mapper)
-            .scenario(&format!("{OUTAGE}{steps}"))
-            .passes()
+        _ = project.file("mapper.py", mapper).scenario(&format!("{OUTAGE}{steps}")).passes()
     });
 }
 
@@ -148,10 +142,8 @@ fn sqlite(project: &Project, pragmas: &str, nth: &[usize]) -> Outcome {
 fn sqlite_at_each_write(project: &Project, pragmas: &str) -> Outcome {
     let undisturbed = sqlite(project, pragmas, &[1_000_000]);
     let changes = undisturbed.fails_with(&["unused"]).events("file-change");
-    let writes = changes
-        .iter()
-        .filter(|change| change["op"] == "write" && change["during"] == 2)
-        .count();
+    let writes =
+        changes.iter().filter(|change| change["op"] == "write" && change["during"] == 2).count();
     assert!(writes >= 9, "{changes:?}");
     sqlite(project, pragmas, &Vec::from_iter(1..=writes))
 }
@@ -178,10 +170,7 @@ fn sqlite_loses_committed_rows_with_synchronous_off() {
         );
         outcome.fails_with(&["step"]);
         assert!(
-            outcome
-                .findings()
-                .iter()
-                .all(|finding| finding["step"] == "rows survive"),
+            outcome.findings().iter().all(|finding| finding["step"] == "rows survive"),
             "{outcome}"
         );
     });
@@ -210,9 +199,7 @@ fn a_mount_too_large_to_copy_is_rolled_back_and_can_be_replaced() {
         stdout = { equals = "old\nold\n" }"#;
     with_fuse(|project| {
         project.file("large/ballast", vec![1; 9 << 20]);
-        project
-            .file("large/state/a", "old\n")
-            .file("large/state/deep/b", "old\n");
+        project.file("large/state/a", "old\n").file("large/state/deep/b", "old\n");
         project.scenario(&format!("{OUTAGE}{steps}")).passes();
     });
 }

@@ -16,13 +16,9 @@ fn a_secret_that_is_written_and_deleted_is_found() {
     with_fuse(|project| {
         project.scenario(&format!("{KEY}{step}")).passes();
         let watched = project.scenario(&format!("sandbox.watch = ['**']{KEY}{step}"));
-        let subject = &watched
-            .fails_with(&["credential-leak"])
-            .finding("credential-leak")["subject"];
-        assert!(
-            subject.as_str().unwrap().contains("/workspace/scratch"),
-            "{watched}"
-        );
+        let subject =
+            &watched.fails_with(&["credential-leak"]).finding("credential-leak")["subject"];
+        assert!(subject.as_str().unwrap().contains("/workspace/scratch"), "{watched}");
     });
 }
 

@@ -46,13 +46,9 @@ impl Outcome {
     /// The run failed, and its findings that count are exactly of these kinds.
     #[track_caller]
     pub fn fails_with(&self, kinds: &[&str]) -> &Self {
-        let failed = self
-            .findings()
-            .into_iter()
-            .filter(|finding| finding["disposition"] == "failed");
-        let mut found: Vec<_> = failed
-            .map(|finding| finding["kind"].as_str().unwrap())
-            .collect();
+        let failed =
+            self.findings().into_iter().filter(|finding| finding["disposition"] == "failed");
+        let mut found: Vec<_> = failed.map(|finding| finding["kind"].as_str().unwrap()).collect();
         let mut expected = kinds.to_vec();
         for list in [&mut found, &mut expected] {
             list.sort_unstable();
@@ -65,18 +61,13 @@ impl Outcome {
     /// The text is on stdout or stderr.
     #[track_caller]
     pub fn says(&self, text: &str) -> &Self {
-        assert!(
-            self.stdout.contains(text) || self.stderr.contains(text),
-            "no {text:?} in {self}"
-        );
+        assert!(self.stdout.contains(text) || self.stderr.contains(text), "no {text:?} in {self}");
         self
     }
 
     #[track_caller]
     pub fn scenarios(&self) -> &[Value] {
-        self.summary["scenarios"]
-            .as_array()
-            .unwrap_or_else(|| panic!("no summary from {self}"))
+        self.summary["scenarios"].as_array().unwrap_or_else(|| panic!("no summary from {self}"))
     }
 
     /// The only scenario of the run.
@@ -97,10 +88,7 @@ impl Outcome {
     /// The first finding of a kind.
     #[track_caller]
     pub fn finding(&self, kind: &str) -> &Value {
-        let found = self
-            .findings()
-            .into_iter()
-            .find(|finding| finding["kind"] == kind);
+        let found = self.findings().into_iter().find(|finding| finding["kind"] == kind);
         found.unwrap_or_else(|| panic!("no {kind} finding in {self}"))
     }
 
@@ -110,11 +98,7 @@ impl Outcome {
         let mut pending: Vec<PathBuf> = self.out.iter().cloned().collect();
         while let Some(path) = pending.pop() {
             if path.is_dir() && !path.is_symlink() {
-                pending.extend(
-                    fs::read_dir(path)
-                        .unwrap()
-                        .map(|entry| entry.unwrap().path()),
-                );
+                pending.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
             } else {
                 files.push(path);
             }
@@ -126,16 +110,9 @@ impl Outcome {
     /// The journal entries whose `event` has this name, over all scenarios.
     pub fn events(&self, name: &str) -> Vec<Value> {
         let mut entries: Vec<Value> = Vec::new();
-        for path in self
-            .files()
-            .iter()
-            .filter(|path| path.ends_with("evidence/journal.jsonl"))
-        {
+        for path in self.files().iter().filter(|path| path.ends_with("evidence/journal.jsonl")) {
             let text = fs::read_to_string(path).unwrap();
-            entries.extend(
-                text.lines()
-                    .map(|line| serde_json::from_str::<Value>(line).unwrap()),
-            );
+            entries.extend(text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
         }
         entries.retain(|entry| entry["event"] == name);
         entries
@@ -144,10 +121,6 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "exit {:?}\n--- stdout\n{}\n--- stderr\n{}",
-            self.code, self.stdout, self.stderr
-        )
+        write!(f, "exit {:?}\n--- stdout\n{}\n--- stderr\n{}", self.code, self.stdout, self.stderr)
     }
 }

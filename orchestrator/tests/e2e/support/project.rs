@@ -36,11 +36,8 @@ fn is_root() -> bool {
 
 /// Runs `test` in a fresh project as an ordinary user, and as root too if the tests have root.
 pub fn each_user(test: impl Fn(Project)) {
-    let users: &[User] = if is_root() {
-        &[User::Current, User::Ordinary]
-    } else {
-        &[User::Current]
-    };
+    let users: &[User] =
+        if is_root() { &[User::Current, User::Ordinary] } else { &[User::Current] };
     for &user in users {
         println!("as {user:?}");
         test(Project::of(user));
@@ -63,17 +60,10 @@ impl Default for Project {
 
 impl Project {
     pub fn of(user: User) -> Self {
-        let base = tempfile::Builder::new()
-            .prefix("backlot-test-")
-            .tempdir()
-            .unwrap();
+        let base = tempfile::Builder::new().prefix("backlot-test-").tempdir().unwrap();
         let system = ["/usr/local/bin", "/usr/bin", "/bin"];
-        let project = Self {
-            base,
-            user,
-            path_folders: system.map(PathBuf::from).into(),
-            env: Vec::new(),
-        };
+        let project =
+            Self { base, user, path_folders: system.map(PathBuf::from).into(), env: Vec::new() };
         project.own(project.base.path());
         for folder in ["project", "home", "results"] {
             project.make_folder(&project.base.path().join(folder));
@@ -153,21 +143,13 @@ impl Project {
     pub fn run(&self, args: &[&str]) -> Outcome {
         let results = self.base.path().join("results");
         let out = results.join(fs::read_dir(&results).unwrap().count().to_string());
-        let output = self
-            .command()
-            .arg("run")
-            .arg("--out")
-            .arg(&out)
-            .args(args)
-            .output()
-            .unwrap();
+        let output = self.command().arg("run").arg("--out").arg(&out).args(args).output().unwrap();
         Outcome::new(output, Some(out))
     }
 
     /// Writes `test.scenario.toml` and runs it.
     pub fn scenario(&self, text: &str) -> Outcome {
-        self.file("test.scenario.toml", text)
-            .run(&["test.scenario.toml"])
+        self.file("test.scenario.toml", text).run(&["test.scenario.toml"])
     }
 
     /// Copies the repository's `scenarios/` in, since the user may be unable to read the checkout.
@@ -181,8 +163,7 @@ impl Project {
 
     /// Runs a file or folder below the repository's `scenarios/`.
     pub fn examples(&self, relative: &str) -> Outcome {
-        self.copy_examples()
-            .run(&[&format!("scenarios/{relative}")])
+        self.copy_examples().run(&[&format!("scenarios/{relative}")])
     }
 
     fn copy(&self, from: &Path, to: &Path) {
@@ -222,22 +203,11 @@ fn binary_for_everyone() -> &'static Path {
         if built.ancestors().all(is_open) {
             return built.to_owned();
         }
-        let folder = tempfile::Builder::new()
-            .prefix("backlot-test-bin-")
-            .tempdir()
-            .unwrap()
-            .keep();
+        let folder = tempfile::Builder::new().prefix("backlot-test-bin-").tempdir().unwrap().keep();
         fs::set_permissions(&folder, fs::Permissions::from_mode(0o755)).unwrap();
         // Copied by another process: a descriptor open for writing here could be inherited by a
         // sibling test's child, and executing the file would then fail with ETXTBSY.
-        assert!(
-            Command::new("cp")
-                .arg(built)
-                .arg(&folder)
-                .status()
-                .unwrap()
-                .success()
-        );
+        assert!(Command::new("cp").arg(built).arg(&folder).status().unwrap().success());
         folder.join("backlot")
     })
 }

@@ -5,10 +5,8 @@ use std::path::PathBuf;
 
 /// The path of an installed tool, such as `sdks/bin`, or `None` after saying that it is missing.
 pub fn tool(relative: &str) -> Option<PathBuf> {
-    let root = std::env::var_os("BACKLOT_TEST_TOOLS").map_or_else(
-        || PathBuf::from("/var/tmp/backlot-test-tools"),
-        PathBuf::from,
-    );
+    let root = std::env::var_os("BACKLOT_TEST_TOOLS")
+        .map_or_else(|| PathBuf::from("/var/tmp/backlot-test-tools"), PathBuf::from);
     let path = root.join(relative);
     if !path.exists() {
         missing(&format!("{} is not installed; run ci/test", path.display()));

@@ -8,13 +8,7 @@ use crate::support::{Outcome, Project, tool};
 
 fn sweep(project: &Project, args: &[&str]) -> Outcome {
     let out = project.path("out");
-    let output = project
-        .command()
-        .arg("sweep")
-        .arg("--out")
-        .arg(&out)
-        .args(args)
-        .output();
+    let output = project.command().arg("sweep").arg("--out").arg(&out).args(args).output();
     Outcome::new(output.unwrap(), Some(out))
 }
 
@@ -26,15 +20,9 @@ fn sweep_text(project: &Project, scenario: &str, args: &[&str]) -> Outcome {
 /// Each cell of the grid, as `point / fault / outcome`.
 fn cells(outcome: &Outcome) -> BTreeSet<String> {
     let grid = &outcome.summary["sweep"];
-    let rows = grid["points"]
-        .as_array()
-        .unwrap_or_else(|| panic!("{outcome}"));
+    let rows = grid["points"].as_array().unwrap_or_else(|| panic!("{outcome}"));
     let cells = rows.iter().flat_map(|row| {
-        let cells = row["cells"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .zip(grid["faults"].as_array().unwrap());
+        let cells = row["cells"].as_array().unwrap().iter().zip(grid["faults"].as_array().unwrap());
         cells
             .filter(|(cell, _)| !cell.is_null())
             .map(|(cell, fault)| format!("{} / {fault} / {}", row["point"], cell["outcome"]))
@@ -52,19 +40,15 @@ fn reproducers(outcome: &Outcome) -> Vec<PathBuf> {
 fn finds(example: &str, program: &str, args: &[&str], reproducer: &str, kinds: &[&str]) {
     with_fuse_once(|project| {
         let file = format!("scenarios/sweep/{example}.scenario.toml");
-        let outcome = sweep(
-            project.copy_examples(),
-            &[&[file.as_str(), "--filter", program], args].concat(),
-        );
+        let outcome =
+            sweep(project.copy_examples(), &[&[file.as_str(), "--filter", program], args].concat());
         let written = reproducers(outcome.exits(1));
         assert_eq!(
             written,
             [project.path(format!("out/1-{reproducer}.scenario.toml"))],
             "{outcome}"
         );
-        project
-            .run(&[written[0].to_str().unwrap()])
-            .fails_with(kinds);
+        project.run(&[written[0].to_str().unwrap()]).fails_with(kinds);
     });
 }
 
@@ -75,36 +59,18 @@ fn it_finds_settings_that_are_lost_when_a_save_fails() {
 
 #[test]
 fn it_finds_a_rename_without_fsync() {
-    finds(
-        "save",
-        "unsynced",
-        &[],
-        "invariant-after-data-loss",
-        &["step"],
-    );
+    finds("save", "unsynced", &[], "invariant-after-data-loss", &["step"]);
 }
 
 #[test]
 fn it_finds_a_cut_stream_that_counts_as_an_answer() {
-    finds(
-        "ask",
-        "cut-stream",
-        &["--fault", "truncate,reset"],
-        "silent-after-truncate",
-        &["step"],
-    );
+    finds("ask", "cut-stream", &["--fault", "truncate,reset"], "silent-after-truncate", &["step"]);
 }
 
 #[test]
 fn it_finds_a_stream_without_a_deadline() {
     let args = ["--fault", "stall", "--max-runs", "1", "--timeout", "3s"];
-    finds(
-        "ask",
-        "no-deadline",
-        &args,
-        "hang-after-stall",
-        &["timeout"],
-    );
+    finds("ask", "no-deadline", &args, "hang-after-stall", &["timeout"]);
 }
 
 #[test]
@@ -120,13 +86,7 @@ fn it_finds_a_retry_that_stores_twice() {
 
 #[test]
 fn it_finds_orphans_after_sigterm() {
-    finds(
-        "runner",
-        "orphans",
-        &["--fault", "sigterm"],
-        "leak-after-sigterm",
-        &["process-leak"],
-    );
+    finds("runner", "orphans", &["--fault", "sigterm"], "leak-after-sigterm", &["process-leak"]);
 }
 
 #[test]
@@ -134,16 +94,12 @@ fn it_reports_nothing_on_the_mended_programs() {
     let rounds = std::env::var("BACKLOT_TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
     with_fuse_once(|project| {
         for _ in 0..rounds {
-            let outcome = sweep(
-                project.copy_examples(),
-                &["scenarios/sweep", "--filter", "mended"],
-            );
+            let outcome =
+                sweep(project.copy_examples(), &["scenarios/sweep", "--filter", "mended"]);
             let cells = cells(outcome.passes());
             assert!(cells.len() > 40, "{outcome}");
             assert!(
-                cells
-                    .iter()
-                    .all(|cell| cell.ends_with("recovered") || cell.ends_with("loud")),
+                cells.iter().all(|cell| cell.ends_with("recovered") || cell.ends_with("loud")),
                 "{outcome}"
             );
         }
@@ -199,10 +155,7 @@ fn a_point_that_does_not_recur_is_missed_and_no_pass() {
     with_fuse_once(|project| {
         let outcome = sweep_text(&project, scenario, &["--fault", "short-write"]);
         outcome.exits(4).says("nothing was tested");
-        assert!(
-            cells(&outcome).iter().all(|cell| cell.ends_with("missed")),
-            "{outcome}"
-        );
+        assert!(cells(&outcome).iter().all(|cell| cell.ends_with("missed")), "{outcome}");
     });
 }
 
@@ -210,11 +163,7 @@ fn a_point_that_does_not_recur_is_missed_and_no_pass() {
 fn partitions_share_the_runs_and_a_budget_samples_them_by_seed() {
     with_fuse_once(|project| {
         let run = |args: &[&str]| {
-            sweep_text(
-                &project,
-                THREE_FILES,
-                &[&["--fault", "eio,enospc"], args].concat(),
-            )
+            sweep_text(&project, THREE_FILES, &[&["--fault", "eio,enospc"], args].concat())
         };
         let all = cells(run(&[]).passes());
         let [first, second] =
@@ -247,10 +196,7 @@ fn invariants_get_no_faults_and_request_counts_are_not_checked() {
         always = true
         run = "curl -sf http://api.example.com/invariant""#;
     let outcome = sweep_text(&Project::default(), scenario, &["--fault", "error"]);
-    assert_eq!(
-        cells(outcome.passes()),
-        ["api request #1 / error / recovered".to_owned()].into()
-    );
+    assert_eq!(cells(outcome.passes()), ["api request #1 / error / recovered".to_owned()].into());
 }
 
 #[test]
@@ -278,10 +224,7 @@ fn a_leak_that_only_the_layer_sees_is_named_and_is_no_defect_of_each_run() {
     };
     with_fuse_once(|project| {
         let sweep = |tidy| sweep_text(&project, &scenario(tidy), &["--fault", "short-write"]);
-        sweep("rm key.*")
-            .passes()
-            .says("even without a fault")
-            .says("2 recovered");
+        sweep("rm key.*").passes().says("even without a fault").says("2 recovered");
         sweep("true").exits(1).says("does not pass without faults");
     });
 }
@@ -290,10 +233,7 @@ fn a_leak_that_only_the_layer_sees_is_named_and_is_no_defect_of_each_run() {
 fn without_fuse_it_says_that_file_faults_were_left_out() {
     without_fuse(|project| {
         let outcome = sweep_text(&project, THREE_FILES, &[]);
-        outcome
-            .exits(4)
-            .says("no file faults were tried")
-            .says("/dev/fuse");
+        outcome.exits(4).says("no file faults were tried").says("/dev/fuse");
         sweep_text(&project, THREE_FILES, &["--allow-not-run"]).passes();
     });
 }

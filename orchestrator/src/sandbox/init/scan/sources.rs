@@ -56,9 +56,8 @@ fn unescape(mut field: &[u8]) -> PathBuf {
 /// Each with its path. The caller's mount namespace must have no FUSE mount.
 pub(super) fn writable_tmpfs_mounts() -> io::Result<Vec<(PathBuf, OwnedFd)>> {
     let mut found: Vec<(PathBuf, OwnedFd)> = Vec::new();
-    for Mount { path, .. } in mounts("self")?
-        .into_iter()
-        .filter(|mount| mount.writable && mount.kind == "tmpfs")
+    for Mount { path, .. } in
+        mounts("self")?.into_iter().filter(|mount| mount.writable && mount.kind == "tmpfs")
     {
         let folder = match rustix::fs::open(
             &path,
@@ -102,10 +101,7 @@ pub(super) fn each_open_file(
             }
         })
     });
-    if !listed
-        .as_ref()
-        .is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
-    {
+    if !listed.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied) {
         return listed;
     }
     // Asked first, as it may get there at any moment.
@@ -143,9 +139,7 @@ fn copy_each_open_file(
 ) -> io::Result<()> {
     let status = fs::read(process.join("status"))?;
     let status = String::from_utf8_lossy(&status);
-    let slots = status
-        .lines()
-        .find_map(|line| line.strip_prefix("FDSize:")?.trim().parse().ok());
+    let slots = status.lines().find_map(|line| line.strip_prefix("FDSize:")?.trim().parse().ok());
     let handle = rustix::process::pidfd_open(pid, PidfdFlags::empty())?;
     for number in 0..slots.unwrap_or(0) {
         match rustix::process::pidfd_getfd(&handle, number, PidfdGetfdFlags::empty()) {

@@ -37,10 +37,7 @@ impl SmallDisk {
         let mut folders = BTreeMap::<&Path, BTreeMap<_, _>>::new();
         for (index, path) in paths.iter().enumerate() {
             let folder = path.ancestors().find(|folder| folder.is_dir());
-            folders
-                .entry(folder.unwrap_or(path))
-                .or_default()
-                .insert(index, None);
+            folders.entry(folder.unwrap_or(path)).or_default().insert(index, None);
         }
         let mount = |(folder, room)| {
             Self::mount(folder, capacity, room).map_err(about("make a small disk of", folder))
@@ -56,10 +53,7 @@ impl SmallDisk {
         let attributes = MountAttrFlags::MOUNT_ATTR_NOSUID | MountAttrFlags::MOUNT_ATTR_NODEV;
         let root = mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)?;
 
-        copy_tree(
-            folder,
-            Path::new(&format!("/proc/self/fd/{}/.", root.as_raw_fd())),
-        )?;
+        copy_tree(folder, Path::new(&format!("/proc/self/fd/{}/.", root.as_raw_fd())))?;
         let nameless = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
         let ballast = rustix::fs::openat(&root, ".", nameless, Mode::empty())?;
         rustix::io::write(&ballast, b"\0")?;
@@ -67,13 +61,7 @@ impl SmallDisk {
         mount::move_mount(&root, "", CWD, folder, flags)?;
 
         let device = rustix::fs::fstat(&root)?.st_dev;
-        Ok(Self {
-            root,
-            device,
-            capacity,
-            room,
-            _ballast: ballast,
-        })
+        Ok(Self { root, device, capacity, room, _ballast: ballast })
     }
 
     pub fn apply(&mut self, request: Request) -> io::Result<()> {
@@ -131,9 +119,7 @@ pub fn refusal(disks: &[SmallDisk], pid: Pid) -> Option<Refusal> {
 
     let link = format!("/proc/{pid}/fd/{descriptor}");
     let device = fs::metadata(&link).ok()?.dev();
-    disks
-        .iter()
-        .find(|disk| disk.device == device && disk.is_filled())?;
+    disks.iter().find(|disk| disk.device == device && disk.is_filled())?;
     let path = fs::read_link(link).ok()?.to_string_lossy().into_owned();
     Some(Refusal { path })
 }

@@ -23,10 +23,7 @@ pub fn lower_all(steps: Vec<StepKeys>, written: &Node) -> Result<Vec<Step>, Flaw
     let sent_to: HashSet<_> = steps.iter().filter_map(|step| step.send.clone()).collect();
     let steps = steps.into_iter().zip(written.items()).enumerate();
     let steps = steps.map(|(index, (mut keys, written))| {
-        let name = keys
-            .name
-            .take()
-            .unwrap_or_else(|| format!("#{}", index + 1));
+        let name = keys.name.take().unwrap_or_else(|| format!("#{}", index + 1));
         let is_odd = name.trim().is_empty() || name.contains(char::is_control);
         written.refuse("name", is_odd, "a step's name is one line of text")?;
         check_keys(written)?;
@@ -45,11 +42,7 @@ fn check_keys(written: &Node) -> Result<(), Flaw> {
     let verb =
         verb.map_err(|flaw| flaw.help("each step has its own `[[step]]` line, and one verb"))?;
     let own = VERBS.iter().find(|(known, _)| *known == verb);
-    written.only_keys(
-        verb,
-        &[COMMON, &[verb]].concat(),
-        own.map_or(&[], |(_, keys)| keys),
-    )
+    written.only_keys(verb, &[COMMON, &[verb]].concat(), own.map_or(&[], |(_, keys)| keys))
 }
 
 impl StepKeys {
@@ -61,10 +54,7 @@ impl StepKeys {
             let launch = self.launch(command, "run", written)?;
             Verb::Run { launch, expect }
         } else if let Some(command) = self.start.take() {
-            let ready = self
-                .ready
-                .take()
-                .map(|keys| keys.lower(written.nearest(&["ready"])));
+            let ready = self.ready.take().map(|keys| keys.lower(written.nearest(&["ready"])));
             Verb::Start {
                 ready: ready.transpose()?,
                 launch: self.launch(command, "start", written)?,
@@ -72,17 +62,10 @@ impl StepKeys {
                 keep_stdin_open: is_sent_to,
             }
         } else if let Some(step) = self.until {
-            let Expect {
-                output, capture, ..
-            } = expect;
+            let Expect { output, capture, .. } = expect;
             let is_idle = output.is_none() && capture.is_empty();
             written.refuse("until", is_idle, "`until` needs `output` or `capture`")?;
-            Verb::Until {
-                step,
-                output,
-                capture,
-                within,
-            }
+            Verb::Until { step, output, capture, within }
         } else if let Some(step) = self.send {
             let (text, eof) = (self.text, self.eof.unwrap_or_default());
             written.refuse(
@@ -93,21 +76,11 @@ impl StepKeys {
             Verb::Send { step, text, eof }
         } else if let Some(step) = self.wait {
             let timeout = timeout(self.timeout, written)?;
-            Verb::Wait {
-                step,
-                timeout,
-                expect,
-            }
+            Verb::Wait { step, timeout, expect }
         } else if let Some(step) = self.stop {
             let signal = self.signal.map_or(Signal::SIGTERM, |name| name.0);
             let group = self.group.unwrap_or_default();
-            Verb::Stop {
-                step,
-                signal,
-                group,
-                within,
-                expect,
-            }
+            Verb::Stop { step, signal, group, within, expect }
         } else if let Some(fault) = self.inject {
             Verb::Inject { fault }
         } else if let Some(fault) = self.heal {
@@ -120,20 +93,16 @@ impl StepKeys {
 
     fn launch(self, command: Command, verb: &str, written: &Node) -> Result<Launch, Flaw> {
         let (is_empty, argv) = match command {
-            Either::Scalar(script) => (
-                script.0.trim().is_empty(),
-                vec!["sh".into(), "-c".into(), script.0],
-            ),
+            Either::Scalar(script) => {
+                (script.0.trim().is_empty(), vec!["sh".into(), "-c".into(), script.0])
+            }
             Either::Compound(words) => {
                 let argv: Vec<_> = words.into_iter().map(|word| word.0).collect();
                 (argv.first().is_none_or(String::is_empty), argv)
             }
         };
         written.refuse(verb, is_empty, "the command is empty")?;
-        let env = written
-            .get("env")
-            .map(Environment::deserialize)
-            .transpose()?;
+        let env = written.get("env").map(Environment::deserialize).transpose()?;
         Ok(Launch {
             argv,
             stdin: self.stdin.unwrap_or_default(),
@@ -145,13 +114,8 @@ impl StepKeys {
     }
 
     fn expect(&mut self, written: &Node) -> Result<Expect, Flaw> {
-        let exit = self
-            .exit
-            .take()
-            .map(|words| expected_exit(&words.into_vec()));
-        let exit = exit
-            .transpose()
-            .map_err(|flaw| flaw.at(written.nearest(&["exit"]).span))?;
+        let exit = self.exit.take().map(|words| expected_exit(&words.into_vec()));
+        let exit = exit.transpose().map_err(|flaw| flaw.at(written.nearest(&["exit"]).span))?;
         let is_merged = self.tty == Some(true) && self.stderr.is_some();
         let message = "a terminal has one stream, so `stderr` would be empty; use `output`";
         written.refuse("stderr", is_merged, message)?;
@@ -166,11 +130,7 @@ impl StepKeys {
     }
 
     fn check(mut self, written: &Node) -> Result<Check, Flaw> {
-        let count = self
-            .count
-            .take()
-            .map(|count| lower_count(count, written))
-            .transpose()?;
+        let count = self.count.take().map(|count| lower_count(count, written)).transpose()?;
         if let Some(fake) = self.requests.take() {
             self.requests(fake, count, written)
         } else if let Some(command) = self.processes.take() {
@@ -190,15 +150,8 @@ impl StepKeys {
             }))
         } else {
             let rows = written.needed(self.rows, "rows", "sql")?;
-            let is_nested = rows
-                .iter()
-                .flatten()
-                .any(|cell| cell.is_array() || cell.is_object());
-            written.refuse(
-                "rows",
-                is_nested,
-                "a cell is a string, a number or a boolean",
-            )?;
+            let is_nested = rows.iter().flatten().any(|cell| cell.is_array() || cell.is_object());
+            written.refuse("rows", is_nested, "a cell is a string, a number or a boolean")?;
             Ok(Check::Sql(SqlCheck {
                 query: self.sql.unwrap_or_default(),
                 db: written.needed(self.db, "db", "sql")?.0,
@@ -216,11 +169,7 @@ impl StepKeys {
             )?;
         }
         let is_itself = self.nth.is_some() && self.nth == self.same_body_as;
-        written.refuse(
-            "same_body_as",
-            is_itself,
-            "this compares a request with itself",
-        )?;
+        written.refuse("same_body_as", is_itself, "this compares a request with itself")?;
         Ok(Check::Requests(Box::new(RequestsCheck {
             fake,
             when: self.when,
@@ -253,12 +202,8 @@ fn expected_exit(words: &[Word]) -> Result<ExpectedExit, Flaw> {
         )
     };
     let ending = |Word(word): &Word| match word.parse::<i64>() {
-        Ok(code) => u8::try_from(code)
-            .ok()
-            .map(|code| Ending::Code(code.into())),
-        Err(_) => signal(word)
-            .ok()
-            .map(|signal| Ending::Signal(signal as i32)),
+        Ok(code) => u8::try_from(code).ok().map(|code| Ending::Code(code.into())),
+        Err(_) => signal(word).ok().map(|signal| Ending::Signal(signal as i32)),
     };
     match words {
         [] => Err(wrong("an empty list")),
@@ -291,16 +236,8 @@ fn lower_count(count: Either<usize, CountKeys>, step: &Node) -> Result<Count, Fl
         Either::Scalar(exactly) => (exactly, Some(exactly)),
         Either::Compound(range) => (range.min.unwrap_or(0), range.max),
     };
-    step.refuse(
-        "count",
-        min == 0 && max.is_none(),
-        "every count fits this; give `min` or `max`",
-    )?;
-    step.refuse(
-        "count",
-        max.is_some_and(|max| max < min),
-        "`max` is below `min`",
-    )?;
+    step.refuse("count", min == 0 && max.is_none(), "every count fits this; give `min` or `max`")?;
+    step.refuse("count", max.is_some_and(|max| max < min), "`max` is below `min`")?;
     Ok(Count { min, max })
 }
 
@@ -331,10 +268,7 @@ fn http_probe(url: &str, port: Option<u16>, written: &Node) -> Result<ReadyWhen,
             (None, None, Some(port)) => port,
             _ => return None,
         };
-        let path = uri
-            .path_and_query()
-            .map_or("/", |path| path.as_str())
-            .to_owned();
+        let path = uri.path_and_query().map_or("/", |path| path.as_str()).to_owned();
         Some(ReadyWhen::Http { port, path })
     });
     match probe {

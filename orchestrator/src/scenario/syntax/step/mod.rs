@@ -19,15 +19,8 @@ const LAUNCH: &[&str] = &["stdin", "env", "cwd", "tty", "timeout"];
 const EXPECT: &[&str] = &["exit", "stdout", "stderr", "output", "capture", "facts"];
 const WITHIN: &[&str] = &["within"];
 const SELECT: &[&str] = &["when", "during", "nth"];
-const REQUESTS: &[&str] = &[
-    "count",
-    "statuses",
-    "methods",
-    "same_body_as",
-    "path",
-    "headers",
-    "body",
-];
+const REQUESTS: &[&str] =
+    &["count", "statuses", "methods", "same_body_as", "path", "headers", "body"];
 
 /// Each verb, and the keys that it takes besides [`COMMON`].
 pub const VERBS: [(&str, &[&[&str]]); 12] = [
@@ -41,10 +34,7 @@ pub const VERBS: [(&str, &[&[&str]]); 12] = [
     ("heal", &[]),
     ("requests", &[SELECT, REQUESTS, WITHIN]),
     ("processes", &[&["count", "state", "env"], WITHIN]),
-    (
-        "file",
-        &[&["exists", "mode", "created_mode", "content"], WITHIN],
-    ),
+    ("file", &[&["exists", "mode", "created_mode", "content"], WITHIN]),
     ("sql", &[&["db", "rows"], WITHIN]),
 ];
 
