@@ -61,11 +61,9 @@ impl Supervisor {
             };
             processes.wait_for(executed).await;
         } else {
-            let is_forked_only = |process: &Process| {
-                process.step == Some(self.step)
-                    && process.pid == process.session
-                    && process.between_programs
-            };
+            let own = processes.read(|table| Some(table.leaders.get(&self.step)?.pid));
+            let is_forked_only =
+                |process: &Process| Some(process.pid) == own && process.between_programs;
             while self.stage.sandbox.census().await?.iter().any(is_forked_only) {}
         }
         Ok(())

@@ -1,7 +1,8 @@
 //! `backlot run` as a whole.
 
 use std::collections::HashSet;
-use std::process::Output;
+use std::io::Read;
+use std::process::{Output, Stdio};
 
 use crate::support::{Outcome, Project, User};
 
@@ -102,4 +103,18 @@ fn a_long_run_gives_back_every_descriptor() {
         .arg(project.binary())
         .output();
     Outcome::new(limited.unwrap(), None).passes().says("80 passed");
+}
+
+#[test]
+fn a_sandbox_that_is_killed_from_outside_is_an_error_that_known_cannot_absorb() {
+    let project = Project::default();
+    project.file("pin.toml", r#"known = [{ kind = "step" }]"#);
+    let mut backlot = project.command();
+    backlot.args(["exec", "--use", "pin.toml", "--", "sh", "-c", "echo up; exec sleep 600"]);
+    let mut backlot = backlot.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    backlot.stdout.as_mut().unwrap().read_exact(&mut [0; 3]).unwrap();
+    let keeper =
+        project.program("pkill").args(["-KILL", "--parent", &backlot.id().to_string()]).status();
+    assert!(keeper.unwrap().success());
+    Outcome::new(backlot.wait_with_output().unwrap(), None).exits(3).says("init ended");
 }
