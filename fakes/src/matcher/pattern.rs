@@ -1,4 +1,8 @@
-//! Globs and regular expressions that are compiled while a scenario is read.
+//! Globs and regexes that were checked when the scenario was read.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use globset::{GlobBuilder, GlobMatcher};
 use regex::{Regex, RegexBuilder};
@@ -9,17 +13,61 @@ use crate::spec::shorthand::schema;
 /// A glob in which `*` matches any text, `/` and `.` included.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct Glob(GlobMatcher);
+pub struct Glob {
+    glob: globset::Glob,
+    /// Compiling is what costs, and checking a file never needs it.
+    matcher: Arc<OnceLock<GlobMatcher>>,
+}
 
 schema!(Glob, { "type": "string" });
 
 impl Glob {
-    pub fn matches(&self, text: &str) -> bool {
-        self.0.is_match(text)
+    pub fn new(text: &str) -> Result<Self, String> {
+        Self::build(text, false)
+    }
+
+    /// One in which `*` stays within a name, and `**` crosses folders.
+    pub fn on_paths(text: &str) -> Result<Self, String> {
+        Self::build(text, true)
+    }
+
+    fn build(text: &str, within_names: bool) -> Result<Self, String> {
+        // Far below the size at which compiling the matcher would fail, which globset does by panicking.
+        const LONGEST: usize = 4096;
+        const MOST_GROUPS: usize = 32;
+        if text.len() > LONGEST || text.matches('{').count() > MOST_GROUPS {
+            return Err(format!(
+                "a glob may have {LONGEST} bytes and {MOST_GROUPS} `{{…}}` groups at most"
+            ));
+        }
+        match GlobBuilder::new(text).literal_separator(within_names).empty_alternates(true).build()
+        {
+            Ok(glob) => Ok(Self { glob, matcher: Arc::default() }),
+            Err(error) => Err(format!(
+                "`{text}` is not a valid glob: {}; a backslash makes the next character literal",
+                error.kind()
+            )),
+        }
+    }
+
+    /// The glob that matches `text` and nothing else, as it is written in a file.
+    pub fn escape(text: &str) -> String {
+        let mut escaped = String::with_capacity(text.len());
+        for c in text.chars() {
+            if r"\*?[]{},".contains(c) {
+                escaped.push('\\');
+            }
+            escaped.push(c);
+        }
+        escaped
     }
 
     pub fn as_str(&self) -> &str {
-        self.0.glob().glob()
+        self.glob.glob()
+    }
+
+    pub fn is_match(&self, text: impl AsRef<Path>) -> bool {
+        self.matcher.get_or_init(|| self.glob.compile_matcher()).is_match(text)
     }
 }
 
@@ -27,12 +75,13 @@ impl TryFrom<String> for Glob {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let invalid = |error: globset::Error| format!("invalid glob: {}", error.kind());
-        let glob = GlobBuilder::new(&text).backslash_escape(true).build();
-        let glob = glob.map_err(invalid)?;
-        // `compile_matcher` panics on a glob that is too large, where a set gives an error.
-        globset::GlobSet::new([&glob]).map_err(invalid)?;
-        Ok(Self(glob.compile_matcher()))
+        Self::new(&text)
+    }
+}
+
+impl fmt::Display for Glob {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
     }
 }
 
@@ -42,24 +91,54 @@ impl From<Glob> for String {
     }
 }
 
-/// A regular expression in which `^` and `$` match at each line.
+/// A regex, found anywhere in the text. `^` and `$` match at the ends of each line.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct Pattern(pub Regex);
+pub struct Pattern(pub(super) Regex);
 
 schema!(Pattern, { "type": "string" });
 
-impl TryFrom<String> for Pattern {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let regex = RegexBuilder::new(&text).multi_line(true).crlf(true).build();
+impl Pattern {
+    pub fn new(text: &str) -> Result<Self, String> {
+        let regex = RegexBuilder::new(text).multi_line(true).crlf(true).build();
         regex.map(Self).map_err(|error| {
             // The last line has the reason; the others draw the pattern.
             let error = error.to_string();
             let reason = error.lines().last().unwrap_or_default();
             format!("invalid regex: {}", reason.trim_start_matches("error: "))
         })
+    }
+
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+
+    pub fn is_match(&self, text: &str) -> bool {
+        self.0.is_match(text)
+    }
+
+    pub fn has_group(&self) -> bool {
+        self.0.captures_len() > 1
+    }
+
+    /// Group 1 of the first match, or the whole match if the regex has no group.
+    pub fn capture<'t>(&self, text: &'t str) -> Option<&'t str> {
+        let found = self.0.captures(text)?.get(usize::from(self.has_group()))?;
+        Some(found.as_str())
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        Self::new(&text)
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
     }
 }
 

@@ -36,7 +36,7 @@ impl Selector {
         {
             return Err(Mismatch::new(format!("the method {method}"), &view.method));
         }
-        if let Some(host) = self.host.as_ref().filter(|host| !host.matches(&view.host)) {
+        if let Some(host) = self.host.as_ref().filter(|host| !host.is_match(&view.host)) {
             return Err(Mismatch::new(format!("the host {}", host.as_str()), &view.host));
         }
         if let Some(path) = self.path.as_ref().filter(|path| !path.matches_path(view)) {
@@ -53,6 +53,6 @@ impl Glob {
     /// Whether it matches the path as sent, decoded, or with its query.
     pub fn matches_path(&self, view: &RequestView) -> bool {
         let decoded = percent_encoding::percent_decode_str(&view.path).decode_utf8_lossy();
-        self.matches(&view.path) || self.matches(&decoded) || self.matches(&view.target())
+        self.is_match(&view.path) || self.is_match(&*decoded) || self.is_match(view.target())
     }
 }

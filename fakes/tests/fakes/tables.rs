@@ -43,7 +43,7 @@ fn a_wrong_value_keeps_its_position() {
         ("replies = [{ error = 'ratelimit' }]", "'ratelimit'", "`rate_limit`"),
         ("replies = [{ times = 0 }]", "0", "a number from 1"),
         ("replies = [{ events = [{ pause = '5' }] }]", "'5'", "a number and a unit"),
-        ("replies = [{ when = { path = '[' } }]", "'['", "invalid glob"),
+        ("replies = [{ when = { path = '[' } }]", "'['", "not a valid glob"),
     ] {
         let error = toml::from_str::<FakeSpec>(table).unwrap_err();
         assert_eq!(&table[error.span().unwrap()], wrong);

@@ -70,7 +70,7 @@ impl<R: BufRead> Read for Zstd<R> {
                     length,
                     ..
                 })) => {
-                    drop(io::copy(&mut (&mut self.source).take(length.into()), &mut io::sink())?)
+                    io::copy(&mut (&mut self.source).take(length.into()), &mut io::sink())?;
                 }
                 other => other.map_err(|error| invalid(format!("bad zstd data: {error}")))?,
             }

@@ -147,7 +147,7 @@ impl Review {
         self.each("hosts", hosts.unwrap_or_default(), |review, host| {
             if host.is_empty() || host.contains(['/', ' ']) {
                 review.report("write a host name or a glob, such as \"api.example.com\"");
-            } else if let Err(error) = Glob::try_from(host.clone()) {
+            } else if let Err(error) = Glob::new(host) {
                 review.report(error);
             }
         });

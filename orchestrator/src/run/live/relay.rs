@@ -90,7 +90,7 @@ impl Relay {
     /// The request as the vendor is to get it, if it is to get it.
     fn outgoing(&self, request: Request<Bytes>, view: &RequestView) -> Option<Request<Bytes>> {
         // The program writes the `host` header, and need not name the host that it dialled.
-        let is_declared = self.hosts.iter().any(|glob| glob.matches(&view.host));
+        let is_declared = self.hosts.iter().any(|glob| glob.is_match(&view.host));
         if !is_declared || !is_run_by_the_vendor(&view.host) || TOKEN_HOSTS.contains(&&*view.host) {
             return None;
         }

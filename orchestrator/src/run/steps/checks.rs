@@ -118,7 +118,7 @@ impl Steps<'_> {
             }
             let lives = lives.iter().filter(|life| check.state.is_none() || life.exited);
             let programs = lives.filter_map(|life| {
-                life.programs.iter().rfind(|program| check.command.is_match(&program.command))
+                life.programs.iter().rfind(|program| check.command.is_match(&*program.command))
             });
             Some(
                 programs

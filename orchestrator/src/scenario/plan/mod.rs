@@ -7,7 +7,7 @@ mod exit;
 mod fault;
 mod finding;
 mod path;
-mod pattern;
+mod path_glob;
 mod step;
 
 use std::path::PathBuf;
@@ -19,6 +19,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use backlot_fakes::{Glob, Pattern};
 pub use exit::{Ending, ExpectedExit};
 pub use fault::{
     Arming, Cut, Effect, Fault, FileOp, NetworkAction, NetworkFault, Peer, SignalFault,
@@ -26,7 +27,7 @@ pub use fault::{
 };
 pub use finding::{FindingKind, Rule};
 pub use path::{HOME, WORKSPACE, sandbox_path};
-pub use pattern::{Glob, PathGlob, Pattern};
+pub use path_glob::PathGlob;
 pub use step::{
     Check, Count, Expect, FileCheck, Launch, ProcessState, ProcessesCheck, Ready, ReadyWhen,
     RequestsCheck, SqlCheck, Step, Verb,

@@ -5,7 +5,7 @@ use rustix::process::Signal;
 
 use super::midway::{Midway, exit_of};
 use super::suite;
-use crate::support::{Project, User, tool};
+use crate::support::{Project, User, only_child_of, tool};
 
 const VM: [&str; 2] = ["--backend", "vm"];
 
@@ -33,10 +33,7 @@ fn qemu_carries_the_suite_with_limits() {
 fn a_killed_backlot_leaves_no_vm() {
     let Some(project) = project() else { return };
     let run = Midway::endless(&project, &VM);
-    let threads = fs::read_dir(format!("/proc/{}/task", run.backlot.id())).unwrap();
-    let children =
-        threads.filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("children")).ok());
-    let qemu = children.collect::<String>().trim().parse().unwrap();
+    let qemu = only_child_of(&run.backlot);
     let command_line = fs::read_to_string(format!("/proc/{qemu}/cmdline")).unwrap();
     assert!(command_line.contains("\0-nic\0none\0"), "{command_line}");
 

@@ -4,7 +4,10 @@ use std::collections::HashSet;
 use std::io::Read;
 use std::process::{Output, Stdio};
 
-use crate::support::{Outcome, Project, User};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use crate::support::{Outcome, Project, User, only_child_of};
 
 #[test]
 fn nothing_to_run_is_exit_4() {
@@ -113,8 +116,6 @@ fn a_sandbox_that_is_killed_from_outside_is_an_error_that_known_cannot_absorb() 
     backlot.args(["exec", "--use", "pin.toml", "--", "sh", "-c", "echo up; exec sleep 600"]);
     let mut backlot = backlot.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     backlot.stdout.as_mut().unwrap().read_exact(&mut [0; 3]).unwrap();
-    let keeper =
-        project.program("pkill").args(["-KILL", "--parent", &backlot.id().to_string()]).status();
-    assert!(keeper.unwrap().success());
+    kill(Pid::from_raw(only_child_of(&backlot).cast_signed()), Signal::SIGKILL).unwrap();
     Outcome::new(backlot.wait_with_output().unwrap(), None).exits(3).says("init ended");
 }
