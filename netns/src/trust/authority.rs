@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType,
-    ExtendedKeyUsagePurpose, IsCa, KeyPair, KeyUsagePurpose, SerialNumber,
+    ExtendedKeyUsagePurpose, IsCa, KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256, SerialNumber,
 };
 use ring::rand::{SecureRandom, SystemRandom};
 use rustls::ServerConfig;
@@ -47,7 +47,7 @@ impl Authority {
         params.not_before -= Duration::days(365);
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-        let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
+        let issuer = CertifiedIssuer::self_signed(params, new_key()?)?;
         Ok(Self { issuer })
     }
 
@@ -75,7 +75,7 @@ impl Authority {
             params.not_after = params.not_before;
             params.not_before -= Duration::days(90);
         }
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let leaf = params.signed_by(&key, &self.issuer)?;
         let key = PrivatePkcs8KeyDer::from(key.serialize_der());
 
@@ -90,6 +90,11 @@ impl Authority {
 #[expect(deprecated, reason = "only for its lack of post-quantum key exchange")]
 pub fn crypto_provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
+}
+
+/// rcgen's default is P-384, which takes a millisecond for each certificate.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
 }
 
 fn params(common_name: &str, names: Vec<String>) -> Result<CertificateParams, rcgen::Error> {
