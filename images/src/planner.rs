@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use crate::error::Result;
 use crate::host::{MountTable, SYSTEM_PATH, View, show_system};
@@ -36,22 +37,41 @@ impl Caller {
 
 /// Plans a root file system. Blocks, for as long as a download takes if the image is not cached.
 pub fn plan_root(spec: &RootSpec) -> Result<RootPlan> {
-    let caller = &Caller::current();
     let table = MountTable::read()?;
-    let mut view = View::default();
-    let mut plan =
-        RootPlan { path: env::split_paths(SYSTEM_PATH).collect(), ..RootPlan::default() };
-    let image = Root::open(&spec.image)?;
-    match &image {
-        Some(image) => image.plan(&table, &mut plan)?,
-        None => plan.entries = show_system(&mut view)?,
-    }
-    Importer::new(caller, &mut view, &table, image.as_ref(), &mut plan).import(&spec.programs)?;
-    view.plan(&table, &mut plan.entries)?;
+    let mut plan = match Root::open(&spec.image)? {
+        Some(image) => plan_system(Some(&image), &spec.programs, &table)?,
+        None => plan_host(&spec.programs, &table)?,
+    };
     for mount in &spec.mounts {
         mounts::plan(mount, &table, &mut plan.entries)?;
     }
     // Outer paths first, so that no mount covers what was asked for below it.
     plan.entries.sort_by_cached_key(|entry| entry.path().components().count());
+    Ok(plan)
+}
+
+/// Scenarios that follow one another mostly declare the same programs, so the last plan is kept.
+fn plan_host(programs: &[String], table: &MountTable) -> Result<RootPlan> {
+    static LAST: Mutex<Option<(Vec<String>, RootPlan)>> = Mutex::new(None);
+    let last = || LAST.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, plan)) = last().as_ref().filter(|(declared, _)| declared == programs) {
+        return Ok(plan.clone());
+    }
+    let plan = plan_system(None, programs, table)?;
+    *last() = Some((programs.to_vec(), plan.clone()));
+    Ok(plan)
+}
+
+/// The image, or else the host's system, with the declared programs.
+fn plan_system(image: Option<&Root>, programs: &[String], table: &MountTable) -> Result<RootPlan> {
+    let mut view = View::default();
+    let mut plan =
+        RootPlan { path: env::split_paths(SYSTEM_PATH).collect(), ..RootPlan::default() };
+    match image {
+        Some(image) => image.plan(table, &mut plan)?,
+        None => plan.entries = show_system(&mut view)?,
+    }
+    Importer::new(&Caller::current(), &mut view, table, image, &mut plan).import(programs)?;
+    view.plan(table, &mut plan.entries)?;
     Ok(plan)
 }
