@@ -143,11 +143,13 @@ impl Sweep<'_> {
         });
         let has_trials = subject.trials().any(|trial| self.settings.wants(trial.kind));
         let tried = || cells.iter().filter(|(_, outcome)| !matches!(outcome, Outcome::NotTried));
-        let all_missed = tried().next().is_some()
-            && tried().all(|(_, outcome)| matches!(outcome, Outcome::Missed));
+        let has_tried = tried().next().is_some();
+        let all_missed =
+            has_tried && tried().all(|(_, outcome)| matches!(outcome, Outcome::Missed));
         let gaps = [
             subject.gap.clone(),
             (!has_trials).then(|| "it has no point that the chosen faults fit".to_owned()),
+            (!has_tried && !cells.is_empty()).then(|| "none of its faults was tried".to_owned()),
             all_missed.then(|| "none of its points came again, so nothing was tested".to_owned()),
         ];
         gaps.into_iter().flatten().map(|gap| (Status::NotRun, gap)).chain(error).collect()

@@ -177,6 +177,7 @@ fn partitions_share_the_runs_and_a_budget_samples_them_by_seed() {
         assert_eq!(sample("1").len(), 4);
         assert_eq!(sample("1"), sample("1"));
         assert_ne!(sample("1"), sample("2"));
+        run(&["--budget", "1ns"]).says("not tried: 15 of 15").exits(4);
     });
 }
 
