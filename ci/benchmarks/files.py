@@ -7,9 +7,10 @@ import subprocess
 import tempfile
 from base64 import b64encode
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from measure import BACKLOT, Row, median_ms, output, scenario
+from measure import BACKLOT, TOOLS, Row, median_ms, medians, output, scenario
 
 # Each prints the milliseconds of its timed part.
 SQLITE = """
@@ -36,10 +37,17 @@ fault.idle = { file = "/workspace/never", action = "errno", op = "write", errno 
 allow = [{ kind = "unused" }]
 """
 FILL = "head -c 750000000 /dev/urandom | base64 -w 99 | head -c 1000000000 >data"
+# The run passes only if the key at the very end is found.
+SCAN = f"""
+timeout = "5m"
+credential.key.env = "KEY"
+step = [{{ run = "{FILL}; echo $KEY >>data" }}]
+known = [{{ kind = "credential-leak", check = "file" }}]
+"""
 
 
-def median_of_five(*command: str) -> float:
-    return sorted(float(output(*command)) for _ in range(5))[2]
+def own_ms(*command: str) -> float:
+    return float(output(*command))
 
 
 def storage() -> Iterator[Row]:
@@ -50,21 +58,26 @@ def storage() -> Iterator[Row]:
         try:
             for work, program in (("1,000 SQLite inserts", SQLITE), ("`git add` of 1,000", GIT)):
                 python = ["/usr/bin/python3", "-c", program]
-                ours = median_of_five(BACKLOT, "exec", "-q", "--use=layer.toml", "--", *python)
-                theirs = median_of_five("env", "--chdir=bindfs", *python)
+                ours, theirs = medians(
+                    5,
+                    partial(own_ms, BACKLOT, "exec", "--use=layer.toml", "--", *python),
+                    partial(own_ms, "env", "--chdir=bindfs", *python),
+                )
                 yield Row(f"{work} through the storage layer", ours, "bindfs", theirs, "ms", 1)
         finally:
             output("fusermount", "-u", "bindfs")
 
 
 def scan() -> Iterator[Row]:
-    file = scenario(
-        "scan", f'timeout = "5m"\ncredential.key.env = "KEY"\nstep = [{{run = "{FILL}"}}]'
-    )
-    output(BACKLOT, "run", "--out=scanned", file)
-    journal = next(Path("scanned").rglob("journal.jsonl")).read_text().splitlines()
-    at_us = {entry["event"]: entry["at_us"] for entry in map(json.loads, journal)}
-    ours = (at_us["step-finished"] - at_us["step-exited"]) / 1000
+    file = scenario("scan", SCAN)
+
+    def scan_ms() -> float:
+        output(BACKLOT, "run", "--out=scanned", file)
+        journal = next(Path("scanned").rglob("journal.jsonl")).read_text().splitlines()
+        at_us = {entry["event"]: int(entry["at_us"]) for entry in map(json.loads, journal)}
+        return (at_us["step-finished"] - at_us["step-exited"]) / 1000
+
+    (ours,) = medians(3, scan_ms)
 
     # The forms that the scan looks for: plain, hex in both cases, base64 at each alignment.
     key = b64encode(os.urandom(30))
@@ -73,5 +86,5 @@ def scan() -> Iterator[Row]:
     patterns = [f"--regexp={re.escape(form.decode())}" for form in forms]
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         subprocess.run(f"{FILL}; echo {key.decode()} >>data", shell=True, check=True, cwd=folder)
-        (theirs,) = median_ms(10, ["rg", "--count", *patterns, f"{folder}/data"])
+        (theirs,) = median_ms(10, [f"{TOOLS}/ripgrep/bin/rg", "--count", *patterns, f"{folder}/data"])
     yield Row("credential scan of 1 GB", ours, "ripgrep", theirs, "ms", 2)

@@ -16,6 +16,7 @@ BENCHMARKS = {
     "requests": network.requests,
     "storage": files.storage,
     "scan": files.scan,
+    "sweep": sandbox.sweep,
 }
 
 

@@ -6,10 +6,11 @@ import shlex
 import socket
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 BACKLOT = os.environ["BACKLOT"]
 TOOLS = Path(os.environ["TOOLS"])
@@ -41,20 +42,31 @@ class Row:
 
 
 def output(*command: str | Path) -> str:
-    return subprocess.check_output(command, text=True, stdin=subprocess.DEVNULL)
+    done = subprocess.run(
+        command, text=True, stdin=subprocess.DEVNULL, capture_output=True, check=False
+    )
+    if done.returncode != 0:
+        raise RuntimeError(f"{command} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def medians(rounds: int, *measures: Callable[[], float]) -> list[float]:
+    """The measures take turns, so that a drift of the machine hits them alike."""
+    values = [[measure() for measure in measures] for _ in range(rounds)]
+    return [median(own) for own in zip(*values)]
 
 
 def median_ms(runs: int, *commands: list[str]) -> list[float]:
-    """The commands take turns in five rounds, so that a drift of the machine hits them alike."""
+    """For short commands, timed by hyperfine. They take turns too, in ten rounds."""
     times: list[list[float]] = [[] for _ in commands]
     options = ["--shell=none", "--style=none", "--warmup=1", "--export-json=times.json"]
-    for _ in range(5):
-        hyperfine = ["hyperfine", *options, f"--runs={max(runs // 5, 2)}"]
+    for _ in range(10):
+        hyperfine = ["hyperfine", *options, f"--runs={max(runs // 10, 2)}"]
         subprocess.run([*hyperfine, *map(shlex.join, commands)], check=True, capture_output=True)
         for own, result in zip(times, json.loads(Path("times.json").read_text())["results"]):
             own.extend(result["times"])
         Path("times.json").unlink()
-    return [1000 * sorted(own)[len(own) // 2] for own in times]
+    return [1000 * median(own) for own in times]
 
 
 def once(*command: str) -> tuple[float, float]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from measure import BACKLOT, TOOLS, Row, free_port, median_ms, output, scenario, server
+from measure import BACKLOT, TOOLS, Row, free_port, median_ms, medians, output, scenario, server
 
 ENGINES = Path(__file__).resolve().parent.parent / "engines" / "run"
 FAKE = """
@@ -66,7 +66,7 @@ def dockerd() -> Iterator[tuple[list[str], list[str]]]:
 
 def first_request() -> Iterator[Row]:
     step = '[[step]]\nrun = ["curl", "-fsS", "https://api.example/"]\nstdout = "hello"\n'
-    (ours,) = median_ms(100, [BACKLOT, "run", scenario("request", FAKE + step)])
+    run = [BACKLOT, "run", scenario("request", FAKE + step)]
 
     # The image is the host's own curl, so that both sides run the same client.
     Path("image").mkdir()
@@ -79,14 +79,16 @@ def first_request() -> Iterator[Row]:
         output(*docker, "import", "image.tar", "client")
         container = [*docker, "run", "--rm", "--network=host", "--volume=/usr:/usr:ro", "client"]
         curl = ["/usr/bin/curl", "-fsS", "--cacert", "/ca.pem", "--resolve"]
-        times = []
-        for _ in range(5):
+
+        def glued_ms() -> float:
             began = time.perf_counter()
             with mitmdump(443, *in_its_network):
                 output(*container, *curl, "api.example:443:127.0.0.1", "https://api.example/")
-            times.append(1000 * (time.perf_counter() - began))
+            return 1000 * (time.perf_counter() - began)
+
+        ours, theirs = medians(9, lambda: median_ms(20, run)[0], glued_ms)
     peer = "mitmdump, and curl in Docker"
-    yield Row("one scenario with an HTTPS request", ours, peer, sorted(times)[2], "ms", 1 / 30)
+    yield Row("one scenario with an HTTPS request", ours, peer, theirs, "ms", 1 / 30)
 
 
 def rate(*command: str) -> float:

@@ -1,12 +1,22 @@
-"""What a sandbox costs: one, a thousand, ten thousand, and the trace within one."""
+"""What a sandbox costs: one, a thousand, ten thousand, and the trace within one, and a sweep."""
 
 import os
+import re
 import shlex
+import time
 from collections.abc import Iterator
 
-from measure import BACKLOT, BWRAP, Row, median_ms, once, scenario
+from measure import BACKLOT, BWRAP, Row, median_ms, medians, once, output, scenario
 
 EXEC = [BACKLOT, "exec", "--"]
+SAVES = """
+[[step]]
+run = "set -e; for n in a b c d e f g h i j; do echo new >$n.tmp; sync $n.tmp; mv $n.tmp $n; done"
+
+[[step]]
+always = true
+run = "for n in ?; do test ! -e $n || grep -q new $n || exit 1; done"
+"""
 
 
 def boot() -> Iterator[Row]:
@@ -16,7 +26,7 @@ def boot() -> Iterator[Row]:
 
 def execs() -> Iterator[Row]:
     loop = ["sh", "-c", "for i in $(seq 1000); do /bin/true; done"]
-    ours, theirs = median_ms(10, [*EXEC, *loop], [*BWRAP, *loop])
+    ours, theirs = median_ms(20, [*EXEC, *loop], [*BWRAP, *loop])
     yield Row("a loop of 1,000 execs", ours, "bubblewrap", theirs, "ms", 1.4)
 
 
@@ -31,8 +41,9 @@ def suite(count: int, command: str = "true") -> str:
 
 def many() -> Iterator[Row]:
     jobs = len(os.sched_getaffinity(0))
-    thousand, _ = once(BACKLOT, "run", f"-j{jobs}", suite(1000))
-    peer, _ = once("sh", "-c", f"seq 1000 | xargs -P{jobs} -n1 {shlex.join(BWRAP)} true")
+    ours = [BACKLOT, "run", f"-j{jobs}", suite(1000)]
+    theirs = ["sh", "-c", f"seq 1000 | xargs -P{jobs} -n1 {shlex.join(BWRAP)} true"]
+    thousand, peer = medians(5, lambda: once(*ours)[0], lambda: once(*theirs)[0])
     yield Row("1,000 small scenarios", thousand, "1,000 bubblewraps", peer, "ms", 2)
 
     ten_thousand, memory = once(BACKLOT, "run", f"-j{jobs}", suite(10_000))
@@ -42,3 +53,15 @@ def many() -> Iterator[Row]:
     few_descriptors = ["sh", "-c", 'ulimit -Sn 1024 && exec "$@"', "sh"]
     at_once, _ = once(*few_descriptors, BACKLOT, "run", "-j256", suite(256, "sleep 10"))
     yield Row("256 × `sleep 10` at once, `ulimit -Sn 1024`", at_once, "one", 10_000, "ms", 2)
+
+
+def sweep() -> Iterator[Row]:
+    file = scenario("saves", SAVES)
+
+    def rate() -> float:
+        began = time.perf_counter()
+        (runs,) = re.findall(r"faulted runs: (\d+)", output(BACKLOT, "sweep", file))
+        return int(runs) / (time.perf_counter() - began)
+
+    (ours,) = medians(3, rate)
+    yield Row("faulted runs of a sweep", ours, "the bound", 20, "/s", 1)
