@@ -59,7 +59,24 @@ fn step<T>(step: impl Into<String>, result: io::Result<T>) -> Result<T, SetupErr
     result.map_err(|cause| SetupError { step: step.into(), cause })
 }
 
-/// The world namespace, kept alive by its sockets after init has left it.
+/// The guest namespace, before it has a link.
+pub struct Guest {
+    resident: u32,
+    netlink: Netlink,
+    loopback: Socket,
+}
+
+impl Guest {
+    /// Takes the calling thread's network namespace, in which the process `resident` will stay.
+    pub fn open(resident: u32) -> Result<Self, SetupError> {
+        let netlink = step("open a netlink socket", Netlink::open())?;
+        step("bring the loopback up", netlink.set_up(LOOPBACK))?;
+        let loopback = step("open a raw TCP socket", raw(Protocol::TCP))?;
+        Ok(Self { resident, netlink, loopback })
+    }
+}
+
+/// The world namespace, kept alive by its sockets when no process is left in it.
 pub struct World {
     netlink: Netlink,
     sockets: Vec<Socket>,
@@ -88,14 +105,10 @@ impl World {
         Ok(Self { netlink, sockets })
     }
 
-    /// Makes the calling thread's new network namespace the guest, and links it to the world.
-    ///
     /// The descriptors go to the outside half, all of them and in this order.
-    pub fn link(self) -> Result<Vec<OwnedFd>, SetupError> {
-        let world = self.netlink;
-        let guest = step("open a netlink socket", Netlink::open())?;
-        step("bring the loopback up", guest.set_up(LOOPBACK))?;
-        step("create a veth pair", world.add_veth(UPLINK, ETH0))?;
+    pub fn link(self, guest: Guest) -> Result<Vec<OwnedFd>, SetupError> {
+        let (world, Guest { resident, netlink: guest, loopback }) = (self.netlink, guest);
+        step("create a veth pair", world.add_veth(UPLINK, ETH0, resident))?;
         step("bring eth0 up", guest.set_up(ETH0))?;
         step("give eth0 its address", guest.add_address(ETH0, GUEST, LINK_PREFIX))?;
         step("add the default route", guest.route_all_via(ETH0, GATEWAY))?;
@@ -103,7 +116,6 @@ impl World {
         step("route to the guest", world.exempt_address(UPLINK, GUEST))?;
         step("get a carrier on the veth pair", world.await_carrier(UPLINK))?;
 
-        let loopback = step("open a raw TCP socket", raw(Protocol::TCP))?;
         let sockets = std::iter::once(loopback).chain(self.sockets);
         Ok(sockets.map(OwnedFd::from).collect())
     }

@@ -35,8 +35,8 @@ impl Netlink {
         self.change(Message::SetLink(up(link(index))), 0)
     }
 
-    /// Creates a pair with one end here, already up, and `eth0` in the calling thread's namespace.
-    pub fn add_veth(&self, here: u32, there: u32) -> io::Result<()> {
+    /// Creates a pair with one end here, already up, and `eth0` in the namespace of `process`.
+    pub fn add_veth(&self, here: u32, there: u32, process: u32) -> io::Result<()> {
         let end = |index, name: &str| {
             let mut end = link(index);
             // The default is a queue for each processor, which makes creation slow on large hosts.
@@ -47,9 +47,8 @@ impl Netlink {
             ];
             end
         };
-        let thread = rustix::thread::gettid().as_raw_pid().unsigned_abs();
         let mut peer = end(there, "eth0");
-        peer.attributes.push(LinkAttribute::NetNsPid(thread));
+        peer.attributes.push(LinkAttribute::NetNsPid(process));
         let mut pair = up(end(here, "uplink"));
         pair.attributes.push(LinkAttribute::LinkInfo(vec![
             LinkInfo::Kind(InfoKind::Veth),

@@ -101,13 +101,15 @@ impl Backend {
 
     /// Every turn ends in a record, whatever happens to its carrier.
     pub async fn run(self, turn: Turn, interrupt: CancellationToken) -> Record {
-        match (turn.prepare(&interrupt).await, self.0) {
-            (Err(record), _) => *record,
-            (Ok(job), None) => run::execute(job, interrupt).await,
-            (Ok(job), Some(carried)) => {
+        let Some(carried) = self.0 else {
+            return run::run_natively(turn, interrupt).await;
+        };
+        match turn.prepare(&interrupt).await {
+            Ok(job) => {
                 let outcome = carried.execute(job, &interrupt).await;
                 outcome.unwrap_or_else(|(status, reason)| turn.without_running(status, reason))
             }
+            Err(record) => *record,
         }
     }
 

@@ -11,7 +11,7 @@ use toml::{Table, Value, toml};
 use super::{Exit, Failure, Interrupt, block_on, parse_duration, random_seed};
 use crate::audit::{Disposition, Status, Verdict};
 use crate::report::{self, Mode, Reporter, RunInfo};
-use crate::run::{self, Options};
+use crate::run::{Options, Turn, run_natively};
 use crate::scenario::{PRESETS, Scenario, WORKSPACE, check_programs, literal};
 
 /// A command that somebody is watching has no deadline unless they ask for one.
@@ -153,7 +153,6 @@ impl Attached {
         let options = Options {
             run_id: report::new_run_id(),
             seed: self.seed.unwrap_or_else(random_seed),
-
             timeout: Some(self.timeout.unwrap_or(NO_TIMEOUT)),
             keep: self.keep,
             describe: self.report.out.is_some(),
@@ -168,18 +167,14 @@ impl Attached {
             rerun_flags: Vec::new(),
             partition: None,
         };
-        let job = run::prepare(Arc::new(scenario), options);
         let mut reporter = Reporter::begin(&self.report, info)?;
-        let (record, signal) = match job {
-            Err(record) => (*record, None),
-            Ok(job) => block_on(async {
-                let interrupt = Interrupt::watch()?;
-                Ok::<_, Failure>((
-                    run::execute(job, interrupt.token.clone()).await,
-                    interrupt.signal(),
-                ))
-            })??,
-        };
+        let turn = Turn { scenario: Arc::new(scenario), options };
+        let (record, signal) = block_on(async {
+            let interrupt = Interrupt::watch()?;
+            // As a task it shares a thread with the tasks that it waits for.
+            let running = tokio::spawn(run_natively(turn, interrupt.token.clone()));
+            Ok::<_, Failure>((running.await.map_err(Failure::engine)?, interrupt.signal()))
+        })??;
         let verdict = record.verdict.clone();
         reporter.finished(record)?;
         reporter.end(signal)?;

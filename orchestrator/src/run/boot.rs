@@ -20,7 +20,7 @@ use super::{Job, Stage, forward};
 use crate::credential::{Credentials, Secret, Tracer};
 use crate::journal::{Journal, RunEvent};
 use crate::sandbox::limits::{Cgroups, Limits};
-use crate::sandbox::{self, Boot, Booted, Notice, Sandbox};
+use crate::sandbox::{self, Boot, Booted, Notice, Starting};
 use crate::scenario::{
     Arming, Bindings, Check, Effect, Feature, FileContent, HOME, Plan, TriggerEvent, User, Verb,
 };
@@ -61,6 +61,7 @@ type Latecomers = Arc<OnceLock<(Weak<Stage>, Weak<Storage>)>>;
 
 /// Takes the entries out of the job's root.
 pub(super) async fn boot(
+    starting: Starting,
     job: &mut Job,
     draft: &Plan,
     journal: &Journal,
@@ -103,7 +104,7 @@ pub(super) async fn boot(
     let latecomers = Latecomers::default();
     let on_notice = notice_handler(processes.clone(), hold_execs, latecomers.clone());
     let Booted { sandbox, network, storage } =
-        Sandbox::boot(boot, cgroups.entrances()?, on_notice).await?;
+        starting.boot(boot, cgroups.entrances()?, on_notice).await?;
 
     let stage = Arc::new(Stage {
         base_env: base_env(job, &plan, &credentials),

@@ -13,7 +13,7 @@ use crate::audit::{self, Status};
 use crate::credential::Masker;
 use crate::journal::{Journal, RunEvent};
 use crate::provenance::WhatRan;
-use crate::sandbox::{self, Error};
+use crate::sandbox::{self, Error, Starting};
 use crate::scenario::Plan;
 
 /// For the last look at a sandbox whose steps are over.
@@ -21,7 +21,7 @@ const WIND_DOWN_PATIENCE: Duration = Duration::from_secs(60);
 const RELAY_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Needs a runtime from `cli::runtime`. After `interrupt`, it still tears down and gives a record.
-pub async fn execute(mut job: Job, interrupt: CancellationToken) -> Record {
+pub async fn execute(starting: Starting, mut job: Job, interrupt: CancellationToken) -> Record {
     let draft = match job.scenario.draft() {
         Ok(draft) => Arc::new(draft),
         Err(problem) => {
@@ -39,7 +39,7 @@ pub async fn execute(mut job: Job, interrupt: CancellationToken) -> Record {
     let what_ran = job.options.describe.then(|| tokio::task::block_in_place(describe));
     let journal = Journal::new(Masker::default());
     journal.record(RunEvent::Began { time: jiff::Timestamp::now() });
-    let (plan, files) = match boot(&mut job, &draft, &journal).await {
+    let (plan, files) = match boot(starting, &mut job, &draft, &journal).await {
         Ok(running) => perform(running, &interrupt).await,
         Err(no_boot) => {
             journal.record(RunEvent::from(no_boot));

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Job, Options, Record, execute, prepare};
 use crate::audit::Status;
+use crate::sandbox::Starting;
 use crate::scenario::Scenario;
 
 /// One run of one scenario.
@@ -68,8 +69,9 @@ pub async fn schedule<F>(
 }
 
 pub async fn run_natively(turn: Turn, interrupt: CancellationToken) -> Record {
+    let starting = Starting::now();
     match turn.prepare(&interrupt).await {
-        Ok(job) => execute(job, interrupt).await,
+        Ok(job) => execute(starting, job, interrupt).await,
         Err(record) => *record,
     }
 }

@@ -47,32 +47,23 @@ pub enum Stdio {
     Terminal(OwnedFd),
 }
 
-impl Sandbox {
-    /// `on_notice` sees each notice before any later reply is delivered, and must not block.
-    ///
+/// A keeper that waits for its orders. It loads while they are being worked out.
+pub struct Starting(Result<(Child, UnixStream)>);
+
+impl Starting {
     /// The sandbox dies with the calling thread, so do not call this from a pool that shrinks.
+    pub fn now() -> Self {
+        Self(start_keeper())
+    }
+
+    /// `on_notice` sees each notice before any later reply is delivered, and must not block.
     pub async fn boot(
+        self,
         boot: Boot,
         cgroups: Vec<OwnedFd>,
         on_notice: impl FnMut(Notice) + Send + 'static,
     ) -> Result<Booted> {
-        let (ours, theirs) =
-            std::os::unix::net::UnixStream::pair().cannot("make the control socket")?;
-        let keeper = Command::new("/proc/self/exe")
-            .arg0(keeper::NAME)
-            .env_clear()
-            // Ctrl-C is for backlot, which then ends the sandbox in order.
-            .process_group(0)
-            .stdin(OwnedFd::from(theirs))
-            .stdout(ChildStdio::null())
-            .stderr(ChildStdio::null())
-            .kill_on_drop(true)
-            .spawn()
-            .cannot_with_remedy(
-                "start backlot's own executable again",
-                "mount /proc, and check `ulimit -u`",
-            )?;
-        let socket = into_async(ours.into())?;
+        let (keeper, socket) = self.0?;
         let mut request = Outbox::with(&boot, cgroups).cannot("encode the root file system")?;
         drop(boot);
         // A keeper that gave up early has left its reason to be read below.
@@ -94,12 +85,14 @@ impl Sandbox {
         };
         let link = Link::start(socket, inbox, on_notice);
         Ok(Booted {
-            sandbox: Self { link, keeper: keeper.into(), init, host_ids },
+            sandbox: Sandbox { link, keeper: keeper.into(), init, host_ids },
             network,
             storage,
         })
     }
+}
 
+impl Sandbox {
     /// The uid and gid that the host sees on the sandbox's processes and files.
     pub fn host_ids(&self) -> (u32, u32) {
         self.host_ids
@@ -207,6 +200,28 @@ impl Sandbox {
             )?
             .cannot("wait for the sandbox to end")
     }
+}
+
+fn start_keeper() -> Result<(Child, UnixStream)> {
+    // For its side effect: the keeper is to inherit the raised limit.
+    callers_open_files();
+    let (ours, theirs) =
+        std::os::unix::net::UnixStream::pair().cannot("make the control socket")?;
+    let keeper = Command::new("/proc/self/exe")
+        .arg0(keeper::NAME)
+        .env_clear()
+        // Ctrl-C is for backlot, which then ends the sandbox in order.
+        .process_group(0)
+        .stdin(OwnedFd::from(theirs))
+        .stdout(ChildStdio::null())
+        .stderr(ChildStdio::null())
+        .kill_on_drop(true)
+        .spawn()
+        .cannot_with_remedy(
+            "start backlot's own executable again",
+            "mount /proc, and check `ulimit -u`",
+        )?;
+    Ok((keeper, into_async(ours.into())?))
 }
 
 fn into_async(socket: OwnedFd) -> Result<UnixStream> {

@@ -1,13 +1,14 @@
 //! Which host user a sandbox runs as, and the user namespaces that map to it.
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::OwnedFd;
 
-use nix::sched::CloneFlags;
+use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::waitpid;
-use nix::unistd::{Pid, getegid, geteuid, pause};
+use nix::unistd::{getegid, geteuid, pause};
 
 use super::sys::SingleThreaded;
 use super::{Error, Result};
@@ -64,10 +65,17 @@ fn outer_id(map: &str, id: u32) -> Option<u64> {
 }
 
 /// Gives the new user namespace of `pid` one user and one group.
-pub(super) fn map_ids(pid: Pid, inside: Ids, outside: Ids) -> io::Result<()> {
+pub(super) fn map_ids(pid: impl Display, inside: Ids, outside: Ids) -> io::Result<()> {
     fs::write(format!("/proc/{pid}/setgroups"), "deny")?;
     fs::write(format!("/proc/{pid}/uid_map"), format!("{} {} 1", inside.uid, outside.uid))?;
     fs::write(format!("/proc/{pid}/gid_map"), format!("{} {} 1", inside.gid, outside.gid))
+}
+
+/// Moves the caller into a new user namespace. `outside` must be its own ids.
+pub(super) fn enter_user_namespace(inside: Ids, outside: Ids) -> io::Result<OwnedFd> {
+    unshare(CloneFlags::CLONE_NEWUSER)?;
+    map_ids("self", inside, outside)?;
+    Ok(File::open("/proc/self/ns/user")?.into())
 }
 
 /// A new user namespace below ours, with no process in it.

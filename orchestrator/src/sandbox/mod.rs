@@ -14,13 +14,15 @@ mod link;
 mod process;
 mod protocol;
 mod sys;
+mod vigil;
 
 pub use error::{Error, Result};
-pub use handle::{Booted, Sandbox, Spawned, Stdio, callers_open_files};
+pub use handle::{Booted, Sandbox, Spawned, Starting, Stdio, callers_open_files};
 pub use keeper::run_if_invoked;
 pub use process::{Process, Protocol, Socket, split_at_nuls};
 pub use protocol::{Boot, Cell, Errand, FileState, Notice, Spawn, StartProblem, TerminalSize};
 pub use sys::{ignores_signal, watch};
+pub use vigil::Vigil;
 
 /// The sandbox's host name.
 pub const HOSTNAME: &str = "backlot";

@@ -12,6 +12,7 @@ use crate::carrier::protocol;
 use crate::carrier::work::Work;
 use crate::provenance::WhatRan;
 use crate::run::{self, Job, Record};
+use crate::sandbox::Starting;
 
 pub fn work() -> io::Result<()> {
     let mut carrier = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
@@ -29,7 +30,7 @@ pub fn work() -> io::Result<()> {
 /// Leaves the root out of `what_ran`. Hashing it here would fetch all of it; the caller does that.
 async fn execute(mut job: Job, interrupt: CancellationToken) -> Record {
     let (scenario, describe) = (job.scenario.clone(), std::mem::take(&mut job.options.describe));
-    let mut record = run::execute(job, interrupt).await;
+    let mut record = run::execute(Starting::now(), job, interrupt).await;
     if describe && let Ok(plan) = scenario.draft() {
         let known = WhatRan::before(&scenario, &plan, &RootPlan::default(), record.seed, false);
         record.what_ran = known.after(&plan, &record.journal);

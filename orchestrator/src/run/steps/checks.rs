@@ -91,7 +91,8 @@ impl Steps<'_> {
         check: &ProcessesCheck,
     ) -> Result<Option<Vec<(String, Bytes)>>> {
         let is_present = matches!(check.state, Some(ProcessState::Alive | ProcessState::Zombie));
-        let mut census = if is_present { self.stage.sandbox.census().await? } else { Vec::new() };
+        // Also for the history: the answer comes after all that the trace has seen so far.
+        let mut census = self.stage.sandbox.census().await?;
         census.retain(|process| process.zombie == (check.state == Some(ProcessState::Zombie)));
         Ok(self.stage.processes.read(|table| {
             let Some(history) = &table.history else {

@@ -8,7 +8,6 @@ use backlot_fakes::{Class, RequestView};
 use bytes::Bytes;
 use http::HeaderValue;
 use parking_lot::Mutex;
-use tokio::sync::watch;
 
 use crate::scenario::{Check, Plan, Verb};
 
@@ -23,7 +22,6 @@ pub(super) struct Log {
     /// The fakes that some step checks. Requests to others are not kept.
     checked: Vec<String>,
     state: Mutex<State>,
-    changed: watch::Sender<()>,
 }
 
 #[derive(Default)]
@@ -59,36 +57,25 @@ impl Log {
             Verb::Check { check: Check::Requests(check), .. } => Some(check.fake.clone()),
             _ => None,
         });
-        Self {
-            checked: checked.collect(),
-            state: Mutex::default(),
-            changed: watch::Sender::new(()),
-        }
+        Self { checked: checked.collect(), state: Mutex::default() }
     }
 
     /// Gives the request's place, if it is kept.
     pub fn add(&self, fake: &str, class: Class, view: &RequestView) -> Option<usize> {
         let fake = self.checked.iter().position(|name| name == fake)?;
-        let place = self.state.lock().add(Entry {
+        self.state.lock().add(Entry {
             fake,
             class,
             status: None,
             view: Some(Box::new(detach(view))),
             dropped_body: None,
-        });
-        self.changed.send_replace(());
-        place
+        })
     }
 
     pub fn set_status(&self, place: usize, status: u16) {
         if let Some(entry) = self.state.lock().entries.get_mut(place) {
             entry.status = Some(status);
         }
-        self.changed.send_replace(());
-    }
-
-    pub fn changed(&self) -> watch::Receiver<()> {
-        self.changed.subscribe()
     }
 
     pub fn step_started(&self, step: &str) {

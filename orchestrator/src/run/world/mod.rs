@@ -29,7 +29,6 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
-use tokio::sync::watch;
 
 pub use check::Failed;
 
@@ -172,11 +171,6 @@ impl World {
 
     pub fn check_requests(&self, check: &RequestsCheck) -> Result<(), Failed> {
         check::requests(&self.router.log, check)
-    }
-
-    /// Changes whenever the outcome of a `requests` check may have.
-    pub fn changed(&self) -> watch::Receiver<()> {
-        self.router.log.changed()
     }
 
     /// One line for each connection that the program holds open, with what it is waiting for.

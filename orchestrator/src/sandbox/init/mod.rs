@@ -7,6 +7,7 @@ mod activity;
 mod census;
 mod errand;
 mod files;
+mod groundwork;
 mod layers;
 mod mounts;
 mod procfs;
@@ -24,6 +25,7 @@ mod trace;
 use std::collections::HashMap;
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::sys::signal::{SigSet, Signal, kill};
@@ -41,12 +43,15 @@ use super::channel::{Inbox, Outbox};
 use super::error::Context;
 use super::protocol::{Boot, Message, Notice, Reply, Request};
 use super::sys::SingleThreaded;
-use super::{Error, Result};
+use super::{Error, Result, Vigil};
 
 /// Events handled before the control socket gets a turn, so that a fork bomb can be stopped.
 const EVENTS_AT_A_TIME: usize = 64;
 /// Notices are written in batches, up to about this many bytes.
 const BATCH_BYTES: usize = 64 * 1024;
+/// How long the fork or exit of a step's descendant may wait for another message to travel with.
+/// Waking backlot for each one takes a processor away from the program.
+const LINGER: Duration = Duration::from_millis(5);
 
 /// What init has from the keeper.
 pub(super) struct Inheritance {
@@ -60,6 +65,8 @@ pub(super) struct Inheritance {
 struct Init<'a> {
     control: BorrowedFd<'a>,
     outbox: Outbox,
+    /// When the outbox must be sent, if it holds anything.
+    due: Option<Instant>,
     steps: Steps,
     tracer: Tracer,
     errands: Errands,
@@ -88,15 +95,21 @@ impl Init<'_> {
             SignalFd::with_flags(&child_events, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)
                 .cannot("watch for SIGCHLD")?;
         let mut inbox = Inbox::default();
-        let mut backlog = false;
+        let (mut backlog, mut vigil) = (false, Vigil::default());
         loop {
-            self.outbox.flush(self.control).cannot("reach backlot")?;
+            let now = Instant::now();
+            if self.due.take_if(|due| *due <= now).is_some() {
+                self.outbox.flush(self.control).cannot("reach backlot")?;
+            }
             let mut sources = [
                 PollFd::new(&self.control, PollFlags::IN),
                 PollFd::new(&child_events, PollFlags::IN),
             ];
-            let no_wait = backlog.then(Timespec::default);
-            rustix::io::retry_on_intr(|| poll(&mut sources, no_wait.as_ref()))
+            vigil.keep(&mut sources);
+            let patience =
+                if backlog { Some(Duration::ZERO) } else { self.due.map(|due| due - now) };
+            let patience = patience.and_then(|time| Timespec::try_from(time).ok());
+            rustix::io::retry_on_intr(|| poll(&mut sources, patience.as_ref()))
                 .cannot("wait for events")?;
             let [requested, signalled] = sources.map(|source| !source.revents().is_empty());
             if signalled || backlog {
@@ -180,6 +193,9 @@ impl Init<'_> {
             self.tracer.on_stop(pid, status.as_raw(), &mut self.disks)
         } else {
             self.errands.forget(pid);
+            if self.steps.is_own_process(pid) {
+                self.due = Some(Instant::now());
+            }
             let problem = self.steps.start_problem(pid);
             let unstartable =
                 problem.map(|problem| Notice::Unstartable { pid: pid.as_raw(), problem });
@@ -194,6 +210,13 @@ impl Init<'_> {
     }
 
     fn send(&mut self, message: &Message, fds: Vec<OwnedFd>) -> Result<()> {
+        let due = match message {
+            Message::Notice(Notice::Forked { .. } | Notice::Exited { .. }) => {
+                Instant::now() + LINGER
+            }
+            _ => Instant::now(),
+        };
+        self.due = Some(self.due.map_or(due, |earlier| earlier.min(due)));
         let has_fds = !fds.is_empty();
         self.outbox.push(message, fds).cannot("encode a message")?;
         if has_fds || self.outbox.len() > BATCH_BYTES {

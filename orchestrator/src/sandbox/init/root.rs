@@ -62,11 +62,11 @@ struct Builder {
     next_name: usize,
 }
 
-pub(super) fn build_and_enter(
+pub(super) fn build(
     entries: &[Entry],
     Sources(mut sources): Sources,
     disk_bytes: u64,
-) -> Result<Uppers> {
+) -> Result<(Layer, Uppers)> {
     rustix::process::umask(Mode::empty());
     let mut builder = Builder::new(disk_bytes)
         .cannot_with_remedy("mount the sandbox's tmpfs", ALLOW_NAMESPACES)?;
@@ -94,15 +94,11 @@ pub(super) fn build_and_enter(
     let root = builder.mount_all()?;
     system::mount(&root)?;
     rustix::process::umask(Mode::from(0o022));
-    enter(&root).cannot_with_remedy(
-        "move into the new root",
-        "backlot cannot run from an initramfs or a chroot",
-    )?;
     let uppers = builder.mounts.into_iter().filter_map(|mount| match mount.kind {
         MountKind::Overlay { top, work: Some(_), .. } => Some((mount.path, top.into())),
         _ => None,
     });
-    Ok(uppers.collect())
+    Ok((root, uppers.collect()))
 }
 
 impl Builder {
@@ -240,9 +236,13 @@ fn make_mount_point(layer: &Layer, path: &Path, is_folder: bool) -> io::Result<(
 }
 
 /// With both arguments the same, `pivot_root` stacks the old root on the new, to be lifted off.
-fn enter(root: &Layer) -> rustix::io::Result<()> {
-    rustix::process::fchdir(root)?;
-    rustix::process::pivot_root(".", ".")?;
-    mount::unmount(".", UnmountFlags::DETACH)?;
-    rustix::process::chdir("/")
+pub(super) fn enter(root: Layer) -> Result<()> {
+    rustix::process::fchdir(root)
+        .and_then(|()| rustix::process::pivot_root(".", "."))
+        .and_then(|()| mount::unmount(".", UnmountFlags::DETACH))
+        .and_then(|()| rustix::process::chdir("/"))
+        .cannot_with_remedy(
+            "move into the new root",
+            "backlot cannot run from an initramfs or a chroot",
+        )
 }

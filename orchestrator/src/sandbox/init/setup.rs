@@ -3,13 +3,12 @@
 use std::fs::{self, OpenOptions};
 use std::os::fd::{BorrowedFd, OwnedFd};
 
-use backlot_netns::init::World;
-use nix::sched::{CloneFlags, unshare};
 use nix::sys::prctl;
 use nix::sys::signal::Signal;
 use nix::unistd::{Gid, Uid, setresgid, setresuid};
 
 use super::errand::Errands;
+use super::groundwork::{Groundwork, Laid};
 use super::root::{self, Sources};
 use super::spawn::{Confinement, Steps};
 use super::storage::Disks;
@@ -17,7 +16,6 @@ use super::trace::Tracer;
 use super::{Inheritance, Init};
 use crate::sandbox::channel::Outbox;
 use crate::sandbox::error::{ALLOW_NAMESPACES, Context};
-use crate::sandbox::identity::{self, Ids};
 use crate::sandbox::protocol::{Message, Reply};
 use crate::sandbox::{Error, HOSTNAME, Result};
 
@@ -32,19 +30,18 @@ pub(super) fn boot(control: BorrowedFd<'_>, inheritance: Inheritance) -> Result<
     rustix::system::sethostname(HOSTNAME.as_bytes())
         .cannot_with_remedy("set the host name", ALLOW_NAMESPACES)?;
 
-    // Before the root, so that /sys shows the program's own interfaces.
-    let mut fds = build_network(&boot.ports)?;
-    let uppers = root::build_and_enter(&boot.root, sources, boot.disk_bytes)?;
+    let groundwork = Groundwork::begin(process, &boot)?;
+    let (root, uppers) = root::build(&boot.root, sources, boot.disk_bytes)?;
+    let Laid { network: mut fds, users } = groundwork.finish()?;
+    root::enter(root)?;
     fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0")
         .cannot("let the program bind low ports")?;
     let (disks, storage_fds) = Disks::prepare(&boot.storage, fuse).map_err(Error::new)?;
 
-    // Steps get a user namespace below init's, so that not even their root has power over it.
-    let users = identity::user_namespace(process, Ids::both(boot.user_id), Ids::ROOT)
-        .cannot_with_remedy("create the steps' user namespace", ALLOW_NAMESPACES)?;
     let mut init = Init {
         control,
         outbox: Outbox::default(),
+        due: None,
         steps: Steps::new(
             process,
             Confinement { users, cgroups, open_files: boot.open_files, traced: boot.trace },
@@ -56,6 +53,7 @@ pub(super) fn boot(control: BorrowedFd<'_>, inheritance: Inheritance) -> Result<
     let network_fds = fds.len();
     fds.extend(storage_fds);
     init.send(&Message::Reply(Ok(Reply::Booted { network_fds })), fds)?;
+    groundwork.reap()?;
     Ok(init)
 }
 
@@ -78,14 +76,4 @@ fn take_sandbox_ids() -> Result<()> {
     // Children inherit this one, and cannot be traced without it.
     prctl::set_dumpable(true).cannot("let init trace its children")?;
     prctl::set_name(c"backlot-init").cannot("name init")
-}
-
-/// Leaves init in the program's namespace. The returned sockets keep the other one alive.
-fn build_network(ports: &[u16]) -> Result<Vec<OwnedFd>> {
-    let world = World::open(ports).map_err(Error::new)?;
-    unshare(CloneFlags::CLONE_NEWNET).cannot_with_remedy(
-        "create the program's network namespace",
-        "raise `sysctl user.max_net_namespaces`, or lower `-j`",
-    )?;
-    world.link().map_err(Error::new)
 }

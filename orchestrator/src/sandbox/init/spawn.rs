@@ -95,6 +95,11 @@ impl Steps {
         Ok((pid, outer))
     }
 
+    /// Whether `pid` is a step's own process, as opposed to a descendant.
+    pub fn is_own_process(&self, pid: Pid) -> bool {
+        self.complaints.contains_key(&pid)
+    }
+
     /// Call it once `pid` has ended: the pipe then has no writer, and reading cannot block.
     pub fn start_problem(&mut self, pid: Pid) -> Option<StartProblem> {
         let mut bytes = Vec::new();

@@ -17,12 +17,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fuser::{Config, INodeNo, Request, Session, SessionACL};
+use parking_lot::Mutex;
+use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 
 use super::actions::Outcome;
 use super::injector::Injector;
 use super::operation::Operation;
 use super::volume::{Disk, Volume};
+use crate::sandbox::Vigil;
 use crate::scenario::FileOp;
 use reply::Respond;
 use waiting::{Until, WaitingRoom};
@@ -34,6 +37,8 @@ const CACHE_TIME: Duration = Duration::from_secs(3600);
 const LONGEST_DELAY: Duration = Duration::from_secs(1 << 30);
 
 struct Server {
+    device: OwnedFd,
+    vigil: Mutex<Vigil>,
     volume: Arc<Volume>,
     injector: Arc<Injector>,
     waiting: WaitingRoom,
@@ -45,6 +50,8 @@ struct Server {
 /// Serves the mount from threads of its own, which end when the sandbox does.
 pub fn serve(volume: &Arc<Volume>, injector: &Arc<Injector>, device: OwnedFd) -> io::Result<()> {
     let server = Server {
+        device: device.try_clone()?,
+        vigil: Mutex::default(),
         volume: volume.clone(),
         injector: injector.clone(),
         waiting: WaitingRoom::open(injector.processes.clone())?,
@@ -95,6 +102,7 @@ impl Server {
     /// Answers a request that no fault can aim at.
     fn answer<R: Respond>(&self, reply: R, work: impl FnOnce(&mut Disk) -> io::Result<R::Value>) {
         reply.respond(self.volume.with(work), self.cache_time);
+        self.expect_another();
     }
 
     /// Asks the faults, and then does the work now, later or never. `work` is told how many bytes
@@ -132,5 +140,10 @@ impl Server {
             Some(until) => self.waiting.hold(thread, until, Box::new(finish)),
             None => finish(true),
         }
+        self.expect_another();
+    }
+
+    fn expect_another(&self) {
+        self.vigil.lock().keep(&mut [PollFd::new(&self.device, PollFlags::IN)]);
     }
 }

@@ -1,12 +1,14 @@
 //! `backlot run` as a whole.
 
 use std::collections::HashSet;
-use std::io::Read;
+use std::fs::read_dir;
+use std::io::{BufRead, BufReader, Read};
 use std::process::{Output, Stdio};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
+use crate::storage::with_fuse_once;
 use crate::support::{Outcome, Project, User, only_child_of};
 
 #[test]
@@ -106,6 +108,29 @@ fn a_long_run_gives_back_every_descriptor() {
         .arg(project.binary())
         .output();
     Outcome::new(limited.unwrap(), None).passes().says("80 passed");
+}
+
+#[test]
+fn a_long_run_gives_back_the_threads_of_its_storage_layers() {
+    const SCENARIOS: usize = 40;
+    with_fuse_once(|project| {
+        let copies: Vec<_> = (0..SCENARIOS).collect();
+        let watched = "sandbox.watch = ['/workspace/**']\nstep = [{ run = 'echo >file' }]";
+        project
+            .file("a.scenario.toml", format!("matrix.copy = {copies:?}\n{watched}"))
+            .file("last.scenario.toml", "step = [{ run = ['sleep', '600'] }]");
+        let mut backlot = project.command();
+        backlot.env("TOKIO_WORKER_THREADS", "2").args(["run", "-j1"]).stdout(Stdio::piped());
+        let mut backlot = backlot.spawn().unwrap();
+        let lines = BufReader::new(backlot.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
+        let passed = lines.filter(|line| line.starts_with("PASS")).take(SCENARIOS).count();
+        let count = |kind| read_dir(format!("/proc/{}/{kind}", backlot.id())).unwrap().count();
+        let (threads, descriptors) = (count("task"), count("fd"));
+        backlot.kill().and_then(|()| backlot.wait()).unwrap();
+        assert_eq!(passed, SCENARIOS);
+        assert!(threads < SCENARIOS / 2, "{threads} threads");
+        assert!(descriptors < SCENARIOS + 15, "{descriptors} descriptors");
+    });
 }
 
 #[test]
