@@ -20,6 +20,7 @@ use std::process::ExitCode;
 
 /// The one executable plays several roles, told apart by how it was started.
 pub fn main() -> ExitCode {
+    sandbox::keep_large_buffers_off_the_heap();
     run::standin::run_if_invoked()
         .or_else(sandbox::run_if_invoked)
         .or_else(carrier::run_if_invoked)

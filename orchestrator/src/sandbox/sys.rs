@@ -80,6 +80,18 @@ pub fn watch(fd: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
     Ok(unsafe { AsyncFd::register(fd) }?)
 }
 
+/// Has large buffers come straight from the kernel, which backs only the pages that get used.
+///
+/// Left alone, glibc moves them to the heap once one has been freed. Each FUSE session's 16 MiB
+/// are then cleared by hand, and kept.
+pub fn keep_large_buffers_off_the_heap() {
+    #[cfg(target_env = "gnu")]
+    for (setting, bytes) in [(libc::M_MMAP_THRESHOLD, 4 << 20), (libc::M_TRIM_THRESHOLD, 8 << 20)] {
+        // SAFETY: it takes no pointer, and only changes how later allocations are made.
+        unsafe { libc::mallopt(setting, bytes) };
+    }
+}
+
 /// Whether this process was started with the signal ignored.
 pub fn ignores_signal(signal: c_int) -> bool {
     let mut action = std::mem::MaybeUninit::<libc::sigaction>::zeroed();

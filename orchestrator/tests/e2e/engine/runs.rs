@@ -1,7 +1,7 @@
 //! `backlot run` as a whole.
 
 use std::collections::HashSet;
-use std::fs::read_dir;
+use std::fs::{read_dir, read_to_string};
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Output, Stdio};
 
@@ -111,8 +111,8 @@ fn a_long_run_gives_back_every_descriptor() {
 }
 
 #[test]
-fn a_long_run_gives_back_the_threads_of_its_storage_layers() {
-    const SCENARIOS: usize = 40;
+fn a_long_run_gives_back_what_its_storage_layers_took() {
+    const SCENARIOS: usize = 60;
     with_fuse_once(|project| {
         let copies: Vec<_> = (0..SCENARIOS).collect();
         let watched = "sandbox.watch = ['/workspace/**']\nstep = [{ run = 'echo >file' }]";
@@ -120,16 +120,20 @@ fn a_long_run_gives_back_the_threads_of_its_storage_layers() {
             .file("a.scenario.toml", format!("matrix.copy = {copies:?}\n{watched}"))
             .file("last.scenario.toml", "step = [{ run = ['sleep', '600'] }]");
         let mut backlot = project.command();
-        backlot.env("TOKIO_WORKER_THREADS", "2").args(["run", "-j1"]).stdout(Stdio::piped());
+        backlot.env("TOKIO_WORKER_THREADS", "2").args(["run", "-j8"]).stdout(Stdio::piped());
         let mut backlot = backlot.spawn().unwrap();
         let lines = BufReader::new(backlot.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
         let passed = lines.filter(|line| line.starts_with("PASS")).take(SCENARIOS).count();
         let count = |kind| read_dir(format!("/proc/{}/{kind}", backlot.id())).unwrap().count();
         let (threads, descriptors) = (count("task"), count("fd"));
+        let status = read_to_string(format!("/proc/{}/status", backlot.id())).unwrap();
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+        let peak: u64 = peak.unwrap().trim().parse().unwrap();
         backlot.kill().and_then(|()| backlot.wait()).unwrap();
         assert_eq!(passed, SCENARIOS);
         assert!(threads < SCENARIOS / 2, "{threads} threads");
-        assert!(descriptors < SCENARIOS + 15, "{descriptors} descriptors");
+        assert!(descriptors < SCENARIOS, "{descriptors} descriptors");
+        assert!(peak < 120_000, "{peak} kB");
     });
 }
 
