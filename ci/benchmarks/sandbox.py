@@ -46,9 +46,17 @@ def many() -> Iterator[Row]:
     thousand, peer = medians(5, lambda: once(*ours)[0], lambda: once(*theirs)[0])
     yield Row("1,000 small scenarios", thousand, "1,000 bubblewraps", peer, "ms", 2)
 
-    ten_thousand, memory = once(BACKLOT, "run", f"-j{jobs}", suite(10_000))
+    larger = [BACKLOT, "run", f"-j{jobs}", suite(10_000)]
+    peaks = []
+
+    def larger_ms() -> float:
+        took, peak = once(*larger)
+        peaks.append(peak)
+        return took
+
+    thousand, ten_thousand = medians(3, lambda: once(*ours)[0], larger_ms)
     yield Row("10,000 small scenarios", ten_thousand, "1,000 of them", thousand, "ms", 11)
-    yield Row("peak memory of those", memory, "the bound", 200, "MB", 1)
+    yield Row("peak memory of those", max(peaks), "the bound", 200, "MB", 1)
 
     few_descriptors = ["sh", "-c", 'ulimit -Sn 1024 && exec "$@"', "sh"]
     at_once, _ = once(*few_descriptors, BACKLOT, "run", "-j256", suite(256, "sleep 10"))
