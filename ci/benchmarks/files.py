@@ -86,5 +86,7 @@ def scan() -> Iterator[Row]:
     patterns = [f"--regexp={re.escape(form.decode())}" for form in forms]
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         subprocess.run(f"{FILL}; echo {key.decode()} >>data", shell=True, check=True, cwd=folder)
-        (theirs,) = median_ms(10, [f"{TOOLS}/ripgrep/bin/rg", "--count", *patterns, f"{folder}/data"])
+        (theirs,) = median_ms(
+            10, [f"{TOOLS}/ripgrep/bin/rg", "--count", *patterns, f"{folder}/data"]
+        )
     yield Row("credential scan of 1 GB", ours, "ripgrep", theirs, "ms", 2)
