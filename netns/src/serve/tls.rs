@@ -7,6 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustls::server::Acceptor;
 use rustls::{AlertDescription as Alert, ServerConfig};
+use socket2::SockRef;
 use tokio_rustls::LazyConfigAcceptor;
 use tokio_rustls::server::TlsStream;
 
@@ -41,6 +42,9 @@ impl Certificates {
         }
         let mut server = self.authority.server(host, flaw).map_err(io::Error::other)?;
         server.alpn_protocols = ["h2", "http/1.1", "http/1.0"].map(Vec::from).into();
+        // A real server's tickets come a round trip after the client's first write. Ours would come
+        // during it, and a client that reads OpenSSL on another thread then loses what it wrote.
+        server.send_tls13_tickets = 0;
         Ok(Arc::clone(servers.entry(key).or_insert(Arc::new(server))))
     }
 }
@@ -69,6 +73,8 @@ pub(super) async fn accept(
     let stream = hello.into_stream(server).await;
     let stream = stream.inspect_err(|error| report(&host, flaw, error))?;
     let _ = connection.tls_host.set(host);
+    // No ticket carries the handshake's last ACK, and Nagle's algorithm holds a request back for it.
+    SockRef::from(&connection.stream).set_tcp_quickack(true)?;
     Ok(stream)
 }
 

@@ -31,6 +31,22 @@ hello, world 2
     });
 }
 
+/// The hang that one causes shows once in hundreds of connections, so this looks for the ticket.
+#[test]
+fn no_session_ticket_races_a_clients_first_write() {
+    let step = python(
+        r#"
+import http.client
+client = http.client.HTTPSConnection("api.example.com")
+client.request("GET", "/hello")
+assert client.getresponse().read() == b"hello, world"
+assert client.sock.version() == "TLSv1.3"
+assert not client.sock.session.has_ticket
+"#,
+    );
+    with_api(&Project::default(), &step).passes();
+}
+
 #[test]
 fn the_journal_has_each_look_up_connection_request_and_event_count() {
     let rest =
