@@ -26,12 +26,7 @@ fn behaves(engine: &Engine) {
     let project = Project::of(User::Ordinary).env("DOCKER_HOST", host(engine));
     let containers = || output_of(client(engine).args(["ps", "--all", "--quiet"]));
     suite::ends_as_expected(&project, "", &DOCKER);
-    project.file(
-        "careless.scenario.toml",
-        "step = [{ run = 'echo new >file; true' }, { file = 'file', content = 'new' }]",
-    );
-    let sweep = ["sweep", "careless.scenario.toml", "--fault=eio", "--backend=docker"];
-    project.backlot(&sweep).exits(1).says("SILENT");
+    suite::a_sweep_finds_the_defect(&project, &DOCKER);
     soon_none(containers);
 
     let run = Midway::endless(&project, &DOCKER);

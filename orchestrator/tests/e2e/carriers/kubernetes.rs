@@ -60,6 +60,7 @@ fn a_cluster_carries_scenarios() {
         refusals_are_exit_3_with_the_remedy(&project);
         cluster.load_carrier_image(&project);
         suite::ends_as_expected(&project, "", &KUBERNETES);
+        suite::a_sweep_finds_the_defect(&project, &KUBERNETES);
         assert_eq!(cluster.kubectl("get jobs --output name"), "");
         soon_none(|| cluster.running_pods());
         a_deleted_pod_costs_a_retry(&cluster, &project);

@@ -51,6 +51,16 @@ pub fn ends_as_expected(project: &Project, sandbox: &str, args: &[&str]) -> Outc
     outcome
 }
 
+#[track_caller]
+pub fn a_sweep_finds_the_defect(project: &Project, args: &[&str]) {
+    project.file(
+        "careless.scenario.toml",
+        "step = [{ run = 'echo new >file; true' }, { file = 'file', content = 'new' }]",
+    );
+    let sweep = ["sweep", "careless.scenario.toml", "--fault=eio"];
+    project.backlot(&[&sweep, args].concat()).exits(1).says("SILENT");
+}
+
 /// Adds a sparse file, `ballast`, so that a mount of the folder is an overlay and not a copy.
 pub fn make_large(project: &Project, folder: &str) {
     let ballast = format!("{folder}/ballast");

@@ -30,6 +30,12 @@ fn qemu_carries_the_suite_with_limits() {
 }
 
 #[test]
+fn qemu_carries_a_sweep() {
+    let Some(project) = project() else { return };
+    suite::a_sweep_finds_the_defect(&project, &VM);
+}
+
+#[test]
 fn a_killed_backlot_leaves_no_vm() {
     let Some(project) = project() else { return };
     let run = Midway::endless(&project, &VM);

@@ -1,5 +1,6 @@
 //! When a fault fires: `nth`, `probability`, `when` and `after`.
 
+use super::before_during_and_after;
 use super::seq;
 use crate::network::{API, with_api};
 use crate::support::{Project, each_user};
@@ -141,23 +142,8 @@ wait = "server"
     assert_eq!(outcome.passes().events("fault-fired").len(), 2);
 }
 
-#[test]
-fn expire_makes_a_token_that_worked_fail_and_a_new_one_work() {
-    let Some(sdks) = crate::support::tool("sdks/bin") else {
-        return;
-    };
-    let scenario = r#"
-[sandbox]
-programs = ["python"]
-
-[fake.vertex]
-replies = [{ text = "yes", times = 2 }]
-
-[fault.it]
-fake = "vertex"
-action = "expire"
-nth = 2
-
+/// Asks Vertex twice. The client fetches a new token and asks again after a 401, up to twice.
+const VERTEX_CLIENT: &str = r#"
 [[step]]
 run = ["python", "-c", """
 import google.auth
@@ -167,12 +153,33 @@ model = f"projects/{project}/locations/global/publishers/google/models/gemini-2.
 body = {"contents": [{"role": "user", "parts": [{"text": "there?"}]}]}
 session = AuthorizedSession(credentials)
 for _ in range(2):
-    session.post(f"https://aiplatform.googleapis.com/v1/{model}:generateContent", json=body).raise_for_status()
+    answer = session.post(f"https://aiplatform.googleapis.com/v1/{model}:generateContent", json=body)
+    print(answer.status_code, end=" ")
 """]
-
-[[step]]
-requests = "vertex"
-statuses = [200, 401, 200]
 "#;
-    Project::default().on_path(sdks).scenario(scenario).passes();
+
+fn passes_with_expiry(choice: &str, steps: &str) {
+    let Some(sdks) = crate::support::tool("sdks/bin") else {
+        return;
+    };
+    let scenario = format!(
+        r#"
+sandbox.programs = ["python"]
+fake.vertex.replies = [{{ text = "yes", times = "any" }}]
+fault.it = {{ fake = "vertex", action = "expire", {choice} }}
+{steps}"#
+    );
+    Project::default().on_path(sdks).scenario(&scenario).passes();
+}
+
+#[test]
+fn expire_makes_a_token_that_worked_fail_and_a_new_one_work() {
+    let check = "[[step]]\nrequests = 'vertex'\nstatuses = [200, 401, 200]";
+    passes_with_expiry("nth = 2", &format!("{VERTEX_CLIENT}{check}"));
+}
+
+#[test]
+fn tokens_stop_expiring_once_healed() {
+    let steps = before_during_and_after(VERTEX_CLIENT, "stdout = '200 200'", "stdout = '401 401'");
+    passes_with_expiry("probability = 1", &steps);
 }

@@ -32,15 +32,16 @@ fn assert_held_until_healed(outcome: &Outcome) {
     assert!(seq(response) > seq(&outcome.events("fault-healed")[0]), "{outcome}");
 }
 
-/// Four faults on `fake` that each make one of its first four replies take 200 ms or more, and
-/// four steps that each expect a whole reply. `rate` must be slow enough for that.
+/// Four faults on `fake` that each make a reply take 200 ms or more, for which `rate` must be slow
+/// enough. `step` expects a whole reply, and runs under each fault and after its healing.
 fn delays(fake: &str, rate: &str, step: &str) -> String {
     let (wait, rate) = ("duration = '200ms'", format!("rate = '{rate}'"));
     let faults = [("latency", wait), ("hold", wait), ("stall", wait), ("throttle", &rate)];
-    let each = faults.into_iter().zip(1..).map(|((action, keys), nth)| {
-        format!(
-            "[fault.{action}]\nfake = '{fake}'\naction = '{action}'\nnth = {nth}\n{keys}\n{step}\n"
-        )
+    let each = faults.into_iter().map(|(action, keys)| {
+        let fault = format!("[fault.{action}]\nfake = '{fake}'\naction = '{action}'\n{keys}");
+        let [inject, heal] =
+            ["inject", "heal"].map(|verb| format!("[[step]]\n{verb} = '{action}'"));
+        format!("{fault}\n{inject}\n{step}\n{heal}\n{step}\n")
     });
     each.collect()
 }
@@ -49,7 +50,7 @@ fn delays(fake: &str, rate: &str, step: &str) -> String {
 #[track_caller]
 fn assert_delayed(outcome: &Outcome) {
     let firings = outcome.passes().events("fault-fired");
-    assert_eq!(firings.len(), 4);
+    assert_eq!(firings.len(), 4, "each fires once, and not after its healing");
     for fired in firings {
         let at = |name| {
             let events = outcome.events(name);
