@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from measure import BACKLOT, TOOLS, Row, median_ms, medians, output, scenario
+from measure import BACKLOT, TOOLS, Row, medians, once, output, scenario
 
 # Each prints the milliseconds of its timed part.
 SQLITE = """
@@ -77,8 +77,6 @@ def scan() -> Iterator[Row]:
         at_us = {entry["event"]: int(entry["at_us"]) for entry in map(json.loads, journal)}
         return (at_us["step-finished"] - at_us["step-exited"]) / 1000
 
-    (ours,) = medians(3, scan_ms)
-
     # The forms that the scan looks for: plain, hex in both cases, base64 at each alignment.
     key = b64encode(os.urandom(30))
     forms = [key, key.hex().encode(), key.hex().upper().encode()]
@@ -86,7 +84,6 @@ def scan() -> Iterator[Row]:
     patterns = [f"--regexp={re.escape(form.decode())}" for form in forms]
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         subprocess.run(f"{FILL}; echo {key.decode()} >>data", shell=True, check=True, cwd=folder)
-        (theirs,) = median_ms(
-            10, [f"{TOOLS}/ripgrep/bin/rg", "--count", *patterns, f"{folder}/data"]
-        )
+        ripgrep = [f"{TOOLS}/ripgrep/bin/rg", "--count", *patterns, f"{folder}/data"]
+        ours, theirs = medians(5, scan_ms, lambda: once(*ripgrep)[0])
     yield Row("credential scan of 1 GB", ours, "ripgrep", theirs, "ms", 2)

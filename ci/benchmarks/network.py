@@ -4,7 +4,7 @@ import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
@@ -99,17 +99,29 @@ def rate(*command: str) -> float:
     return float(found[1])
 
 
-def requests() -> Iterator[Row]:
-    Path("fake.toml").write_text(FAKE + '[[allow]]\nkind = "limit"\n')
-    ours = rate(BACKLOT, "exec", "--use=fake.toml", "--", *WRK, "https://api.example/")
-    work, port = "requests to a fake over TLS", free_port()
-    with mitmdump(port):
-        yield Row(work, ours, "mitmproxy", rate(*WRK, f"https://127.0.0.1:{port}/"), "/s", 1 / 20)
-
+def nginx(port: int) -> AbstractContextManager[None]:
     key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem"]
     output("openssl", "req", "-x509", *key, "-subj", "/CN=localhost", "-out", "cert.pem")
     Path("hello").write_text("hello")
     Path("nginx.conf").write_text(NGINX.replace("PORT", str(port)))
-    nginx = [TOOLS / "nginx/usr/sbin/nginx", "-p", Path.cwd(), "-c", "nginx.conf", "-e", "stderr"]
-    with server("getrlimit", *map(str, nginx)):
-        yield Row(work, ours, "nginx", rate(*WRK, f"https://127.0.0.1:{port}/hello"), "/s", 3)
+    options = ["-p", str(Path.cwd()), "-c", "nginx.conf", "-e", "stderr"]
+    return server("getrlimit", TOOLS / "nginx/usr/sbin/nginx", *options)
+
+
+def requests() -> Iterator[Row]:
+    Path("fake.toml").write_text(FAKE + '[[allow]]\nkind = "limit"\n')
+
+    def peer_rate(serve: Callable[[int], AbstractContextManager[None]]) -> float:
+        port = free_port()
+        with serve(port):
+            return rate(*WRK, f"https://127.0.0.1:{port}/hello")
+
+    ours, proxied, static = medians(
+        3,
+        lambda: rate(BACKLOT, "exec", "--use=fake.toml", "--", *WRK, "https://api.example/"),
+        lambda: peer_rate(mitmdump),
+        lambda: peer_rate(nginx),
+    )
+    work = "requests to a fake over TLS"
+    yield Row(work, ours, "mitmproxy", proxied, "/s", 1 / 20)
+    yield Row(work, ours, "nginx", static, "/s", 3)

@@ -1,4 +1,4 @@
-"""What a sandbox costs: one, a thousand, ten thousand, and the trace within one, and a sweep."""
+"""What sandboxes cost: one, thousands, their process trace, and a sweep."""
 
 import os
 import re
