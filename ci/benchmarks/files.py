@@ -59,7 +59,7 @@ def storage() -> Iterator[Row]:
             for work, program in (("1,000 SQLite inserts", SQLITE), ("`git add` of 1,000", GIT)):
                 python = ["/usr/bin/python3", "-c", program]
                 ours, theirs = medians(
-                    5,
+                    15,
                     partial(own_ms, BACKLOT, "exec", "--use=layer.toml", "--", *python),
                     partial(own_ms, "env", "--chdir=bindfs", *python),
                 )

@@ -26,7 +26,7 @@ def boot() -> Iterator[Row]:
 
 def execs() -> Iterator[Row]:
     loop = ["sh", "-c", "for i in $(seq 1000); do /bin/true; done"]
-    ours, theirs = median_ms(20, [*EXEC, *loop], [*BWRAP, *loop])
+    ours, theirs = medians(31, lambda: once(*EXEC, *loop)[0], lambda: once(*BWRAP, *loop)[0])
     yield Row("a loop of 1,000 execs", ours, "bubblewrap", theirs, "ms", 1.4)
 
 
