@@ -5,6 +5,7 @@ import os
 import shlex
 import socket
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -72,11 +73,13 @@ def median_ms(runs: int, *commands: list[str]) -> list[float]:
 def once(*command: str) -> tuple[float, float]:
     """Milliseconds, and the peak memory of the largest process in MB."""
     began = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode != 0:
-        raise subprocess.CalledProcessError(child.returncode, command)
+    with tempfile.TemporaryFile("w+") as printed:
+        child = subprocess.Popen(command, stdout=printed)
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+        if child.returncode != 0:
+            printed.seek(0)
+            raise RuntimeError(f"{command} failed:\n{printed.read()}")
     return 1000 * (time.perf_counter() - began), usage.ru_maxrss * 1024 / 1e6
 
 

@@ -3,6 +3,7 @@
 //! The offered interface is the command line, the scenario format and the result files. This
 //! library is internal. `docs/architecture.md` is the map of the code.
 
+mod ask;
 pub mod audit;
 pub mod carrier;
 pub mod cli;

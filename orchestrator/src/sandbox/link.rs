@@ -15,6 +15,7 @@ use super::channel::{Inbox, Outbox};
 use super::error::Context;
 use super::protocol::{Message, Notice, Reply, Request};
 use super::{Error, Result};
+use crate::ask::ask;
 
 type Waiter = oneshot::Sender<Result<(Reply, Vec<OwnedFd>)>>;
 
@@ -52,12 +53,9 @@ impl Link {
 
     pub async fn ask(&self, request: &Request) -> Result<(Reply, Vec<OwnedFd>)> {
         let outbox = Outbox::with(request, Vec::new()).cannot("encode a request to init")?;
-        let (waiter, reply) = oneshot::channel();
-        // If the task has ended, the waiter is dropped here and the wait below fails.
-        let _ = self.requests.send((outbox, waiter));
-        match reply.await {
-            Ok(reply) => reply,
-            Err(_) => Err(self.closed().await),
+        match ask(&self.requests, |waiter| (outbox, waiter)).await {
+            Some(reply) => reply,
+            None => Err(self.closed().await),
         }
     }
 

@@ -15,6 +15,7 @@ use super::output::{Output, Printed};
 use super::relay::{self, RawMode};
 use super::shown;
 use super::supervisor::Supervisor;
+use crate::ask::ask;
 use crate::run::Stage;
 use crate::run::world::World;
 use crate::sandbox::{self, Error, Spawn, StartProblem, Stdio, TerminalSize};
@@ -154,9 +155,8 @@ impl Launched {
     }
 
     pub async fn send(&self, text: String, then_close: bool) -> io::Result<()> {
-        let (written, result) = oneshot::channel();
-        let _ = self.feed.send(Feed { text, then_close, written });
-        result.await.unwrap_or_else(|_| Err(io::ErrorKind::BrokenPipe.into()))
+        let result = ask(&self.feed, |written| Feed { text, then_close, written }).await;
+        result.unwrap_or_else(|| Err(io::ErrorKind::BrokenPipe.into()))
     }
 
     pub async fn signal(&self, signal: Signal, group: bool) -> sandbox::Result<()> {

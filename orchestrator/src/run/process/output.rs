@@ -11,6 +11,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::relay::Passthrough;
+use crate::ask::ask;
 use crate::credential::{Place, Watch};
 use crate::journal::run::Stream;
 use crate::journal::{Journal, RunEvent};
@@ -158,10 +159,8 @@ impl Output {
 
     /// Returns once all that was written before the call has been read.
     pub async fn drain(&self) {
-        let (done, drained) = oneshot::channel();
-        // Both fail only once the streams have ended, and then there is nothing left to read.
-        let _ = self.drains.send(done);
-        let _ = drained.await;
+        // No answer means that the streams have ended, and then there is nothing left to read.
+        ask(&self.drains, |done| done).await;
     }
 
     /// Call it when every process is dead, so that the streams end.
