@@ -32,7 +32,8 @@ fn qemu_carries_the_suite_with_limits() {
 #[test]
 fn qemu_carries_a_sweep() {
     let Some(project) = project() else { return };
-    suite::a_sweep_finds_the_defect(&project, &VM);
+    // Each run is an emulated boot, and either of the two points shows the defect.
+    suite::a_sweep_finds_the_defect(&project, &[VM.as_slice(), &["--max-runs=1"]].concat());
 }
 
 #[test]
