@@ -20,6 +20,7 @@ pub struct Finding {
     pub disposition: Disposition,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expected: Option<String>,
+    /// What was found. `actual` in `allow` and `known` reads this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub actual: Option<String>,
     /// From the `allow` or `known` entry that covers it.
@@ -81,6 +82,10 @@ impl Finding {
         Self { check: Some(check.into()), ..self }
     }
 
+    pub fn with_actual(self, actual: impl Into<String>) -> Self {
+        Self { actual: Some(actual.into()), ..self }
+    }
+
     /// Points it at a key of the scenario, such as `["fake", "openai", "replies", "1"]`.
     pub fn at(self, keys: impl IntoIterator<Item = impl ToString>) -> Self {
         Self { keys: keys.into_iter().map(|key| key.to_string()).collect(), ..self }
@@ -96,7 +101,8 @@ impl Finding {
     }
 
     pub(super) fn is_covered_by(&self, rule: &Rule) -> bool {
-        rule.covers(self.kind, self.step.as_deref(), self.check.as_deref(), &self.subject)
+        let (step, check) = (self.step.as_deref(), self.check.as_deref());
+        rule.covers(self.kind, step, check, &self.subject, self.actual.as_deref())
     }
 
     pub(super) fn is_failed_step(&self) -> bool {

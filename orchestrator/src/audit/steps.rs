@@ -61,7 +61,7 @@ pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
 }
 
 fn failed_check(failed: &FailedCheck) -> Finding {
-    let FailedCheck { step, check, subject, expected, actual, stuck } = failed;
+    let FailedCheck { step, check, subject, expected, actual, notes, stuck } = failed;
     let is_brief = |text: &str| text.len() <= 80 && !text.contains('\n');
     let mut message = format!("`{check}` did not hold");
     if is_brief(expected) {
@@ -76,7 +76,7 @@ fn failed_check(failed: &FailedCheck) -> Finding {
         check,
     ]);
     (finding.expected, finding.actual) = (Some(expected.clone()), Some(actual.clone()));
-    finding.explained(stuck.iter().flat_map(processes::describe_stuck))
+    finding.explained(notes.lines()).explained(stuck.iter().flat_map(processes::describe_stuck))
 }
 
 fn timed_out(timeout: &Timeout) -> Finding {

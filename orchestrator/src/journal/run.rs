@@ -87,6 +87,9 @@ pub struct FailedCheck {
     pub subject: String,
     pub expected: String,
     pub actual: String,
+    /// Lines that explain `actual`, such as the requests that were counted.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub notes: String,
     /// Where a step gave up waiting, what it was waiting for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stuck: Option<Stuck>,

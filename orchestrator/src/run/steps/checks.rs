@@ -53,10 +53,9 @@ impl Steps<'_> {
     }
 
     fn requests(&self, check: &RequestsCheck) -> Option<Unmet> {
-        self.world
-            .check_requests(check)
-            .err()
-            .map(|failed| Unmet::new(failed.key, failed.expected, failed.actual))
+        self.world.check_requests(check).err().map(|failed| {
+            Unmet::new(failed.key, failed.expected, failed.actual).noting(failed.notes)
+        })
     }
 
     async fn processes(&self, check: &ProcessesCheck) -> Result<Vec<Unmet>> {
@@ -72,9 +71,9 @@ impl Steps<'_> {
         let count = check.count.unwrap_or(Count { min: 1, max: None });
         if !count.accepts(found.len()) {
             let names: String =
-                found.iter().take(MOST_NAMED).map(|(command, _)| format!("\n{command}")).collect();
+                found.iter().take(MOST_NAMED).map(|(command, _)| format!("{command}\n")).collect();
             let key = if check.count.is_some() { "count" } else { "processes" };
-            unmets.push(Unmet::new(key, count, format!("{}{names}", found.len())));
+            unmets.push(Unmet::new(key, count, found.len()).noting(names));
         }
         if let Some(matcher) = &check.env {
             let lines = |env: &Bytes| {

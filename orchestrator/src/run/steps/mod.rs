@@ -38,11 +38,18 @@ struct Unmet {
     check: &'static str,
     expected: String,
     actual: String,
+    /// Explains `actual`, and is kept apart so that a pin need not match it.
+    notes: String,
 }
 
 impl Unmet {
     fn new(check: &'static str, expected: impl ToString, actual: impl ToString) -> Self {
-        Self { check, expected: expected.to_string(), actual: actual.to_string() }
+        let (expected, actual) = (expected.to_string(), actual.to_string());
+        Self { check, expected, actual, notes: String::new() }
+    }
+
+    fn noting(self, notes: String) -> Self {
+        Self { notes, ..self }
     }
 }
 
@@ -178,17 +185,21 @@ impl<'a> Steps<'a> {
     }
 
     fn fail(&self, step: usize, subject: &str, unmet: Unmet, stuck: Option<Stuck>) {
-        let Unmet { check, expected, actual } = unmet;
-        let actual = process::shorten(&self.stage.journal.masker().text(&actual), ACTUAL_BYTES);
+        let Unmet { check, expected, actual, notes } = unmet;
         let failed = FailedCheck {
             step,
             check: check.into(),
             subject: subject.into(),
             expected,
-            actual,
+            actual: self.shown(&actual),
+            notes: self.shown(&notes),
             stuck,
         };
         self.stage.journal.record(RunEvent::CheckFailed(failed));
+    }
+
+    fn shown(&self, text: &str) -> String {
+        process::shorten(&self.stage.journal.masker().text(text), ACTUAL_BYTES)
     }
 
     pub async fn kill_the_rest(&self) -> Result<()> {

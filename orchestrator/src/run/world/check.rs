@@ -17,10 +17,11 @@ pub struct Failed {
     pub key: &'static str,
     pub expected: String,
     pub actual: String,
+    pub notes: String,
 }
 
 fn failed(key: &'static str, expected: impl Display, actual: impl Display) -> Failed {
-    Failed { key, expected: expected.to_string(), actual: actual.to_string() }
+    Failed { key, expected: expected.to_string(), actual: actual.to_string(), notes: String::new() }
 }
 
 pub(super) fn requests(log: &Log, check: &RequestsCheck) -> Result<(), Failed> {
@@ -82,14 +83,14 @@ fn check_count(
         (None, None) => ("requests", "at least 1".to_owned()),
     };
     let found = if key == "nth" { matching.len() } else { count };
-    let mut actual = found.to_string();
+    let mut notes = String::new();
     if !all.is_empty() {
-        actual += &format!(", of {} that `{}` got:", all.len(), check.fake);
+        notes += &format!("{found}, of {} that `{}` got:", all.len(), check.fake);
     }
     for entry in all.iter().take(LISTED) {
-        actual += &format!("\n{}{}", describe(entry), why_not(entry, check.when.as_ref()));
+        notes += &format!("\n{}{}", describe(entry), why_not(entry, check.when.as_ref()));
     }
-    Err(failed(key, expected, actual))
+    Err(Failed { notes, ..failed(key, expected, found) })
 }
 
 fn describe(entry: &Entry) -> String {

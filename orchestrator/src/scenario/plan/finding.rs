@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use backlot_fakes::Matcher;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -71,6 +72,8 @@ pub struct Rule {
     pub check: Option<String>,
     /// A regex on the finding's subject: the command line, host, address or path.
     pub matches: Option<Pattern>,
+    /// A matcher on the finding's `actual`, which for `count` is the bare number.
+    pub actual: Option<Matcher>,
     /// Why this is accepted; shown in reports.
     pub reason: Option<String>,
     /// Where the bug is tracked; shown in reports.
@@ -84,12 +87,14 @@ impl Rule {
         step: Option<&str>,
         check: Option<&str>,
         subject: &str,
+        actual: Option<&str>,
     ) -> bool {
-        let fits =
-            |wanted: &Option<String>, actual| wanted.is_none() || wanted.as_deref() == actual;
+        let fits = |wanted: &Option<String>, found| wanted.is_none() || wanted.as_deref() == found;
+        let fits_actual = |matcher: &Matcher| actual.is_some_and(|it| matcher.check(it).is_ok());
         self.kind == kind
             && fits(&self.step, step)
             && fits(&self.check, check)
             && self.matches.as_ref().is_none_or(|re| re.is_match(subject))
+            && self.actual.as_ref().is_none_or(fits_actual)
     }
 }
