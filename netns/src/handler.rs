@@ -1,6 +1,6 @@
 //! The questions that the network asks of its owner, and what it reports.
 
-use std::net::SocketAddrV4;
+use std::net::{SocketAddr, SocketAddrV4};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -14,8 +14,9 @@ use crate::{Connection, Frames, Reservation};
 
 /// Decides what the world does. No method may block for long.
 pub trait Handler: Send + Sync + 'static {
-    /// Asked once for each look-up, however many queries the resolver makes of it.
-    fn look_up(&self, name: &str) -> Option<LookupFault>;
+    /// Asked once for each look-up, however many queries the resolver makes of it. The fault
+    /// hits them all, until the token says that it is healed.
+    fn look_up(&self, name: &str) -> Option<(LookupFault, CancellationToken)>;
 
     /// Asked once for each attempt to connect, if [`Settings::gated`](crate::Settings) is set.
     fn dial(&self, peer: &Peer) -> Option<DialFault>;
@@ -30,8 +31,14 @@ pub trait Handler: Send + Sync + 'static {
     /// The call itself always happens. Its future is dropped if the client goes away.
     fn request(self: Arc<Self>, request: Request) -> BoxFuture<'static, Reply>;
 
+    /// Gives a place for the bytes of a connection that reach the handler in no other way.
+    fn search(&self, connection: &Connection, is_decrypted: bool) -> Search;
+
     fn observe(&self, observation: Observation<'_>);
 }
+
+/// Is given a stream piece by piece, and dropped at its end.
+pub type Search = Box<dyn FnMut(&[u8]) + Send>;
 
 /// What the program dialled.
 #[derive(Clone, Debug)]
@@ -39,6 +46,8 @@ pub struct Peer {
     /// The name that resolved to the address, or else the address as text.
     pub host: String,
     pub address: SocketAddrV4,
+    /// The program's own end.
+    pub source: SocketAddrV4,
     /// The tag given to [`Network::listen`](crate::Network::listen), for its connections.
     pub listener: Option<usize>,
 }
@@ -94,6 +103,8 @@ pub enum Observation<'a> {
     Query {
         server: &'a Peer,
         names: &'a [String],
+        /// It is one question, and carries nothing else.
+        is_plain: bool,
         bytes: &'a [u8],
     },
     /// A SYN or a datagram to a port where nothing listens.
@@ -110,12 +121,41 @@ pub enum Observation<'a> {
         /// The certificate was bad on purpose.
         flawed: bool,
     },
-    /// Bytes that never became a whole request.
+    /// This many bytes of a connection never became a whole request.
     Unparsed {
         connection: &'a Connection,
+        bytes: usize,
+    },
+    /// Bytes that left outside any stream, readable by anyone on the way.
+    Cleartext {
+        source: Option<SocketAddr>,
+        host: &'a str,
         bytes: &'a [u8],
     },
+    Unexplained(Unexplained<'a>),
     Limit(Limit, &'a Peer),
+    /// Packets came faster than they could be read, and some were lost unseen.
+    PacketsLost,
+}
+
+/// Something left the guest that is no look-up, no request, and no attempt on a closed IPv4 port.
+/// Its bytes reach the handler apart from this.
+pub struct Unexplained<'a> {
+    /// The program's own end, if the protocol has ports.
+    pub source: Option<SocketAddr>,
+    pub host: &'a str,
+    pub port: Option<u16>,
+    /// What the program did, such as "sent an ICMP message". It quotes none of the bytes.
+    pub deed: String,
+    pub bytes: usize,
+}
+
+impl<'a> Unexplained<'a> {
+    pub fn sent(peer: &'a Peer, what: &str, bytes: usize) -> Self {
+        let (source, port) = (Some(peer.source.into()), peer.address.port());
+        let deed = format!("sent {what} to port {port}");
+        Self { source, host: &peer.host, port: Some(port), deed, bytes }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

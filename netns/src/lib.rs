@@ -15,6 +15,6 @@ pub mod trust;
 pub use frame::{Break, Crash, Frame, Frames};
 pub use handler::{
     Conversation, DialFault, Handler, HandshakeFailure, Limit, LookupFault, Messages, Observation,
-    Peer, Reply, Request, Transport,
+    Peer, Reply, Request, Search, Transport, Unexplained,
 };
 pub use serve::{Connection, Listening, Network, Reservation, Settings};

@@ -1,18 +1,26 @@
 //! `corrupt`: a few bytes are overwritten. The length stays, and the rest arrives.
 
 use futures_util::StreamExt;
+use tokio_util::sync::CancellationToken;
 
 use super::Cut;
 use crate::Frames;
 
 const DAMAGED_BYTES: usize = 4;
 
-pub fn corrupt(frames: Frames, at: Cut, struck: impl FnOnce() + Send + 'static) -> Frames {
-    at.then(frames, move |rest| {
+pub fn corrupt(
+    frames: Frames,
+    at: Cut,
+    healed: CancellationToken,
+    struck: impl FnOnce() + Send + 'static,
+) -> Frames {
+    at.then(frames, healed.clone(), move |rest| {
         let mut struck = Some(struck);
         let damaged = rest.map(move |frame| {
             let mut frame = frame?;
-            if let Some(struck) = struck.take_if(|_| !frame.bytes.is_empty()) {
+            if let Some(struck) =
+                struck.take_if(|_| !frame.bytes.is_empty() && !healed.is_cancelled())
+            {
                 struck();
                 frame.bytes = damage(frame.bytes.to_vec(), at).into();
             }

@@ -1,6 +1,7 @@
 //! Finds the point in a reply where a fault strikes.
 
 use futures_util::{StreamExt, stream};
+use tokio_util::sync::CancellationToken;
 
 use crate::Frames;
 
@@ -13,12 +14,14 @@ pub enum Cut {
 
 impl Cut {
     /// Passes `frames` on up to the cut, and then whatever `strike` makes of the rest.
-    /// `strike` is never called on a reply that ends sooner.
+    /// `strike` is never called on a reply that ends sooner, or once the fault is `healed`.
     pub(super) fn then(
         self,
         frames: Frames,
+        healed: CancellationToken,
         strike: impl FnOnce(Frames) -> Frames + Send + 'static,
     ) -> Frames {
+        let strike = move |rest| if healed.is_cancelled() { rest } else { strike(rest) };
         let parts = stream::unfold(Some((self, frames, strike)), |state| async move {
             let (cut, mut frames, strike) = state?;
             if matches!(cut, Self::Events(0) | Self::Bytes(0)) {

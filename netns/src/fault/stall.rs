@@ -1,6 +1,7 @@
 //! `stall`: the reply goes quiet, and the connection stays open.
 
 use futures_util::{FutureExt, StreamExt};
+use tokio_util::sync::CancellationToken;
 
 use super::Cut;
 use crate::Frames;
@@ -9,7 +10,8 @@ use crate::Frames;
 pub fn stall(
     frames: Frames,
     at: Cut,
+    healed: CancellationToken,
     silence: impl Future<Output = ()> + Send + 'static,
 ) -> Frames {
-    at.then(frames, |rest| silence.map(|()| rest).flatten_stream().boxed())
+    at.then(frames, healed, |rest| silence.map(|()| rest).flatten_stream().boxed())
 }

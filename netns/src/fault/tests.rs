@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use futures_util::{FutureExt, StreamExt, stream};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use tokio_util::sync::CancellationToken;
 
 use super::*;
 use crate::{Break, Frame, Frames};
@@ -27,10 +28,14 @@ fn read(frames: &mut Frames) -> (Vec<u8>, Option<Break>) {
     }
 }
 
+fn unhealed() -> CancellationToken {
+    CancellationToken::new()
+}
+
 #[test]
 fn only_events_count_towards_a_cut() {
     let reply = frames(&["start ", "data1 ", "ping ", "data2 ", "data3"]);
-    let (bytes, end) = read(&mut stop(reply, Cut::Events(2), Break::Reset, || ()));
+    let (bytes, end) = read(&mut stop(reply, Cut::Events(2), Break::Reset, unhealed(), || ()));
     assert_eq!(bytes, b"start data1 ping data2 ");
     assert_eq!(end, Some(Break::Reset));
 }
@@ -38,7 +43,7 @@ fn only_events_count_towards_a_cut() {
 #[test]
 fn a_stalled_reply_goes_on_where_it_stopped() {
     let (resume, silence) = tokio::sync::oneshot::channel::<()>();
-    let mut reply = stall(frames(&["abc", "def"]), Cut::Bytes(4), silence.map(drop));
+    let mut reply = stall(frames(&["abc", "def"]), Cut::Bytes(4), unhealed(), silence.map(drop));
     assert_eq!(read(&mut reply).0, b"abcd");
     resume.send(()).unwrap();
     assert_eq!(read(&mut reply).0, b"ef");
@@ -47,7 +52,7 @@ fn a_stalled_reply_goes_on_where_it_stopped() {
 #[test]
 fn a_corrupt_event_keeps_its_framing() {
     let reply = frames(&["data: [1]\n\n", "data: [1234]\n\n", "data: [3]\n\n"]);
-    let (bytes, _) = read(&mut corrupt(reply, Cut::Events(1), || ()));
+    let (bytes, _) = read(&mut corrupt(reply, Cut::Events(1), unhealed(), || ()));
     assert_eq!(bytes, b"data: [1]\n\ndata: [1\x01\x01\x01\x01\n\ndata: [3]\n\n");
 }
 
@@ -67,7 +72,7 @@ proptest! {
         let struck = Arc::new(AtomicBool::new(false));
         let mark = Arc::clone(&struck);
         let strike = move || mark.store(true, Ordering::Relaxed);
-        let mut reply = stop(frames(&parts), Cut::Bytes(at as u64), Break::Truncate, strike);
+        let mut reply = stop(frames(&parts), Cut::Bytes(at as u64), Break::Truncate, unhealed(), strike);
         let (bytes, end) = read(&mut reply);
         prop_assert_eq!(&bytes[..], &whole[..at.min(whole.len())]);
         prop_assert_eq!(end.is_some(), at <= whole.len());
@@ -79,7 +84,7 @@ proptest! {
         parts in prop::collection::vec("(data)?[a-z]{0,9}", 0..6),
         size in 1_usize..6,
     ) {
-        let pieces = slice::pieces(frames(&parts), size as u64).map(Result::unwrap);
+        let pieces = slice::pieces(frames(&parts), size as u64, unhealed()).map(Result::unwrap);
         let pieces: Vec<_> = pieces.collect().now_or_never().unwrap();
         prop_assert!(pieces.iter().all(|piece| piece.bytes.len() <= size));
         let messages: Vec<_> = pieces.split_inclusive(|piece| piece.ends_message).collect();

@@ -17,7 +17,7 @@ const CATCH_UP: Duration = Duration::from_millis(50);
 pub fn throttle(frames: Frames, bytes_per_second: u64, healed: CancellationToken) -> Frames {
     let rate = bytes_per_second.max(1);
     let mut due = Instant::now();
-    let paced = pieces(frames, rate / WRITES_PER_SECOND).then(move |piece| {
+    let paced = pieces(frames, rate / WRITES_PER_SECOND, healed.clone()).then(move |piece| {
         let length = piece.as_ref().map_or(0, |piece| piece.bytes.len());
         if due.elapsed() > CATCH_UP {
             due = Instant::now();

@@ -4,10 +4,11 @@
 //! its sockets are passed out to backlot. The program runs in the *guest*, whose default route
 //! leads to the world and nowhere else.
 
+mod capture;
 mod netlink;
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::OwnedFd;
 
 use rustix::io::Errno;
@@ -19,6 +20,9 @@ use netlink::Netlink;
 pub const GATEWAY: Ipv4Addr = Ipv4Addr::new(10, 254, 254, 1);
 /// The address of the guest's `eth0`.
 pub const GUEST: Ipv4Addr = Ipv4Addr::new(10, 254, 254, 2);
+/// IPv6 has link-local addresses only, so that programs still take the network to be without it.
+pub(crate) const GATEWAY_V6: Ipv6Addr = Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0, 1);
+const GUEST_V6: Ipv6Addr = Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0, 2);
 pub(crate) const DNS_PORT: u16 = 53;
 
 const LINK_PREFIX: u8 = 30;
@@ -45,7 +49,7 @@ impl SetupError {
             }
             Some(Errno::OPNOTSUPP | Errno::AFNOSUPPORT | Errno::PROTONOSUPPORT) => {
                 "The kernel lacks a network feature, most often the veth driver: run \
-                 `sudo modprobe veth`, or use `--backend vm`"
+                 `sudo modprobe -a veth af_packet`, or use `--backend vm`"
             }
             Some(Errno::NOMEM | Errno::NOBUFS | Errno::MFILE | Errno::NFILE | Errno::NOSPC) => {
                 "The machine is short of memory or descriptors: run fewer scenarios at once with `-j`"
@@ -95,6 +99,7 @@ impl World {
             step("open a raw TCP socket", raw(Protocol::TCP))?,
             step("open a raw UDP socket", raw(Protocol::UDP))?,
             step("bind UDP port 53", occupy_dns_port())?,
+            step("open a packet socket", capture::open())?,
         ];
         let mut ports = [ports, &[DNS_PORT, 80, 443]].concat();
         ports.sort_unstable();
@@ -110,14 +115,27 @@ impl World {
         let (world, Guest { resident, netlink: guest, loopback }) = (self.netlink, guest);
         step("create a veth pair", world.add_veth(UPLINK, ETH0, resident))?;
         step("bring eth0 up", guest.set_up(ETH0))?;
-        step("give eth0 its address", guest.add_address(ETH0, GUEST, LINK_PREFIX))?;
-        step("add the default route", guest.route_all_via(ETH0, GATEWAY))?;
-        step("give the gateway its address", world.add_address(UPLINK, GATEWAY, 32))?;
+        step("give eth0 its address", guest.add_address(ETH0, GUEST.into(), LINK_PREFIX))?;
+        step("add the default route", guest.route_all_via(ETH0, GATEWAY.into()))?;
+        step("route IPv6 to the gateway", route_ipv6(&guest))?;
+        step("give the gateway its address", world.add_address(UPLINK, GATEWAY.into(), 32))?;
         step("route to the guest", world.exempt_address(UPLINK, GUEST))?;
         step("get a carrier on the veth pair", world.await_carrier(UPLINK))?;
 
         let sockets = std::iter::once(loopback).chain(self.sockets);
         Ok(sockets.map(OwnedFd::from).collect())
+    }
+}
+
+/// Without a route, an attempt at IPv6 would fail inside the guest, where nobody sees it.
+fn route_ipv6(guest: &Netlink) -> io::Result<()> {
+    match guest.add_address(ETH0, GUEST_V6.into(), 64) {
+        Ok(()) => guest.route_all_via(ETH0, GATEWAY_V6.into()),
+        Err(error) => match Errno::from_io_error(&error) {
+            // The kernel has no IPv6, or has it switched off, so none can leave.
+            Some(Errno::OPNOTSUPP | Errno::AFNOSUPPORT | Errno::ACCESS) => Ok(()),
+            _ => Err(error),
+        },
     }
 }
 
@@ -138,6 +156,8 @@ fn occupy_dns_port() -> io::Result<Socket> {
 
 fn listen(port: u16) -> io::Result<Socket> {
     let socket = Socket::new(Domain::IPV4, Type::STREAM.nonblocking(), None)?;
+    // Otherwise the kernel takes urgent bytes out of the stream, and nobody reads them.
+    socket.set_out_of_band_inline(true)?;
     socket.bind(&SocketAddr::from((Ipv4Addr::UNSPECIFIED, port)).into())?;
     socket.listen(BACKLOG)?;
     Ok(socket)

@@ -1,13 +1,13 @@
 //! The few rtnetlink requests that the two namespaces need.
 
 use std::io::{self, Read};
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::time::{Duration, Instant};
 
 use netlink_packet_core::{
     NLM_F_ACK, NLM_F_CREATE, NLM_F_EXCL, NLM_F_REQUEST, NetlinkMessage, NetlinkPayload,
 };
-use netlink_packet_route::address::{AddressAttribute, AddressMessage};
+use netlink_packet_route::address::{AddressAttribute, AddressHeaderFlags, AddressMessage};
 use netlink_packet_route::link::{
     InfoData, InfoKind, InfoVeth, LinkAttribute, LinkFlags, LinkInfo, LinkMessage,
 };
@@ -19,6 +19,9 @@ use rustix::net::{self, SocketFlags, SocketType};
 use socket2::Socket;
 
 const LOCAL_TABLE: u8 = 255;
+/// Both ends have this address and use no ARP, so the guest sends each packet to its own address
+/// and that is the world's too. No packet then waits, unseen, for a neighbour that never answers.
+const HARDWARE_ADDRESS: [u8; 6] = [0x02, 0x62, 10, 254, 254, 2];
 const CARRIER_DEADLINE: Duration = Duration::from_secs(30);
 
 /// A routing socket. It stays with the namespace that it was opened in.
@@ -39,9 +42,12 @@ impl Netlink {
     pub fn add_veth(&self, here: u32, there: u32, process: u32) -> io::Result<()> {
         let end = |index, name: &str| {
             let mut end = link(index);
+            end.header.flags = LinkFlags::Noarp;
+            end.header.change_mask = LinkFlags::Noarp;
             // The default is a queue for each processor, which makes creation slow on large hosts.
             end.attributes = vec![
                 LinkAttribute::IfName(name.into()),
+                LinkAttribute::Address(HARDWARE_ADDRESS.into()),
                 LinkAttribute::NumTxQueues(1),
                 LinkAttribute::NumRxQueues(1),
             ];
@@ -57,15 +63,17 @@ impl Netlink {
         self.create(Message::NewLink(pair))
     }
 
-    pub fn add_address(&self, index: u32, address: Ipv4Addr, prefix: u8) -> io::Result<()> {
+    pub fn add_address(&self, index: u32, address: IpAddr, prefix: u8) -> io::Result<()> {
         let mut message = AddressMessage::default();
-        message.header.family = AddressFamily::Inet;
+        message.header.family = family(address);
+        if address.is_ipv6() {
+            // The address is usable at once, without a check for duplicates.
+            message.header.flags = AddressHeaderFlags::Nodad;
+        }
         message.header.prefix_len = prefix;
         message.header.index = index;
-        message.attributes = vec![
-            AddressAttribute::Local(address.into()),
-            AddressAttribute::Address(address.into()),
-        ];
+        message.attributes =
+            vec![AddressAttribute::Local(address), AddressAttribute::Address(address)];
         self.create(Message::NewAddress(message))
     }
 
@@ -85,10 +93,11 @@ impl Netlink {
     }
 
     /// `ip route add default via GATEWAY`
-    pub fn route_all_via(&self, index: u32, gateway: Ipv4Addr) -> io::Result<()> {
+    pub fn route_all_via(&self, index: u32, gateway: IpAddr) -> io::Result<()> {
         let table = RouteHeader::RT_TABLE_MAIN;
         let mut route = route(index, table, RouteType::Unicast, RouteScope::Universe);
-        let gateway = RouteAttribute::Gateway(RouteAddress::Inet(gateway));
+        route.header.address_family = family(gateway);
+        let gateway = RouteAttribute::Gateway(gateway.into());
         route.attributes.push(gateway);
         self.create(Message::NewRoute(route))
     }
@@ -148,6 +157,10 @@ impl Netlink {
     }
 }
 
+fn family(address: IpAddr) -> AddressFamily {
+    if address.is_ipv4() { AddressFamily::Inet } else { AddressFamily::Inet6 }
+}
+
 fn link(index: u32) -> LinkMessage {
     let mut link = LinkMessage::default();
     link.header.index = index;
@@ -155,8 +168,8 @@ fn link(index: u32) -> LinkMessage {
 }
 
 fn up(mut link: LinkMessage) -> LinkMessage {
-    link.header.flags = LinkFlags::Up;
-    link.header.change_mask = LinkFlags::Up;
+    link.header.flags |= LinkFlags::Up;
+    link.header.change_mask |= LinkFlags::Up;
     link
 }
 

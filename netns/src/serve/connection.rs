@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::net::Shutdown;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
@@ -41,6 +42,7 @@ impl Registry {
             stop,
             tls_host: OnceLock::new(),
             write_blocked: AtomicBool::new(false),
+            is_ending: AtomicBool::new(false),
             answering: watch::Sender::new(0),
             open: Arc::clone(&self.open),
         });
@@ -64,6 +66,8 @@ pub struct Connection {
     pub(super) tls_host: OnceLock<String>,
     /// Whether the last write found the socket full.
     pub(super) write_blocked: AtomicBool,
+    /// Once this is set, the stream ends where the bytes that have arrived do.
+    pub(super) is_ending: AtomicBool,
     /// How many requests the handler has been given and not yet finished answering.
     answering: watch::Sender<usize>,
     open: Open,
@@ -111,14 +115,21 @@ impl Connection {
         }
     }
 
+    /// Sends FIN. This fails only if the client has gone.
+    pub(super) fn end_output(&self) {
+        let _ = SockRef::from(&self.stream).shutdown(Shutdown::Write);
+    }
+
     /// Sends RST, after everything that was written: a reset discards what is still queued.
-    pub(super) async fn reset(&self) -> io::Result<()> {
+    /// That goes for unread bytes too, so `read_out` is called at the last moment.
+    pub(super) async fn reset(&self, read_out: impl FnOnce()) -> io::Result<()> {
         SockRef::from(&self.stream).set_tcp_notsent_lowat(1)?;
         let all_sent = || match self.is_now(PollFlags::OUT) {
             true => Ok(()),
             false => Err(io::ErrorKind::WouldBlock.into()),
         };
         self.stream.async_io(Interest::WRITABLE, all_sent).await?;
+        read_out();
         Ok(rustix::net::connect_unspec(&self.stream)?)
     }
 

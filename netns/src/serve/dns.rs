@@ -1,6 +1,5 @@
 //! The name server, over UDP and TCP. Every name exists, with one IPv4 address.
 
-use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -9,20 +8,25 @@ use hickory_proto::rr::rdata::{A, PTR};
 use hickory_proto::rr::{Name, RData, Record, RecordType};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
+use super::framing::Dns;
+use super::leftover::Leftover;
 use super::lookups::Asked;
+use super::tap::Tap;
 use super::wire::Wire;
-use super::{Connection, Shared};
-use crate::{Limit, LookupFault, Observation, Peer};
+use super::{Connection, Shared, query};
+use crate::init::GATEWAY;
+use crate::{Limit, LookupFault, Observation, Peer, Unexplained};
 
 /// Nothing is cached, so that a fault shows, and heals, at the next look-up.
 const TTL: u32 = 0;
 
 /// The reply to one message, if it gets one.
-pub(super) fn answer(shared: &Shared, server: &Peer, from: u16, bytes: &[u8]) -> Option<Vec<u8>> {
+pub(super) fn answer(shared: &Shared, server: &Peer, bytes: &[u8]) -> Option<Vec<u8>> {
     let request = Message::from_vec(bytes).ok();
     let queries = request.as_ref().map_or(&[][..], Message::queries);
     let names: Vec<_> = queries.iter().map(|query| text(query.name())).collect();
-    shared.handler.observe(Observation::Query { server, names: &names, bytes });
+    let is_plain = !names.is_empty() && query::is_plain(bytes);
+    shared.handler.observe(Observation::Query { server, names: &names, is_plain, bytes });
     let request = request.as_ref()?;
 
     let mut reply = Message::new();
@@ -35,7 +39,7 @@ pub(super) fn answer(shared: &Shared, server: &Peer, from: u16, bytes: &[u8]) ->
         return reply.set_response_code(ResponseCode::FormErr).to_vec().ok();
     };
     reply.add_query(query.clone());
-    let asked = Asked { kind: query.query_type(), id: request.id(), from };
+    let asked = Asked { kind: query.query_type(), id: request.id(), from: server.source.port() };
     match resolve(shared, server, query, asked) {
         Ok(data) => {
             let record = |data| Record::from_rdata(query.name().clone(), TTL, data);
@@ -89,16 +93,40 @@ fn text(name: &Name) -> String {
     labels.join(".")
 }
 
-pub(super) async fn serve(shared: &Shared, connection: &Arc<Connection>) -> io::Result<()> {
-    let mut wire = Wire::new(connection);
-    let from = connection.stream.peer_addr()?.port();
-    loop {
-        let mut message = vec![0; wire.read_u16().await?.into()];
-        wire.read_exact(&mut message).await?;
-        if let Some(reply) = answer(shared, &connection.peer, from, &message) {
-            let length = u16::try_from(reply.len()).map_err(io::Error::other)?;
-            let framed = [&length.to_be_bytes()[..], &reply].concat();
-            wire.write_all(&framed).await?;
+pub(super) async fn serve(shared: &Arc<Shared>, connection: &Arc<Connection>) {
+    let (peer, framing) = (&connection.peer, Dns::new(Leftover::new(shared, connection)));
+    let (mut tap, mut stream) = Tap::pair(connection, Wire::new(connection), framing);
+    let mut probe = Probe { shared, peer, has_spoken: false };
+    while let Ok(length) = stream.read_u16().await {
+        probe.has_spoken = true;
+        let mut message = vec![0; length.into()];
+        if stream.read_exact(&mut message).await.is_err() || Message::from_vec(&message).is_err() {
+            break;
+        }
+        tap.with_framing(Dns::claim);
+        if let Some(reply) = answer(shared, peer, &message)
+            && let Ok(length) = u16::try_from(reply.len())
+        {
+            // If the client has left, the queries that it sent before that still count.
+            let _ = stream.write_all(&[&length.to_be_bytes()[..], &reply].concat()).await;
+        }
+    }
+    drop((probe, stream));
+    tap.linger().await;
+}
+
+/// Reports a connection that asks nothing, which is how programs test whether they are online.
+struct Probe<'a> {
+    shared: &'a Shared,
+    peer: &'a Peer,
+    has_spoken: bool,
+}
+
+impl Drop for Probe<'_> {
+    fn drop(&mut self) {
+        if !self.has_spoken && *self.peer.address.ip() != GATEWAY {
+            let probe = Unexplained::sent(self.peer, "a connection without a query", 0);
+            self.shared.handler.observe(Observation::Unexplained(probe));
         }
     }
 }

@@ -60,13 +60,21 @@ impl Gate {
                 return Ok(());
             };
             let tag = this.ports.lock().get(&syn.destination.port()).copied();
+            // The kernel drops what a SYN carries, and a client that is refused never repeats it.
+            if side == Side::World && tag.is_some() && !syn.payload.is_empty() {
+                network.handler.observe(Observation::Cleartext {
+                    source: Some(syn.source.into()),
+                    host: &network.host(*syn.destination.ip()),
+                    bytes: syn.payload,
+                });
+            }
             match tag {
                 Some(tag) if this.guards(syn.destination.port()) => {
-                    let peer = network.peer(syn.destination, tag);
+                    let peer = network.peer(syn.source, syn.destination, tag);
                     answer(raw, &syn, attempts.verdict(&network, &syn, &peer));
                 }
                 None if side == Side::World => network.handler.observe(Observation::Attempt {
-                    peer: &network.peer(syn.destination, None),
+                    peer: &network.peer(syn.source, syn.destination, None),
                     transport: Transport::Tcp,
                     payload: syn.payload,
                 }),

@@ -1,17 +1,20 @@
 //! Accepts connections, and hands each to the protocol that it turns out to speak.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
-use socket2::Socket;
+use socket2::{SockAddr, Socket};
 use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
 
+use super::framing::Records;
 use super::gate::Gate;
+use super::leftover::Leftover;
+use super::tap::Tap;
 use super::wire::Wire;
 use super::{Connection, Shared, dns, http, source, tcp, tls};
 use crate::init::DNS_PORT;
@@ -35,7 +38,9 @@ impl Listener {
     ) {
         let listener = Self::new(shared, Some(tag), stop);
         let admit_all = clients.for_each(move |client| {
-            let _ = listener.admit(client.into());
+            // A client that has already gone has no address any more.
+            let source = client.peer_addr().unwrap_or((Ipv4Addr::LOCALHOST, 0).into());
+            let _ = listener.admit(client.into(), &source.into());
             std::future::ready(())
         });
         shared.spawn(stop, admit_all);
@@ -56,19 +61,20 @@ impl Listener {
         let listener = Self::new(shared, tag, stop);
         source::watch(shared, socket, stop, move |socket| {
             let _kept_open = &port;
-            let (client, _) = socket.accept()?;
+            let (client, source) = socket.accept()?;
             // This fails only for a client that has already gone, which is no reason to pause.
-            let _ = listener.admit(client);
+            let _ = listener.admit(client, &source);
             Ok(())
         })
     }
 
-    fn admit(&self, client: Socket) -> io::Result<()> {
+    fn admit(&self, client: Socket, source: &SockAddr) -> io::Result<()> {
         let shared = &self.shared;
-        let Some(SocketAddr::V4(address)) = client.local_addr()?.as_socket() else {
+        let Some(address) = client.local_addr()?.as_socket_ipv4() else {
             return Err(io::ErrorKind::Unsupported.into());
         };
-        let peer = shared.peer(address, self.tag);
+        let source = source.as_socket_ipv4().ok_or(io::ErrorKind::Unsupported)?;
+        let peer = shared.peer(source, address, self.tag);
         if shared.connections.is_full() {
             let limit = Observation::Limit(Limit::Connections, &peer);
             shared.handler.observe(limit);
@@ -86,8 +92,8 @@ impl Listener {
         shared.spawn(&self.stop, async move {
             // An error here is a client that went away, which is its right.
             let _ = match conversation {
-                Some(conversation) => tcp::serve(&connection, conversation).await,
-                None if is_dns => dns::serve(&network, &connection).await,
+                Some(conversation) => tcp::serve(&network, &connection, conversation).await,
+                None if is_dns => return dns::serve(&network, &connection).await,
                 None => serve_web(&network, &connection).await,
             };
         });
@@ -100,6 +106,11 @@ async fn serve_web(shared: &Arc<Shared>, connection: &Arc<Connection>) -> io::Re
     if connection.first_byte().await? != TLS_HANDSHAKE {
         return http::serve(shared, connection, wire).await;
     }
-    let stream = tls::accept(shared, connection, wire).await?;
-    http::serve(shared, connection, stream).await
+    let records = Records::new(Leftover::new(shared, connection));
+    let (mut tap, lent) = Tap::pair(connection, wire, records);
+    if let Ok(stream) = tls::accept(shared, connection, lent).await {
+        http::serve(shared, connection, stream).await?;
+    }
+    tap.linger().await;
+    Ok(())
 }

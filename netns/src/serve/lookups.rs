@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use hickory_proto::rr::RecordType;
+use tokio_util::sync::CancellationToken;
 
 use crate::LookupFault;
 
@@ -20,6 +21,7 @@ struct Lookup {
     began: Instant,
     queries: Vec<Asked>,
     fault: Option<LookupFault>,
+    healed: Option<CancellationToken>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,10 +38,9 @@ impl Lookups {
         &mut self,
         name: &str,
         query: Asked,
-        begin: impl FnOnce() -> Option<LookupFault>,
+        begin: impl FnOnce() -> Option<(LookupFault, CancellationToken)>,
     ) -> Option<LookupFault> {
-        let is_current =
-            |lookup: &&mut Lookup| lookup.name == name && lookup.began.elapsed() < LONGEST_LOOKUP;
+        let is_current = |lookup: &&mut Lookup| lookup.name == name && !lookup.is_over();
         let mut current: Vec<_> = self.0.iter_mut().rev().filter(is_current).collect();
         if let Some(repeated) = current.iter().find(|lookup| lookup.queries.contains(&query)) {
             return repeated.fault;
@@ -57,18 +58,24 @@ impl Lookups {
         if self.0.len() == REMEMBERED_LOOKUPS {
             self.0.pop_front();
         }
-        let fault = begin();
+        let (fault, healed) = begin().unzip();
         self.0.push_back(Lookup {
             name: name.to_owned(),
             began: Instant::now(),
             queries: vec![query],
             fault,
+            healed,
         });
         fault
     }
 }
 
 impl Lookup {
+    fn is_over(&self) -> bool {
+        self.began.elapsed() >= LONGEST_LOOKUP
+            || self.healed.as_ref().is_some_and(CancellationToken::is_cancelled)
+    }
+
     fn lacks(&self, kind: RecordType) -> bool {
         // A, AAAA and HTTPS.
         const MOST_TYPES: usize = 3;
@@ -88,7 +95,7 @@ mod tests {
         let hits = queries.map(|(kind, id, from)| {
             let begin = || {
                 count += 1;
-                (count == 1).then_some(LookupFault::ServerFailure)
+                (count == 1).then(|| (LookupFault::ServerFailure, CancellationToken::new()))
             };
             lookups.fault("a.example", Asked { kind, id, from }, begin).is_some()
         });

@@ -3,13 +3,18 @@
 mod budget;
 mod connection;
 mod dns;
+mod framing;
 mod gate;
 mod http;
+mod leftover;
+mod link;
 mod listener;
 mod lookups;
 mod names;
 mod packet;
+mod query;
 mod source;
+mod tap;
 mod tcp;
 mod tls;
 mod udp;
@@ -18,7 +23,7 @@ mod wire;
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddrV4};
-use std::os::fd::OwnedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,7 +37,7 @@ pub use budget::Reservation;
 pub use connection::Connection;
 
 use crate::trust::Authority;
-use crate::{Handler, Peer};
+use crate::{Handler, Observation, Peer};
 use gate::Gate;
 use listener::Listener;
 use source::Sources;
@@ -45,6 +50,8 @@ pub struct Settings {
     pub subnet: (Ipv4Addr, u8),
     /// Whether each SYN waits for [`Handler::dial`]. That costs every connection a round trip.
     pub gated: bool,
+    /// Asks the kernel how many packets a socket has had no room for.
+    pub count_drops: fn(BorrowedFd<'_>) -> io::Result<u32>,
 }
 
 /// The running network. Dropping it closes every socket.
@@ -70,6 +77,7 @@ struct Shared {
     connections: connection::Registry,
     budget: budget::Budget,
     sources: Sources,
+    count_drops: fn(BorrowedFd<'_>) -> io::Result<u32>,
     tasks: TaskTracker,
     stop: CancellationToken,
 }
@@ -87,7 +95,7 @@ impl Network {
             let missing = || io::Error::other("init passed out too few sockets");
             sockets.next().ok_or_else(missing)
         };
-        let (loopback, tcp, udp, dns_port) = (next()?, next()?, next()?, next()?);
+        let (loopback, tcp, udp, dns_port, link) = (next()?, next()?, next()?, next()?, next()?);
 
         let shared = Arc::new(Shared {
             handler,
@@ -97,12 +105,14 @@ impl Network {
             connections: connection::Registry::default(),
             budget: budget::Budget::new(),
             sources: Sources::default(),
+            count_drops: settings.count_drops,
             tasks: TaskTracker::new(),
             stop: CancellationToken::new(),
         });
         let stop = shared.stop.clone().drop_guard();
 
         udp::start(&shared, udp, dns_port)?;
+        link::start(&shared, link)?;
         let gate = Gate::start(&shared, tcp, gate::Side::World, settings.gated)?;
         for socket in sockets {
             Listener::start(&shared, socket, None, Some(&gate), &shared.stop)?;
@@ -140,6 +150,9 @@ impl Network {
     /// Returns once the handler has heard of everything that a finished process sent.
     pub async fn settle(&self) {
         self.shared.sources.drain();
+        if self.shared.sources.have_lost_more(self.shared.count_drops) {
+            self.shared.handler.observe(Observation::PacketsLost);
+        }
         let mut closed = self.shared.connections.all();
         closed.retain(|connection| connection.has_hung_up());
         let waits: Vec<_> = closed.into_iter().map(|c| c.read_out()).collect();
@@ -162,8 +175,12 @@ impl Shared {
         self.tasks.spawn(stop.clone().run_until_cancelled_owned(task));
     }
 
-    fn peer(&self, address: SocketAddrV4, listener: Option<usize>) -> Peer {
-        let name = self.names.lock().name_of(*address.ip()).map(str::to_owned);
-        Peer { host: name.unwrap_or_else(|| address.ip().to_string()), address, listener }
+    fn peer(&self, source: SocketAddrV4, address: SocketAddrV4, listener: Option<usize>) -> Peer {
+        Peer { host: self.host(*address.ip()), address, source, listener }
+    }
+
+    /// The name that resolved to the address, or else the address as text.
+    fn host(&self, address: Ipv4Addr) -> String {
+        self.names.lock().name_of(address).map_or_else(|| address.to_string(), str::to_owned)
     }
 }

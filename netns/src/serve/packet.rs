@@ -7,9 +7,9 @@ use rustix::buffer::spare_capacity;
 use rustix::net::RecvFlags;
 use socket2::Socket;
 
-const ICMP: u8 = 1;
-const TCP: u8 = 6;
-const UDP: u8 = 17;
+pub(super) const ICMP: u8 = 1;
+pub(super) const TCP: u8 = 6;
+pub(super) const UDP: u8 = 17;
 const USUAL_TTL: u8 = 64;
 /// The time to live that marks a SYN as let through by the gate.
 pub(super) const ADMITTED_TTL: u8 = 251;
@@ -131,12 +131,17 @@ fn send(socket: &Socket, from: &Ipv4Addr, to: &Ipv4Addr, protocol: u8, ttl: u8, 
     let _ = socket.send_to(&packet, &SocketAddrV4::new(*to, 0).into());
 }
 
-fn field<const N: usize>(bytes: &[u8], at: usize) -> Option<[u8; N]> {
+/// The world's stack takes only some of these, so they are all read from the link instead.
+pub(super) fn is_for_a_group(destination: Ipv4Addr) -> bool {
+    destination.is_multicast() || destination.is_broadcast()
+}
+
+pub(super) fn field<const N: usize>(bytes: &[u8], at: usize) -> Option<[u8; N]> {
     bytes.get(at..)?.first_chunk().copied()
 }
 
 /// The internet checksum of RFC 1071.
-fn checksum(bytes: &[u8]) -> [u8; 2] {
+pub(super) fn checksum(bytes: &[u8]) -> [u8; 2] {
     let word = |pair: &[u8]| u64::from(pair[0]) << 8 | u64::from(*pair.get(1).unwrap_or(&0));
     let mut sum: u64 = bytes.chunks(2).map(word).sum();
     while sum > 0xffff {

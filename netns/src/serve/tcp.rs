@@ -8,13 +8,17 @@ use futures_util::{StreamExt, stream};
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::ReaderStream;
 
-use super::Connection;
+use super::framing::{Framing, Relayed};
+use super::leftover::Leftover;
+use super::tap::Tap;
 use super::wire::Wire;
+use super::{Connection, Shared};
 use crate::{Break, Conversation};
 
 const CHUNK_BYTES: usize = 16 << 10;
 
 pub(super) async fn serve(
+    shared: &Arc<Shared>,
     connection: &Arc<Connection>,
     conversation: Conversation,
 ) -> io::Result<()> {
@@ -25,20 +29,22 @@ pub(super) async fn serve(
         read_out.get_or_init(|| client.answering());
         Poll::Ready(None)
     });
-    let chunks = ReaderStream::with_capacity(Wire::new(connection), CHUNK_BYTES);
+    let framing = Relayed::new(Leftover::new(shared, connection));
+    let (mut tap, lent) = Tap::pair(connection, Wire::new(connection), framing);
+    let chunks = ReaderStream::with_capacity(lent, CHUNK_BYTES);
     let incoming = chunks.filter_map(|chunk| std::future::ready(chunk.ok()));
     let mut frames = conversation(incoming.chain(end).boxed());
-    let mut wire = Wire::new(connection);
     while let Some(frame) = frames.next().await {
         match frame {
-            Ok(frame) => wire.write_all(&frame.bytes).await?,
-            Err(Break::Reset) => return connection.reset().await,
+            Ok(frame) => tap.write_all(&frame.bytes).await?,
+            Err(Break::Reset) => return connection.reset(|| tap.read_out()).await,
             Err(Break::Truncate | Break::Crash(_)) => break,
         }
     }
+    tap.with_framing(Relayed::parser_stopped);
     drop((frames, answering));
-    wire.shutdown().await?;
+    tap.shutdown().await?;
     // Closing with unread bytes would turn the clean end into a reset.
-    tokio::io::copy(&mut wire, &mut tokio::io::sink()).await?;
+    tokio::io::copy(&mut tap, &mut tokio::io::sink()).await?;
     Ok(())
 }

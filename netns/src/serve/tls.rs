@@ -11,6 +11,8 @@ use socket2::SockRef;
 use tokio_rustls::LazyConfigAcceptor;
 use tokio_rustls::server::TlsStream;
 
+use super::framing::{Framing, Records};
+use super::tap::Tap;
 use super::wire::Wire;
 use super::{Connection, Shared};
 use crate::trust::{Authority, Flaw};
@@ -52,8 +54,9 @@ impl Certificates {
 pub(super) async fn accept(
     shared: &Shared,
     connection: &Connection,
-    wire: Wire,
-) -> io::Result<TlsStream<Wire>> {
+    wire: Tap<Wire, Records>,
+) -> io::Result<TlsStream<Tap<Wire, Records>>> {
+    let tap = wire.share();
     let report = |host: &str, flaw: Option<Flaw>, error: &io::Error| {
         shared.handler.observe(Observation::HandshakeFailed {
             connection,
@@ -64,8 +67,16 @@ pub(super) async fn accept(
     };
     let dialled = &connection.peer.host;
     let hello = LazyConfigAcceptor::new(Acceptor::default(), wire).await;
-    let hello = hello.inspect_err(|error| report(dialled, None, error))?;
+    let hello = hello.inspect_err(|error| {
+        report(dialled, None, error);
+        match failure(error) {
+            // A hello that is only too old for us is a finding of its own.
+            HandshakeFailure::Incompatible(_) => tap.with_framing(|it| it.claim_hello(None)),
+            _ => tap.with_framing(Records::parser_stopped),
+        }
+    })?;
     let named = hello.client_hello().server_name().map(str::to_owned);
+    tap.with_framing(|records| records.claim_hello(named.as_deref()));
     let host = named.unwrap_or_else(|| dialled.clone());
 
     let flaw = shared.handler.certificate(connection, &host);

@@ -138,7 +138,7 @@ async fn write(
                 sink.send(Message::Frame(fragment)).await?;
                 kind = if is_last { Data::Text } else { Data::Continue };
             }
-            Err(Break::Reset | Break::Crash(_)) => return Ok(connection.reset().await?),
+            Err(Break::Reset | Break::Crash(_)) => return Ok(connection.reset(|| ()).await?),
             Err(Break::Truncate) => break,
         }
     }

@@ -1,6 +1,6 @@
 //! A connection's socket as a stream that TLS and HTTP can own, while it can still be reset.
 
-use std::io::{self, IoSlice};
+use std::io::{self, IoSlice, Read};
 use std::net::Shutdown;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -26,6 +26,13 @@ impl AsyncRead for Wire {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
+        if self.0.is_ending.load(Ordering::Relaxed) {
+            // This asks the kernel, because the runtime may not have heard of the last bytes yet.
+            let socket = SockRef::from(&self.0.stream);
+            let length = (&*socket).read(buffer.initialize_unfilled()).unwrap_or(0);
+            buffer.advance(length);
+            return Poll::Ready(Ok(()));
+        }
         loop {
             ready!(self.0.stream.poll_read_ready(context))?;
             match self.0.stream.try_read_buf(buffer) {

@@ -38,10 +38,19 @@ pub enum NetworkEvent {
         /// A fault had made the certificate bad.
         flawed: bool,
     },
-    /// Bytes on a web port that never became a whole request.
+    /// Bytes of a connection that never became a whole request.
     Unparsed {
         connection: u64,
         host: String,
+        bytes: usize,
+    },
+    /// Something left that no look-up, request or attempt accounts for. Repeats within one step
+    /// are left out.
+    Unexplained {
+        host: String,
+        port: Option<u16>,
+        /// What the program did, such as "sent an ICMP message".
+        deed: String,
         bytes: usize,
     },
     Request(Request),

@@ -21,7 +21,7 @@ pub use handle::{Booted, Sandbox, Spawned, Starting, Stdio, callers_open_files};
 pub use keeper::run_if_invoked;
 pub use process::{Process, Protocol, Socket, split_at_nuls};
 pub use protocol::{Boot, Cell, Errand, FileState, Notice, Spawn, StartProblem, TerminalSize};
-pub use sys::{ignores_signal, keep_large_buffers_off_the_heap, watch};
+pub use sys::{count_drops, ignores_signal, keep_large_buffers_off_the_heap, watch};
 pub use vigil::Vigil;
 
 /// The sandbox's host name.

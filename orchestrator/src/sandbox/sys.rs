@@ -16,6 +16,18 @@ fn checked(result: c_long) -> io::Result<c_long> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
+/// How many packets a socket has had no room for.
+pub fn count_drops(socket: BorrowedFd<'_>) -> io::Result<u32> {
+    const SO_MEMINFO: c_int = 55;
+    const SK_MEMINFO_DROPS: usize = 8;
+    let mut counters = [0_u32; SK_MEMINFO_DROPS + 1];
+    let mut size = size_of_val(&counters) as libc::socklen_t;
+    let (fd, value) = (socket.as_raw_fd(), counters.as_mut_ptr().cast());
+    // SAFETY: the kernel writes at most `size` bytes, and any bits are a valid number.
+    let result = unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, SO_MEMINFO, value, &mut size) };
+    checked(result.into()).map(|_| counters[SK_MEMINFO_DROPS])
+}
+
 /// Proof that this process has one thread, so that a copy of it may go on running Rust.
 ///
 /// Only the keeper makes one, and neither it nor its copies ever start a thread.

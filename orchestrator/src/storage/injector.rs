@@ -79,7 +79,10 @@ impl Injector {
             faults.fired(&fault.name, operation.to_string());
             verdict.outcome = outcome;
             match storage.action {
-                StorageAction::Slow(delay) => verdict.delay = verdict.delay.saturating_add(delay),
+                StorageAction::Slow(delay) => {
+                    let healed = faults.armed_now().remove(&fault.name);
+                    verdict.delays.extend(healed.map(|healed| (delay, healed)));
+                }
                 StorageAction::PowerLoss { keep_names } => power_loss::strike(self, keep_names),
                 StorageAction::Kill => {
                     self.note(&fault.name, kill::strike(&self.processes, operation))

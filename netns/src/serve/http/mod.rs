@@ -2,28 +2,27 @@
 
 mod body;
 mod ping;
-mod tap;
 
 use std::io;
-use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 
 use http::{Response, StatusCode, Version};
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
+use hyper::body::{Body as _, Incoming};
 use hyper_util::rt::TokioIo;
 use hyper_util::server::conn::auto::Builder;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
+use super::framing::{Framing, Web};
+use super::leftover::Leftover;
+use super::tap::Tap;
 use super::{Connection, Shared, websocket};
 use crate::{Limit, Observation, Reply, Request};
 use body::Body;
-use ping::Lent;
-use tap::Tap;
 
 const LARGEST_HEAD: u32 = 64 << 10;
 const MOST_HEADERS: usize = 256;
@@ -50,18 +49,28 @@ pub(super) async fn serve(
         reset: CancellationToken::new(),
     };
     let builder = server.builder();
-    let tap = Tap::default();
+    let framing = Web::new(Leftover::new(shared, connection));
+    let (mut tap, lent) = Tap::pair(connection, stream, framing);
+    let claims = tap.share();
     let is_http2 = AtomicBool::new(false);
     let service = hyper::service::service_fn(|request: http::Request<Incoming>| {
-        tap.parsed();
+        claims.with_framing(|web| web.claim_head(request.body().size_hint().exact()));
         is_http2.store(request.version() == Version::HTTP_2, Ordering::Relaxed);
-        server.clone().respond(request)
+        let (response, claims) = (server.clone().respond(request), claims.share());
+        async move {
+            response.await.inspect(|response| {
+                if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+                    claims.with_framing(Web::upgrade);
+                }
+            })
+        }
     });
-    let (stream, mut own_stream) = Lent::pair(tap.on(stream));
-    let stream = TokioIo::new(stream);
-    let mut serving = pin!(builder.serve_connection_with_upgrades(stream, service));
+    let mut serving = Box::pin(builder.serve_connection_with_upgrades(TokioIo::new(lent), service));
     tokio::select! {
-        _ = &mut serving => {}
+        _ = &mut serving => {
+            drop(serving);
+            tap.linger().await;
+        }
         () = connection.abandoned() => {}
         () = server.reset.cancelled() => {
             let flushed = std::future::poll_fn(|context| match serving.as_mut().poll(context) {
@@ -69,13 +78,13 @@ pub(super) async fn serve(
                 _ => Poll::Ready(()),
             });
             flushed.await;
+            tap.with_framing(Web::parser_stopped);
             if is_http2.load(Ordering::Relaxed) {
-                own_stream.ping().await;
+                ping::ping(&mut tap).await;
             }
-            connection.reset().await?;
+            connection.reset(|| tap.read_out()).await?;
         }
     }
-    server.report_unparsed(&tap.unparsed());
     Ok(())
 }
 
@@ -160,8 +169,9 @@ impl Server {
                     }
                 }
                 Err(_) => {
-                    self.report_unparsed(&head_as_text(&head));
-                    self.report_unparsed(&bytes);
+                    let mut leftover = Leftover::new(&self.shared, &self.connection);
+                    leftover.unfinished(&head_as_text(&head));
+                    leftover.unfinished(&bytes);
                     return None;
                 }
             }
@@ -177,14 +187,6 @@ impl Server {
     fn report(&self, limit: Limit) {
         let observation = Observation::Limit(limit, &self.connection.peer);
         self.shared.handler.observe(observation);
-    }
-
-    fn report_unparsed(&self, bytes: &[u8]) {
-        if !bytes.is_empty() {
-            let connection = &self.connection;
-            let observation = Observation::Unparsed { connection, bytes };
-            self.shared.handler.observe(observation);
-        }
     }
 }
 

@@ -1,4 +1,5 @@
-//! `egress`: the program went to a host, an address or a port that no fake declares.
+//! `egress`: the program went to a host, an address or a port that no fake declares, or sent
+//! something that no fake can account for.
 
 use backlot_netns::Transport;
 use indexmap::{IndexMap, IndexSet};
@@ -15,6 +16,8 @@ const LISTED: usize = 5;
 struct Visit<'a> {
     first: &'a Entry,
     deeds: IndexSet<String>,
+    /// Nothing but unexplained bytes went there, so the place itself may be a declared one.
+    is_only_unexplained: bool,
 }
 
 pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
@@ -34,15 +37,21 @@ pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
             Some(port) => format!("{host}:{port}"),
             None => host.to_owned(),
         };
-        let visit = visits
-            .entry((subject, entry.during))
-            .or_insert_with(|| Visit { first: entry, deeds: IndexSet::new() });
+        let visit = visits.entry((subject, entry.during)).or_insert_with(|| Visit {
+            first: entry,
+            deeds: IndexSet::new(),
+            is_only_unexplained: true,
+        });
+        visit.is_only_unexplained &= matches!(event, NetworkEvent::Unexplained { .. });
         if visit.deeds.len() <= LISTED {
             visit.deeds.insert(deed);
         }
     }
     let found = visits.into_iter().map(|((subject, _), visit)| {
-        let message = format!("the program went to {subject}, which no fake declares");
+        let message = match visit.is_only_unexplained {
+            true => format!("the program sent {subject} something that no fake accounts for"),
+            false => format!("the program went to {subject}, which no fake declares"),
+        };
         let mut deeds: Vec<_> = visit.deeds.into_iter().collect();
         if let Some(more) = deeds.get_mut(LISTED) {
             *more = "and more".into();
@@ -69,6 +78,7 @@ fn deed(event: &NetworkEvent) -> Option<(&str, Option<u16>, String)> {
             };
             (host, Some(port), deed)
         }
+        NetworkEvent::Unexplained { host, port, deed, .. } => (host, *port, deed.clone()),
         NetworkEvent::Request(request) if request.fake.is_none() => {
             let path = request.path.split('?').next().unwrap_or_default();
             (&request.host, request.port, format!("sent {} {path}", request.method))

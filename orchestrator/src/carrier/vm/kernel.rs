@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 /// One that is not found is taken to be built in; the guest says so if it is not.
-const MODULES: [&str; 13] = [
+const MODULES: [&str; 14] = [
     "drivers/virtio/virtio_ring",
     "drivers/virtio/virtio",
     "drivers/virtio/virtio_pci_modern_dev",
@@ -18,6 +18,7 @@ const MODULES: [&str; 13] = [
     "lib/crc-ccitt",
     "net/unix/unix",
     "net/ipv6/ipv6",
+    "net/packet/af_packet",
 ];
 
 pub struct Kernel {

@@ -153,6 +153,9 @@ fn moment(entry: &Entry) -> Option<Span> {
             "no server",
             true,
         ),
+        Event::Network(NetworkEvent::Unexplained { host, deed, .. }) => {
+            ("network", format!("{host}: {deed}"), "unexplained", true)
+        }
         Event::Network(NetworkEvent::HandshakeFailed { host, .. }) => {
             ("network", format!("TLS with {host}"), "failed", true)
         }

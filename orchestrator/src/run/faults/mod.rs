@@ -5,6 +5,7 @@
 
 mod switch;
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -66,6 +67,12 @@ impl Faults {
 
     pub fn is_armed(&self, name: &str) -> bool {
         self.with(name, |switch| switch.is_armed()) == Some(true)
+    }
+
+    /// The faults that are armed, each with the token that its healing cancels.
+    pub fn armed_now(&self) -> HashMap<String, CancellationToken> {
+        let armed = |switch: &Switch| Some((switch.fault.name.clone(), switch.healed.clone()?));
+        self.switches.lock().iter().filter_map(armed).collect()
     }
 
     /// Counts one match of a fault, and says whether it is to fire.

@@ -10,7 +10,7 @@ use crate::scenario::{Arming, Fault, TriggerEvent};
 pub(super) struct Switch {
     pub fault: Arc<Fault>,
     /// Present while the fault is armed, and cancelled when it is healed.
-    healed: Option<CancellationToken>,
+    pub healed: Option<CancellationToken>,
     /// Since it was last armed.
     matches: u64,
     triggers: u64,

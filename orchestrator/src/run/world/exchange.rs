@@ -128,7 +128,7 @@ async fn finish(
     }
     for strike in strikes {
         match strike.action() {
-            Some(Action::Reset { at: None }) => {
+            Some(Action::Reset { at: None }) if !strike.is_healed() => {
                 strike.destroy();
                 ticket.end(ResponseEnd::Reset);
                 return None;

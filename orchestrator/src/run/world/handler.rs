@@ -6,26 +6,27 @@ use backlot_fakes::{Call, RequestView};
 use backlot_netns::trust::Flaw;
 use backlot_netns::{
     Connection, Conversation, DialFault, Handler, LookupFault, Observation, Peer, Reply, Request,
-    Transport,
+    Search, Transport, Unexplained,
 };
 use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::header::CONTENT_ENCODING;
 use http::{Response, Version};
+use tokio_util::sync::CancellationToken;
 
 use super::exchange::{self, Outcome};
 use super::refusal::{Oversized, Undeclared};
 use super::router::{Origin, Router};
 use super::{relay, session};
 use crate::credential::Place;
-use crate::journal::NetworkEvent;
 use crate::journal::network::Protocol;
+use crate::journal::{NetworkEvent, RunEvent};
 use crate::run::faults::{Drawn, is_steady};
 use crate::scenario::{Fault, NetworkAction as Action};
 
 impl Handler for Router {
-    fn look_up(&self, name: &str) -> Option<LookupFault> {
+    fn look_up(&self, name: &str) -> Option<(LookupFault, CancellationToken)> {
         // Such a name never leaves the machine.
         if name == "localhost" || name.ends_with(".localhost") {
             return None;
@@ -40,7 +41,8 @@ impl Handler for Router {
             Action::Offline if is_steady(fault) => Some(LookupFault::ServerFailure),
             _ => None,
         };
-        Some(self.fire_first(&origin, "look-up of", symptom)?.0)
+        let (symptom, Drawn { healed, .. }) = self.fire_first(&origin, "look-up of", symptom)?;
+        Some((symptom, healed))
     }
 
     fn dial(&self, peer: &Peer) -> Option<DialFault> {
@@ -80,6 +82,14 @@ impl Handler for Router {
             _ => None,
         };
         let origin = self.origin_of(connection, Some(host));
+        // No look-up or request shows this name, and a real front end would route by it.
+        let is_fronted = origin.service.is_some()
+            && origin.host.as_ref().is_some_and(|dialled| !dialled.eq_ignore_ascii_case(host))
+            && self.origin_of_name(host).service.is_none();
+        if is_fronted {
+            let what = "an undeclared TLS server name";
+            self.record_unexplained(Unexplained::sent(&connection.peer, what, host.len()));
+        }
         Some(self.fire_first(&origin, "TLS handshake with", symptom)?.0)
     }
 
@@ -111,23 +121,32 @@ impl Handler for Router {
         outcome.map(|outcome| router.reply(origin, outcome)).boxed()
     }
 
+    fn search(&self, connection: &Connection, is_decrypted: bool) -> Search {
+        let origin = self.origin_of(connection, connection.tls_host());
+        let mut watch = self.wiring.tracer.watch(origin.place_over(is_decrypted));
+        Box::new(move |bytes| watch.feed(bytes))
+    }
+
     fn observe(&self, observation: Observation<'_>) {
         let tracer = &self.wiring.tracer;
         match observation {
-            Observation::Query { server, names, bytes } => {
+            Observation::Query { server, names, is_plain, bytes } => {
                 names.iter().for_each(|name| tracer.dns_name(name));
-                // What follows the question, or all of a message that is no query at all.
-                let question = names.first().map_or(0, |name| 12 + name.len());
+                // The name of a plain query has been judged as a name.
+                let question = names.first().filter(|_| is_plain).map_or(0, |it| 12 + it.len());
                 let rest = bytes.get(question..).unwrap_or_default();
                 tracer.see(Place::Cleartext(server.host.clone()), rest);
-                if names.is_empty() {
-                    self.record_attempt(server, Transport::Udp, None);
+                if !is_plain {
+                    let what = "bytes that are no DNS query";
+                    self.record_unexplained(Unexplained::sent(server, what, bytes.len()));
                 }
             }
             Observation::Attempt { peer, transport, payload } => {
                 tracer.see(Place::Cleartext(peer.host.clone()), payload);
                 // Clients try HTTP/3 on a host that they know, and fall back when it is refused.
-                let is_quic = transport == Transport::Udp && peer.address.port() == 443;
+                let is_quic = transport == Transport::Udp
+                    && peer.address.port() == 443
+                    && opens_quic(payload);
                 let fake = is_quic.then(|| self.origin_of_peer(peer).fake_name());
                 self.record_attempt(peer, transport, fake.flatten());
             }
@@ -141,12 +160,22 @@ impl Handler for Router {
                 });
             }
             Observation::Unparsed { connection, bytes } => {
-                let origin = self.origin_of(connection, connection.tls_host());
-                tracer.see(origin.place_over(connection.tls_host().is_some()), bytes);
                 self.record(NetworkEvent::Unparsed {
                     connection: connection.id,
                     host: connection.peer.host.clone(),
-                    bytes: bytes.len(),
+                    bytes,
+                });
+            }
+            Observation::Cleartext { host, bytes, .. } => {
+                tracer.see(Place::Cleartext(host.to_owned()), bytes);
+            }
+            Observation::Unexplained(unexplained) => self.record_unexplained(unexplained),
+            Observation::PacketsLost => {
+                self.wiring.journal.record(RunEvent::LimitHit {
+                    limit: "network".into(),
+                    message: "the program sent packets faster than they could be read, so some \
+                              left unseen; a higher `sysctl net.core.rmem_max` makes more room"
+                        .into(),
                 });
             }
             Observation::Limit(limit, peer) => {
@@ -157,7 +186,16 @@ impl Handler for Router {
     }
 }
 
+/// RFC 9000: a client's first datagram has a long header, and is padded to 1,200 bytes.
+fn opens_quic(datagram: &[u8]) -> bool {
+    datagram.len() >= 1200 && datagram[0] & 0x80 != 0
+}
+
 impl Router {
+    fn record_unexplained(&self, Unexplained { host, port, deed, bytes, .. }: Unexplained<'_>) {
+        self.record(NetworkEvent::Unexplained { host: host.to_owned(), port, deed, bytes });
+    }
+
     /// Counts a match of each fault that has a `symptom` here, and fires the first that is due.
     fn fire_first<T>(
         &self,

@@ -97,6 +97,7 @@ impl World {
                 matches!(&fault.effect, Effect::Network(fault)
                     if matches!(fault.action, Refuse | Blackhole | Offline))
             }),
+            count_drops: crate::sandbox::count_drops,
         };
         let router = Router::new(wiring)?;
         let network = Network::start(sockets, authority, &settings, Arc::clone(&router) as _)?;

@@ -53,8 +53,12 @@ impl Recorder {
         let step = self.journal.current_step();
         let mut spent = self.spent.lock();
         // Attempts and limits come in floods, and one of each says it all.
-        let is_once_only =
-            matches!(event, NetworkEvent::Attempt { .. } | NetworkEvent::NetworkLimit { .. });
+        let is_once_only = matches!(
+            event,
+            NetworkEvent::Attempt { .. }
+                | NetworkEvent::Unexplained { .. }
+                | NetworkEvent::NetworkLimit { .. }
+        );
         let is_new = notable(&event, step)
             .is_some_and(|key| spent.reserve <= RESERVE_BYTES && spent.notable.insert(key));
 
@@ -94,7 +98,10 @@ fn notable(event: &NetworkEvent, step: Option<usize>) -> Option<u64> {
     match event {
         NetworkEvent::Lookup { name: host, fake: None }
         | NetworkEvent::Connection { host, fake: None, .. } => host.hash(&mut key),
-        NetworkEvent::Attempt { address, transport, .. } => (address, transport).hash(&mut key),
+        NetworkEvent::Attempt { address, transport, fake, .. } => {
+            (address, transport, fake).hash(&mut key)
+        }
+        NetworkEvent::Unexplained { host, deed, .. } => (host, deed).hash(&mut key),
         NetworkEvent::HandshakeFailed { host, failure, flawed, .. } => {
             (host, std::mem::discriminant(failure), flawed).hash(&mut key);
         }

@@ -1,6 +1,6 @@
 //! A TCP `forward`. The whole connection is one request, and all that the server says its reply.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -12,6 +12,7 @@ use http::StatusCode;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio_util::io::ReaderStream;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::delivery::Ticket;
@@ -37,9 +38,7 @@ pub(super) fn relay(router: Arc<Router>, origin: Origin, port: u16, incoming: Me
     let call =
         Box::new(Upstream { view, router: Arc::clone(&router), port, incoming: incoming.boxed() });
 
-    let plan = &router.wiring.plan;
-    let names = plan.faults.iter().map(|fault| fault.name.clone());
-    let applied = names.filter(|name| router.wiring.faults.is_armed(name)).collect();
+    let applied = router.wiring.faults.armed_now();
     let ticket = Ticket::issue(&router, origin, Protocol::Tcp, &*call);
     let frames = exchange::answer(ticket, call).map(|reply| {
         let Some((ticket, outcome)) = reply else {
@@ -62,7 +61,8 @@ pub(super) fn relay(router: Arc<Router>, origin: Origin, port: u16, incoming: Me
 struct Open {
     ticket: Arc<Ticket>,
     frames: Frames,
-    applied: HashSet<String>,
+    /// The faults that have had their turn, each until it is healed.
+    applied: HashMap<String, CancellationToken>,
     client_spoke: Arc<AtomicBool>,
     has_replied: bool,
 }
@@ -74,14 +74,14 @@ impl Open {
         self.has_replied = true;
 
         let faults = &self.ticket.router.wiring.faults;
-        self.applied.retain(|name| faults.is_armed(name));
+        self.applied.retain(|_, healed| !healed.is_cancelled());
         let late = faults.draw_all(|fault| self.is_due(fault, is_new_turn));
         if late.is_empty() {
             return Some((frame, self));
         }
         let mut frame = Some(frame);
         for drawn in late {
-            self.applied.insert(drawn.fault.name.clone());
+            self.applied.insert(drawn.fault.name.clone(), drawn.healed.clone());
             let strike = Strike::new(&self.ticket, drawn);
             strike.delay().await;
             if !matches!(strike.action(), Some(NetworkAction::Latency { .. })) {
@@ -102,7 +102,7 @@ impl Open {
         // Latency holds up the first answer to each thing that the client says.
         let repeats = is_new_turn && matches!(network.action, NetworkAction::Latency { .. });
         let fits = acts_on_reply(&network.action) || is_outage(fault, network);
-        let is_new = !self.applied.contains(&fault.name);
+        let is_new = !self.applied.contains_key(&fault.name);
         is_steady(fault) && network.when.is_none() && fits && (is_new || repeats)
     }
 }

@@ -40,6 +40,10 @@ impl Strike {
         }
     }
 
+    pub fn is_healed(&self) -> bool {
+        self.drawn.healed.is_cancelled()
+    }
+
     pub fn record(&self) {
         self.ticket.struck_by(&self.drawn.fault.name);
     }
@@ -74,20 +78,22 @@ impl Strike {
         }
     }
 
-    /// What the action does to the reply's body. A fault whose cut is never reached has not fired.
+    /// What the action does to the reply's body. A fault whose cut is never reached, or only after
+    /// its healing, has not fired.
     pub fn damage(self, frames: Frames) -> Frames {
+        let healed = self.drawn.healed.clone();
         let stop = |frames, at, end| {
             let strike = self.clone();
-            fault::stop(frames, cut(at), end, move || strike.destroy())
+            fault::stop(frames, cut(at), end, healed.clone(), move || strike.destroy())
         };
         match self.action().cloned() {
             Some(Action::Throttle { bytes_per_second }) => {
                 self.record();
-                fault::throttle(frames, bytes_per_second, self.drawn.healed)
+                fault::throttle(frames, bytes_per_second, healed)
             }
             Some(Action::Slice { size, pause }) => {
                 self.record();
-                fault::slice(frames, size, pause)
+                fault::slice(frames, size, pause, healed)
             }
             Some(Action::Reset { at }) => stop(frames, at, Break::Reset),
             Some(Action::Refuse | Action::Offline) => stop(frames, None, Break::Reset),
@@ -97,12 +103,14 @@ impl Strike {
                 stop(frames, at, Break::Crash(Crash { exit, signal, stderr }))
             }
             Some(Action::Stall { at, duration }) => {
-                fault::stall(frames, cut(at), async move { self.block(duration).await })
+                fault::stall(frames, cut(at), healed, async move { self.block(duration).await })
             }
             Some(Action::Blackhole) => {
-                fault::stall(frames, cut(None), async move { self.block(None).await })
+                fault::stall(frames, cut(None), healed, async move { self.block(None).await })
             }
-            Some(Action::Corrupt { at }) => fault::corrupt(frames, cut(at), move || self.destroy()),
+            Some(Action::Corrupt { at }) => {
+                fault::corrupt(frames, cut(at), healed, move || self.destroy())
+            }
             _ => frames,
         }
     }

@@ -11,11 +11,13 @@ pub mod short_write;
 use std::time::Duration;
 
 use rustix::io::Errno;
+use tokio_util::sync::CancellationToken;
 
 /// What becomes of one operation.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub struct Verdict {
-    pub delay: Duration,
+    /// They add up, and each counts only until its fault is healed.
+    pub delays: Vec<(Duration, CancellationToken)>,
     pub outcome: Outcome,
 }
 

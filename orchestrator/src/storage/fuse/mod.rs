@@ -14,7 +14,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use fuser::{Config, INodeNo, Request, Session, SessionACL};
 use parking_lot::Mutex;
@@ -32,9 +32,6 @@ use waiting::{Until, WaitingRoom};
 
 /// How long the kernel may trust what it was told. It sees every change, so any time would do.
 const CACHE_TIME: Duration = Duration::from_secs(3600);
-
-/// Longer than any scenario, and short enough to add to the clock.
-const LONGEST_DELAY: Duration = Duration::from_secs(1 << 30);
 
 struct Server {
     device: OwnedFd,
@@ -116,8 +113,8 @@ impl Server {
         let verdict = self.injector.before(&operation);
         let until = match verdict.outcome {
             Outcome::PowerOff => Some(Until::Killed),
-            _ if verdict.delay.is_zero() => None,
-            _ => Some(Until::Time(Instant::now() + verdict.delay.min(LONGEST_DELAY))),
+            _ if verdict.delays.is_empty() => None,
+            _ => Some(Until::Over(verdict.delays)),
         };
         let thread = operation.thread;
         let (volume, injector, cache_time) =

@@ -9,6 +9,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
+use tokio_util::sync::CancellationToken;
+
 use crate::storage::processes::Processes;
 
 /// How often callers are looked at, besides when the kernel says that one has had a signal.
@@ -16,9 +18,9 @@ const LOOK_EVERY: Duration = Duration::from_millis(50);
 /// A process that started just as all others were being killed is killed after this long.
 const OVERLOOKED_AFTER: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Copy)]
 pub enum Until {
-    Time(Instant),
+    /// These delays have passed one after the other, but for those whose faults are healed.
+    Over(Vec<(Duration, CancellationToken)>),
     /// The power has failed, and the caller is about to be killed with everything else.
     Killed,
 }
@@ -72,8 +74,14 @@ fn attend(arrivals: &Receiver<Option<Held>>, processes: &Processes) {
 
 impl Held {
     fn patience(&self) -> Duration {
-        match self.until {
-            Until::Time(time) => time.saturating_duration_since(Instant::now()).min(LOOK_EVERY),
+        match &self.until {
+            Until::Over(delays) => {
+                let unhealed = delays.iter().filter(|(_, healed)| !healed.is_cancelled());
+                let total = unhealed
+                    .map(|(delay, _)| *delay)
+                    .fold(Duration::ZERO, Duration::saturating_add);
+                total.saturating_sub(self.since.elapsed()).min(LOOK_EVERY)
+            }
             Until::Killed => LOOK_EVERY,
         }
     }
@@ -81,7 +89,7 @@ impl Held {
     fn finish_if_due(self, processes: &Processes) -> Option<Self> {
         let lives = !processes.is_dying(self.thread);
         match self.until {
-            Until::Time(time) if lives && Instant::now() < time => Some(self),
+            Until::Over(_) if lives && !self.patience().is_zero() => Some(self),
             Until::Killed if lives => {
                 if self.since.elapsed() > OVERLOOKED_AFTER {
                     let _ = processes.kill(self.thread);

@@ -2,6 +2,7 @@
 
 mod connection;
 mod cue;
+mod healing;
 mod messages;
 mod reply;
 mod tcp;

@@ -6,6 +6,7 @@ mod egress;
 mod http;
 mod requests;
 mod trust;
+mod unexplained;
 
 use crate::support::{Outcome, Project};
 

@@ -196,6 +196,28 @@ fn slow_holds_one_operation_while_others_go_on() {
 }
 
 #[test]
+fn healing_lets_a_slow_operation_go_ahead() {
+    let scenario = r#"
+        [fault.endless]
+        file = "file"
+        action = "slow"
+        op = "write"
+        duration = "1h"
+        [[step]]
+        name = "held"
+        start = "echo text >file; cat file"
+        ready = { file = "file" }
+        [[step]]
+        run = "until grep -qs 'fuse\\|request_wait' /proc/[0-9]*/wchan; do :; done"
+        [[step]]
+        heal = "endless"
+        [[step]]
+        wait = "held"
+        stdout = "text""#;
+    with_fuse(|project| _ = project.scenario(scenario).passes());
+}
+
+#[test]
 fn kill_strikes_the_caller_before_the_operation() {
     let scenario = r#"
         [files]
