@@ -154,10 +154,12 @@ impl Project {
 
     /// Copies the repository's `scenarios/` in, since the user may be unable to read the checkout.
     pub fn copy_examples(&self) -> &Self {
-        self.copy(
-            &Path::new(env!("CARGO_MANIFEST_DIR")).join("../scenarios"),
-            &self.path("scenarios"),
-        );
+        self.copy_in("../scenarios", "scenarios")
+    }
+
+    /// Copies in a file or folder, named from this crate's own folder.
+    pub fn copy_in(&self, from: &str, to: &str) -> &Self {
+        self.copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join(from), &self.path(to));
         self
     }
 

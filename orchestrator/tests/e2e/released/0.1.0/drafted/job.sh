@@ -1,0 +1,2 @@
+curl -s https://shop.example/order
+sleep 600 &
