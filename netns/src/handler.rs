@@ -16,7 +16,7 @@ use crate::{Connection, Frames, Reservation};
 pub trait Handler: Send + Sync + 'static {
     /// Asked once for each look-up, however many queries the resolver makes of it. The fault
     /// hits them all, until the token says that it is healed.
-    fn look_up(&self, name: &str) -> Option<(LookupFault, CancellationToken)>;
+    fn look_up(&self, server: &Peer, name: &str) -> Option<(LookupFault, CancellationToken)>;
 
     /// Asked once for each attempt to connect, if [`Settings::gated`](crate::Settings) is set.
     fn dial(&self, peer: &Peer) -> Option<DialFault>;

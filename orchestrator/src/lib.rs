@@ -6,6 +6,7 @@
 mod ask;
 pub mod audit;
 pub mod carrier;
+pub mod causes;
 pub mod cli;
 pub mod credential;
 pub mod journal;

@@ -63,7 +63,8 @@ fn resolve(
         return reverse(shared, network.addr()).map(Some).ok_or(LookupFault::NoSuchName);
     }
     let name = text(query.name()).to_ascii_lowercase();
-    if let Some(fault) = shared.lookups.lock().fault(&name, asked, || shared.handler.look_up(&name))
+    if let Some(fault) =
+        shared.lookups.lock().fault(&name, asked, || shared.handler.look_up(server, &name))
     {
         return Err(fault);
     }

@@ -66,9 +66,9 @@ impl Finding {
         }
     }
 
-    /// Ties it to a journal entry, and to the step that was under way then.
+    /// Ties it to a journal entry, and to the step that caused it.
     pub fn shown_by(self, entry: &Entry, plan: &Plan) -> Self {
-        Self { seq: Some(entry.seq), ..self }.in_step(entry.during, plan)
+        Self { seq: Some(entry.seq), ..self }.in_step(entry.step(), plan)
     }
 
     pub fn in_step(self, index: Option<usize>, plan: &Plan) -> Self {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::Finding;
-use crate::journal::process::ProcessReport;
+use crate::journal::process::{Listener, ProcessReport};
 use crate::journal::run::Stuck;
 use crate::journal::{Entry, Event, ProcessEvent};
 use crate::scenario::{FindingKind, Plan};
@@ -14,8 +14,17 @@ pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
     // Forked workers share one socket.
     let mut listeners = HashSet::new();
     for entry in journal {
-        let Event::Process(ProcessEvent::ProcessSurvived(process)) = &entry.event else {
-            continue;
+        let process = match &entry.event {
+            Event::Process(ProcessEvent::ProcessSurvived(process)) => process,
+            Event::Process(ProcessEvent::ListenerOpened { step, command, listener }) => {
+                if listeners.insert((Some(*step), &listener.address)) {
+                    let leak = listener_leak(command, "began to listen", listener);
+                    let leak = leak.explained(["Its step had ended by then."]);
+                    findings.push(leak.shown_by(entry, plan).in_step(Some(*step), plan));
+                }
+                continue;
+            }
+            _ => continue,
         };
         let of_process =
             |finding: Finding| finding.shown_by(entry, plan).in_step(process.step, plan);
@@ -32,20 +41,17 @@ pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
             .iter()
             .filter(|listener| listeners.insert((process.step, &listener.address)))
         {
-            let place = if listener.nested { ", in a network namespace of its own" } else { "" };
-            let message = format!(
-                "`{}` was still listening on {}{place}",
-                brief(&process.command),
-                listener.address
-            );
-            findings.push(of_process(Finding::new(
-                FindingKind::ListenerLeak,
-                &listener.address,
-                message,
-            )));
+            let leak = listener_leak(&process.command, "was still listening", listener);
+            findings.push(of_process(leak));
         }
     }
     findings
+}
+
+fn listener_leak(command: &str, deed: &str, listener: &Listener) -> Finding {
+    let place = if listener.nested { ", in a network namespace of its own" } else { "" };
+    let message = format!("`{}` {deed} on {}{place}", brief(command), listener.address);
+    Finding::new(FindingKind::ListenerLeak, &listener.address, message)
 }
 
 /// A command line on one line of readable length. A finding's subject has all of it.

@@ -3,6 +3,7 @@
 //! Findings, verdicts and reports are all made from this. Secrets are masked on the way in, so
 //! nothing made from it can show one. Each source of events bounds how many it records.
 
+mod cause;
 pub mod credential;
 pub mod fault;
 pub mod network;
@@ -17,6 +18,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::credential::Masker;
+pub use cause::Cause;
 pub use credential::CredentialEvent;
 pub use fault::FaultEvent;
 pub use network::NetworkEvent;
@@ -34,8 +36,17 @@ pub struct Entry {
     /// The index of the step that was under way.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub during: Option<usize>,
+    #[serde(default, skip_serializing_if = "Cause::is_step_under_way")]
+    pub cause: Cause,
     #[serde(flatten)]
     pub event: Event,
+}
+
+impl Entry {
+    /// The index of the step that caused the event.
+    pub fn step(&self) -> Option<usize> {
+        self.cause.step(self.during)
+    }
 }
 
 macro_rules! events {
@@ -94,6 +105,7 @@ impl Journal {
             seq: state.entries.len() as u64,
             at_us: self.elapsed().as_micros() as u64,
             during: state.during,
+            cause: Cause::current(),
             event,
         };
         let seq = entry.seq;
@@ -112,6 +124,11 @@ impl Journal {
 
     pub fn current_step(&self) -> Option<usize> {
         self.state.lock().during
+    }
+
+    /// The step that an event would be put down to, if it were recorded now.
+    pub fn causing_step(&self) -> Option<usize> {
+        Cause::current().step(self.current_step())
     }
 
     pub fn set_current_step(&self, step: Option<usize>) {

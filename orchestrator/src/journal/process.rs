@@ -31,6 +31,12 @@ pub enum ProcessEvent {
     },
     /// It was alive `grace` after its step had ended.
     ProcessSurvived(ProcessReport),
+    /// A survivor began to listen after its step had been audited.
+    ListenerOpened {
+        step: usize,
+        command: String,
+        listener: Listener,
+    },
     /// This many events of the first four kinds came after the journal had its fill of them.
     ProcessEventsOmitted {
         count: u64,
@@ -59,6 +65,21 @@ impl From<Ending> for Exit {
             Ending::Signal(number) => Self { exit: None, signal: Some(signal_name(number)) },
         }
     }
+}
+
+/// Whether a command line runs a shell command. Clients wrap a command in a script of their own and
+/// quote it anew, so only its words count.
+pub fn runs(command_line: &str, command: &str) -> bool {
+    // The journal keeps only the start of a long command line.
+    const COMPARED_WORDS: usize = 32;
+    let mut wanted = words(command);
+    wanted.truncate(COMPARED_WORDS);
+    wanted.is_empty() || words(command_line).windows(wanted.len()).any(|it| it == wanted)
+}
+
+fn words(text: &str) -> Vec<&str> {
+    let words = text.split(|c: char| !c.is_alphanumeric());
+    words.filter(|word| !word.is_empty()).collect()
 }
 
 /// `SIGTERM`, or `SIG34` for one that has no name.

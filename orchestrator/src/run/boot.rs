@@ -1,7 +1,9 @@
 //! From a job to a sandbox that is ready for its first step.
 
+use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStringExt;
 use std::sync::{Arc, OnceLock, Weak};
 
 use backlot_fakes::Kind;
@@ -17,6 +19,7 @@ use super::standin::StandIns;
 use super::watchers::Watchers;
 use super::world::{self, Wiring, World};
 use super::{Job, Stage, forward};
+use crate::causes::Causes;
 use crate::credential::{Credentials, Secret, Tracer};
 use crate::journal::{Journal, RunEvent};
 use crate::sandbox::limits::{Cgroups, Limits};
@@ -83,13 +86,14 @@ pub(super) async fn boot(
         cpus: plan.sandbox.cpus,
     })?;
 
-    let tracer = Tracer::new(&plan, &credentials, journal);
+    let causes = Causes::default();
+    let tracer = Tracer::new(&plan, &credentials, journal, &causes);
     let has_process_checks = plan
         .steps
         .iter()
         .any(|step| matches!(step.verb, Verb::Check { check: Check::Processes(_), .. }));
     let processes =
-        Processes::new(journal.clone(), tracer.clone(), plan.sandbox.trace && has_process_checks);
+        Processes::new(journal.clone(), tracer.clone(), plan.sandbox.trace, has_process_checks);
     let hold_execs = plan.faults.iter().any(|fault| matches!(&fault.arming, Arming::After(trigger) if matches!(trigger.event, TriggerEvent::Exec(_))));
     let boot = Boot {
         root: root_entries(&mut job.root, &plan, &credentials, &authority),
@@ -102,9 +106,13 @@ pub(super) async fn boot(
         open_files: sandbox::callers_open_files(),
     };
     let latecomers = Latecomers::default();
-    let on_notice = notice_handler(processes.clone(), hold_execs, latecomers.clone());
-    let Booted { sandbox, network, storage } =
+    let on_notice =
+        notice_handler(processes.clone(), causes.clone(), hold_execs, latecomers.clone());
+    let Booted { sandbox, network, storage, ports } =
         starting.boot(boot, cgroups.entrances()?, on_notice).await?;
+    if plan.sandbox.trace {
+        causes.use_ports(ports);
+    }
 
     let stage = Arc::new(Stage {
         base_env: base_env(job, &plan, &credentials),
@@ -114,6 +122,7 @@ pub(super) async fn boot(
         faults: Arc::new(Faults::new(&plan, job.options.seed, journal.clone())),
         credentials,
         tracer,
+        causes,
         sandbox,
         live,
         processes,
@@ -149,6 +158,8 @@ async fn start_world(
         faults: stage.faults.clone(),
         credentials: stage.credentials.clone(),
         tracer: stage.tracer.clone(),
+        causes: stage.causes.clone(),
+        processes: stage.processes.clone(),
         build: Box::new(move |spec, setup| match spec.kind_of(&setup.name) {
             Some(Kind::Forward) => Ok(forward::fake(&builder, spec)),
             _ => builder.live.build(spec, setup),
@@ -236,6 +247,7 @@ fn base_env(job: &Job, plan: &Plan, credentials: &Credentials) -> Vec<(String, S
 
 fn notice_handler(
     processes: Processes,
+    causes: Causes,
     hold_execs: bool,
     latecomers: Latecomers,
 ) -> impl FnMut(Notice) + Send + 'static {
@@ -256,6 +268,8 @@ fn notice_handler(
         Notice::Signalled { pid, signal, sender } => processes.signalled(pid, signal, sender),
         Notice::Unstartable { pid, problem } => processes.unstartable(pid, problem),
         Notice::Exited { pid, status } => processes.exited(pid, status),
+        Notice::Listening { pid, socket } => processes.listening(pid, &socket),
+        Notice::Writing { step, path } => causes.wrote(step, OsString::from_vec(path).into()),
         Notice::Refused(refusal) => {
             if let Some(storage) = latecomers.get().and_then(|(_, storage)| storage.upgrade()) {
                 storage.refused(refusal);

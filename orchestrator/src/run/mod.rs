@@ -10,7 +10,7 @@ pub mod faults;
 pub mod forward;
 mod job;
 pub mod live;
-mod process;
+pub mod process;
 mod record;
 mod schedule;
 mod stage;

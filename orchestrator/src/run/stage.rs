@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::Options;
 use super::faults::Faults;
 use super::process::{Budget, Processes};
+use crate::causes::Causes;
 use crate::credential::{Credentials, Tracer};
 use crate::journal::Journal;
 use crate::sandbox::Sandbox;
@@ -21,9 +22,10 @@ pub struct Stage {
     pub faults: Arc<Faults>,
     pub credentials: Credentials,
     pub tracer: Tracer,
+    pub causes: Causes,
     pub sandbox: Sandbox,
     pub(super) live: super::live::Live,
-    pub(super) processes: Processes,
+    pub processes: Processes,
     pub(super) output_budget: Budget,
     /// What every step's environment starts from.
     pub(super) base_env: Vec<(String, String)>,

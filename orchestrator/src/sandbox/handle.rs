@@ -17,7 +17,7 @@ use super::error::Context;
 use super::init::storage;
 use super::link::{self, Link};
 use super::protocol::{Boot, Errand, ErrandMessage, Message, Notice, Reply, Request, Spawn};
-use super::{Error, Process, Result, keeper};
+use super::{Error, PortOwners, Process, Result, keeper};
 
 /// Far above what the kernel needs to end thousands of processes and free their memory.
 const TEARDOWN_PATIENCE: Duration = Duration::from_secs(30);
@@ -34,6 +34,7 @@ pub struct Booted {
     pub sandbox: Sandbox,
     pub network: Vec<OwnedFd>,
     pub storage: Vec<OwnedFd>,
+    pub ports: PortOwners,
 }
 
 pub struct Spawned {
@@ -74,20 +75,23 @@ impl Starting {
             (Message::Born { uid, gid }, fds) => ((uid, gid), only(fds)?),
             (other, _) => return Err(refusal(other)),
         };
-        let (network, storage) = match inbox.receive_async(&socket).await.map_err(link::explain)? {
-            (Message::Reply(Ok(Reply::Booted { network_fds })), mut fds)
-                if network_fds <= fds.len() =>
-            {
-                let storage = fds.split_off(network_fds);
-                (fds, storage)
-            }
-            (other, _) => return Err(refusal(other)),
-        };
+        let (network, mut storage) =
+            match inbox.receive_async(&socket).await.map_err(link::explain)? {
+                (Message::Reply(Ok(Reply::Booted { network_fds })), mut fds)
+                    if network_fds <= fds.len() =>
+                {
+                    let storage = fds.split_off(network_fds);
+                    (fds, storage)
+                }
+                (other, _) => return Err(refusal(other)),
+            };
+        let ports = storage.pop().ok_or_else(out_of_turn)?.into();
         let link = Link::start(socket, inbox, on_notice);
         Ok(Booted {
             sandbox: Sandbox { link, keeper: keeper.into(), init, host_ids },
             network,
             storage,
+            ports,
         })
     }
 }

@@ -11,6 +11,7 @@ pub mod init;
 mod keeper;
 pub mod limits;
 mod link;
+mod ports;
 mod process;
 mod protocol;
 mod sys;
@@ -18,7 +19,9 @@ mod vigil;
 
 pub use error::{Error, Result};
 pub use handle::{Booted, Sandbox, Spawned, Starting, Stdio, callers_open_files};
+pub use init::own_step;
 pub use keeper::run_if_invoked;
+pub use ports::PortOwners;
 pub use process::{Process, Protocol, Socket, split_at_nuls};
 pub use protocol::{Boot, Cell, Errand, FileState, Notice, Spawn, StartProblem, TerminalSize};
 pub use sys::{count_drops, ignores_signal, keep_large_buffers_off_the_heap, watch};

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Result;
 use super::init::{scan, storage};
-use super::process::Process;
+use super::process::{Process, Socket};
 
 /// Comes with the descriptors through which steps join their cgroups.
 #[derive(Debug, Serialize, Deserialize)]
@@ -54,6 +54,8 @@ pub struct Spawn {
     pub env: Vec<(String, String)>,
     pub cwd: PathBuf,
     pub terminal: Option<TerminalSize>,
+    /// Give a [`Notice::Writing`] for each file that the step opens for writing or names anew.
+    pub trace_writes: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -121,7 +123,7 @@ pub(super) enum Message {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Reply {
-    /// With this many descriptors for the network, and then those for storage.
+    /// With this many descriptors for the network, then those for storage, then the ports' owners.
     Booted {
         network_fds: usize,
     },
@@ -165,6 +167,15 @@ pub enum Notice {
         status: i32,
     },
     Refused(storage::Refusal),
+    Listening {
+        pid: i32,
+        socket: Socket,
+    },
+    /// `path` is in bytes, since serde refuses one that is not UTF-8.
+    Writing {
+        step: usize,
+        path: Vec<u8>,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -173,6 +173,27 @@ pub(super) fn resume(tracee: Pid, how: Resume) -> io::Result<()> {
         .map(drop)
 }
 
+/// A system call that is about to be made.
+pub(super) struct Call {
+    pub number: c_long,
+    pub arguments: [u64; 6],
+}
+
+/// The call at which a seccomp filter has stopped `tracee`.
+pub(super) fn filtered_call(tracee: Pid) -> Option<Call> {
+    const GET_SYSCALL_INFO: c_long = 0x420e;
+    // `struct ptrace_syscall_info`: its kind, two pointers, the number, and the arguments.
+    let mut info = [0_u64; 10];
+    let (tracee, size) = (c_long::from(tracee.as_raw()), size_of_val(&info));
+    // SAFETY: the kernel writes at most `size` bytes, which `info` has.
+    checked(unsafe {
+        libc::syscall(libc::SYS_ptrace, GET_SYSCALL_INFO, tracee, size, info.as_mut_ptr())
+    })
+    .ok()?;
+    let [_, _, _, number, arguments @ ..] = info;
+    Some(Call { number: number as c_long, arguments })
+}
+
 /// The process that sent the signal at which `tracee` is stopped, unless the kernel did.
 pub(super) fn signal_sender(tracee: Pid) -> Option<Pid> {
     let info = nix::sys::ptrace::getsiginfo(tracee).ok()?;

@@ -114,17 +114,10 @@ impl Injector {
 
     /// The operation has succeeded, and the program is about to learn so.
     pub fn after(&self, operation: &Operation) {
-        let plan = self.stage.plan();
-        // One event for the operation, although it may have two paths and count as two ops.
-        let event = file_triggers(&plan).find_map(|(glob, ops)| {
-            let kind = operation.kind.filter(|_| ops.is_empty() || operation.is_one_of(ops))?;
-            let path =
-                operation.paths().flat_map(Path::ancestors).find(|path| glob.is_match(path))?;
-            Some((path, if ops.is_empty() || ops.contains(&kind) { kind } else { FileOp::Open }))
+        self.stage.faults.file_event(|glob, ops| {
+            let is_named = ops.is_empty() || operation.is_one_of(ops);
+            operation.kind.is_some() && is_named && operation.touches(glob)
         });
-        if let Some((path, op)) = event {
-            self.stage.faults.file_event(path, op);
-        }
     }
 
     fn record(&self, plan: &Plan, operation: &Operation) {

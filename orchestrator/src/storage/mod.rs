@@ -139,11 +139,6 @@ impl Storage {
         injector.owner.run(find).ok()?
     }
 
-    /// How often the power has failed so far.
-    pub fn power_losses(&self) -> u64 {
-        self.injector.as_ref().map_or(0, |injector| injector.power.losses())
-    }
-
     /// Lets go of the sandbox's files. Call it once the sandbox is dead.
     pub fn stop(&self) {
         let volumes = self.injector.iter().flat_map(|injector| &injector.volumes);

@@ -37,7 +37,7 @@ pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
             Some(port) => format!("{host}:{port}"),
             None => host.to_owned(),
         };
-        let visit = visits.entry((subject, entry.during)).or_insert_with(|| Visit {
+        let visit = visits.entry((subject, entry.step())).or_insert_with(|| Visit {
             first: entry,
             deeds: IndexSet::new(),
             is_only_unexplained: true,

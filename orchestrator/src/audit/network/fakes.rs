@@ -4,6 +4,7 @@ use backlot_fakes::{Key, Observation, ReplyId, Unused};
 
 use super::{events, without_repeats};
 use crate::audit::Finding;
+use crate::journal::process::runs;
 use crate::journal::{Entry, Event, NetworkEvent, ProcessEvent};
 use crate::scenario::{FindingKind, Plan};
 
@@ -50,8 +51,13 @@ fn observed<'a>(
         Observation::ShellIssued { reply, tool, command } => {
             let (verdict, hint) = match later_commands() {
                 Some(lines) if lines.iter().any(|line| runs(line, command)) => return None,
-                Some(_) => ("never ran", format!("It was sent to the tool `{tool}`. The client may have denied it.")),
-                None => ("may not have run", "With `trace = false`, or after some ten thousand processes, the journal cannot tell.".into()),
+                Some(_) => (
+                    "never ran",
+                    format!("It was sent to the tool `{tool}`. The client may have denied it."),
+                ),
+                None => {
+                    ("may not have run", "With `trace = false`, the journal cannot tell.".into())
+                }
             };
             let message = format!("the command in {reply} of `{fake}` {verdict}: {command}");
             let finding = Finding::new(FindingKind::Unused, command, message).explained([hint]);
@@ -61,33 +67,15 @@ fn observed<'a>(
     })
 }
 
-/// The command lines that started after `entry`, or `None` if the journal cannot tell.
+/// The command lines that started after `entry`, or `None` if the journal cannot tell. One that
+/// runs an issued command is in the journal however many others were left out.
 fn later_commands<'a>(plan: &Plan, journal: &'a [Entry], entry: &Entry) -> Option<Vec<&'a str>> {
-    let mut commands = Vec::new();
-    for later in journal.iter().filter(|later| later.seq > entry.seq) {
-        match &later.event {
-            Event::Process(ProcessEvent::ProcessExecuted { command, .. }) => {
-                commands.push(&**command)
-            }
-            Event::Process(ProcessEvent::ProcessEventsOmitted { .. }) => return None,
-            _ => {}
-        }
-    }
-    plan.sandbox.trace.then_some(commands)
-}
-
-/// Clients wrap a command in a script of their own and quote it anew, so only its words count.
-fn runs(command_line: &str, command: &str) -> bool {
-    // The journal keeps only the start of a long command line.
-    const COMPARED_WORDS: usize = 32;
-    let mut wanted = words(command);
-    wanted.truncate(COMPARED_WORDS);
-    wanted.is_empty() || words(command_line).windows(wanted.len()).any(|it| it == wanted)
-}
-
-fn words(text: &str) -> Vec<&str> {
-    let words = text.split(|c: char| !c.is_alphanumeric());
-    words.filter(|word| !word.is_empty()).collect()
+    let later = journal.iter().filter(|later| later.seq > entry.seq);
+    let commands = later.filter_map(|later| match &later.event {
+        Event::Process(ProcessEvent::ProcessExecuted { command, .. }) => Some(&**command),
+        _ => None,
+    });
+    plan.sandbox.trace.then(|| commands.collect())
 }
 
 fn unused_reply(fake: &str, unused: &Unused) -> Finding {

@@ -27,14 +27,17 @@ impl Tracer {
             FilePart::Attributes => "an extended attribute",
         };
         let at = At { subject: &path.to_string_lossy(), step: None, detail: Some(detail) };
-        self.judge(&report.scan, &at, |_, policy| {
-            (Channel::FileName, report.part == FilePart::Name && policy.permits_name(path))
+        self.0.causes.of_file(path).of(|| {
+            self.judge(&report.scan, &at, |_, policy| {
+                (Channel::FileName, report.part == FilePart::Name && policy.permits_name(path))
+            })
         });
     }
 
     fn content(&self, scan: &Scan, path: &Path, mode: u32, note: &str) {
         let detail = format!("mode {:04o}{note}", mode & 0o7777);
         let at = At { subject: &path.to_string_lossy(), step: None, detail: Some(&detail) };
-        self.judge(scan, &at, |_, policy| policy.judge_file(path, mode));
+        let cause = self.0.causes.of_file(path);
+        cause.of(|| self.judge(scan, &at, |_, policy| policy.judge_file(path, mode)));
     }
 }

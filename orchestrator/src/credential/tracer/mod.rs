@@ -15,6 +15,7 @@ pub use traffic::{Place, Watch};
 use super::ledger::Ledger;
 use super::policy::Policy;
 use super::{Credentials, Found, Scan, Scanner, Secret, Secrets};
+use crate::causes::Causes;
 use crate::journal::credential::{Channel, Sighting};
 use crate::journal::{CredentialEvent, Journal};
 use crate::scenario::Plan;
@@ -26,6 +27,7 @@ pub struct Tracer(Arc<Shared>);
 struct Shared {
     secrets: Secrets,
     journal: Journal,
+    causes: Causes,
     policies: IndexMap<String, Policy>,
     ledger: Mutex<Ledger>,
     commands: Mutex<process::PlacedCommands>,
@@ -34,14 +36,14 @@ struct Shared {
 /// What a sighting says besides which credential it was.
 struct At<'a> {
     subject: &'a str,
-    /// Default: the step that is running.
+    /// Default: the step that the running code works for.
     step: Option<usize>,
     detail: Option<&'a str>,
 }
 
 impl Tracer {
     /// `plan` must be bound to `credentials`.
-    pub fn new(plan: &Plan, credentials: &Credentials, journal: &Journal) -> Self {
+    pub fn new(plan: &Plan, credentials: &Credentials, journal: &Journal, causes: &Causes) -> Self {
         let secrets: Secrets = credentials.secrets().collect();
         let mut policies = IndexMap::new();
         for (name, minted) in credentials.iter() {
@@ -57,6 +59,7 @@ impl Tracer {
         Self(Arc::new(Shared {
             secrets,
             journal: journal.clone(),
+            causes: causes.clone(),
             policies,
             ledger: Mutex::default(),
             commands: Mutex::default(),
@@ -103,7 +106,7 @@ impl Tracer {
                 channel,
                 subject: at.subject.into(),
                 permitted,
-                step: at.step.or_else(|| self.0.journal.current_step()),
+                step: at.step.or_else(|| self.0.journal.causing_step()),
                 encoding: *encoding,
                 detail: at.detail.map(String::from),
             };

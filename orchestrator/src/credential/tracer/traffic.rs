@@ -5,6 +5,7 @@ use http::request::Parts;
 
 use super::{At, Tracer};
 use crate::credential::{Scan, Scanner, Secret};
+use crate::journal::Cause;
 use crate::journal::credential::Channel;
 
 /// The content codings that the scanner can read.
@@ -31,6 +32,7 @@ pub enum Place {
 pub struct Watch {
     tracer: Tracer,
     place: Place,
+    cause: Cause,
     scanner: Scanner,
     reported: Scan,
 }
@@ -98,7 +100,13 @@ impl Tracer {
     }
 
     pub fn watch(&self, place: Place) -> Watch {
-        Watch { tracer: self.clone(), place, scanner: self.scanner(), reported: Scan::default() }
+        Watch {
+            tracer: self.clone(),
+            place,
+            cause: Cause::current(),
+            scanner: self.scanner(),
+            reported: Scan::default(),
+        }
     }
 
     fn judge_at(&self, place: &Place, scan: &Scan, detail: Option<&str>) {
@@ -122,7 +130,7 @@ impl Watch {
         self.scanner.feed(chunk);
         if *self.scanner.so_far() != self.reported {
             self.reported = self.scanner.so_far().clone();
-            self.tracer.judge_at(&self.place, &self.reported, None);
+            self.cause.of(|| self.tracer.judge_at(&self.place, &self.reported, None));
         }
     }
 }
@@ -131,7 +139,7 @@ impl Drop for Watch {
     fn drop(&mut self) {
         let scan = self.scanner.finish();
         if scan != self.reported {
-            self.tracer.judge_at(&self.place, &scan, None);
+            self.cause.of(|| self.tracer.judge_at(&self.place, &scan, None));
         }
     }
 }

@@ -177,6 +177,7 @@ mod tests {
             seq: 0,
             at_us: 0,
             during: None,
+            cause: Default::default(),
             event: serde_json::from_value(event).unwrap(),
         };
 

@@ -6,7 +6,6 @@
 mod switch;
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use backlot_fakes::{Class, RequestView};
@@ -14,7 +13,7 @@ use parking_lot::{Mutex, RwLock};
 use tokio_util::sync::CancellationToken;
 
 use crate::journal::{FaultEvent, Journal};
-use crate::scenario::{Effect, Fault, FileOp, Plan, SignalFault, TriggerEvent};
+use crate::scenario::{Effect, Fault, FileOp, PathGlob, Plan, SignalFault, TriggerEvent};
 use switch::Switch;
 
 /// A fault on every write of a busy program must not crowd the rest out of the journal.
@@ -121,12 +120,11 @@ impl Faults {
         due.iter().filter_map(|due| signal(&due.fault)).collect()
     }
 
-    /// A file operation has succeeded.
-    pub fn file_event(&self, file: &Path, op: FileOp) {
-        self.trigger(|event| {
-            matches!(event, TriggerEvent::File { path, ops }
-                if (ops.is_empty() || ops.contains(&op)) && path.is_match(file))
-        });
+    /// A file operation has succeeded. `matches` says whether it is one that a trigger names.
+    pub fn file_event(&self, matches: impl Fn(&PathGlob, &[FileOp]) -> bool) {
+        self.trigger(
+            |event| matches!(event, TriggerEvent::File { path, ops } if matches(path, ops)),
+        );
     }
 
     pub fn exec_event(&self, command_line: &str) {

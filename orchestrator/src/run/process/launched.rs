@@ -19,7 +19,7 @@ use crate::ask::ask;
 use crate::run::Stage;
 use crate::run::world::World;
 use crate::sandbox::{self, Error, Spawn, StartProblem, Stdio, TerminalSize};
-use crate::scenario::{Ending, Launch, Step};
+use crate::scenario::{Ending, Launch, Step, Verb};
 
 const TERMINAL: TerminalSize = TerminalSize { rows: 24, columns: 80 };
 
@@ -70,12 +70,17 @@ impl Launched {
         let terminal =
             if is_relayed { relay::callers_terminal() } else { launch.tty.then_some(TERMINAL) };
         let env = stage.environment(launch, terminal.is_some());
+        // A file needs a known writer only if it may hold a key, and another step may have written it.
+        let has_company = matches!(step.verb, Verb::Start { .. }) || stage.causes.has_suspects();
+        let trace_writes = has_company && stage.plan().sandbox.trace && !stage.tracer.is_idle();
+        stage.causes.step_begins(step.index, trace_writes);
         let spawn = Spawn {
             step: step.index,
             argv: launch.argv.clone(),
             env,
             cwd: launch.cwd.clone(),
             terminal,
+            trace_writes,
         };
         let spawned = stage.sandbox.spawn(spawn).await?;
 

@@ -11,7 +11,7 @@ mod table;
 
 pub use launched::{Attachment, Launched};
 pub use output::{Budget, Printed};
-pub use survivors::{command_of, stuck};
+pub use survivors::{command_of, late_listeners, stuck};
 pub use table::Processes;
 
 use crate::credential::Masker;

@@ -75,6 +75,12 @@ impl Supervisor {
         })
     }
 
+    pub fn lost_power(&self) -> bool {
+        self.stage
+            .processes
+            .read(|table| table.leaders.get(&self.step).is_some_and(|leader| leader.lost_power))
+    }
+
     /// Waits for the step's own process, whoever still holds its pipes.
     pub async fn ended(&self) -> Ending {
         self.stage.processes.wait_for(|table| table.leaders.get(&self.step)?.ending).await

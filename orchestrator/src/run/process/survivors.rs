@@ -38,6 +38,10 @@ pub(super) async fn audit(stage: &Stage, step: usize) -> sandbox::Result<()> {
         }
         tokio::time::sleep(CENSUS_INTERVAL).await;
     };
+    if !survivors.is_empty() {
+        let listeners = survivors.iter().flat_map(|survivor| &survivor.listeners);
+        stage.processes.left_survivors(step, listeners.map(|it| it.address.clone()).collect());
+    }
     let mut alike: HashMap<String, usize> = HashMap::new();
     for survivor in survivors {
         let seen = alike.entry(survivor.command.clone()).or_default();
@@ -47,6 +51,21 @@ pub(super) async fn audit(stage: &Stage, step: usize) -> sandbox::Result<()> {
                 step: Some(step),
                 ..survivor
             }));
+        }
+    }
+    Ok(())
+}
+
+/// Records what earlier steps' survivors listen on by now. The trace reports a `listen` by itself,
+/// but a datagram socket needs no such call.
+pub async fn late_listeners(stage: &Stage) -> sandbox::Result<()> {
+    let has_survivors = |table: &Table| table.leaders.values().any(|it| it.listeners.is_some());
+    if !stage.processes.read(has_survivors) {
+        return Ok(());
+    }
+    for process in living(stage).await? {
+        for (step, listener) in process.step.into_iter().cycle().zip(process.listeners) {
+            stage.processes.saw_listener(step, &process.command, listener);
         }
     }
     Ok(())

@@ -62,6 +62,7 @@ fn introduce(argv: &[OsString]) -> io::Result<OwnedFd> {
         argv: argv.iter().map(|word| word.display().to_string()).collect(),
         env: VARIABLES.iter().filter_map(variable).collect(),
         cwd: env::current_dir().unwrap_or_default().display().to_string(),
+        step: crate::sandbox::own_step(),
     };
     let (family, kind) = (AddressFamily::UNIX, SocketType::SEQPACKET);
     let socket = socket_with(family, kind, SocketFlags::CLOEXEC, None)?;

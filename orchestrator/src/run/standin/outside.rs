@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::link::Link;
 use super::stdio;
 use super::wire::{self, Order, Report};
-use crate::journal::RunEvent;
+use crate::journal::{Cause, RunEvent};
 use crate::run::Stage;
 use crate::run::world::World;
 
@@ -95,14 +95,18 @@ impl Cast {
 
     async fn direct(self: Arc<Self>, link: Arc<Link>) {
         self.track(&link);
-        let Some((Report::Started { fake: name, argv, env, cwd }, _)) = link.receive().await else {
-            return;
-        };
+        if let Some((Report::Started { fake, argv, env, cwd, step }, _)) = link.receive().await {
+            let cause = step.map_or(Cause::Unknown, Cause::Step);
+            cause.of_future(self.play(link, fake, Invocation { argv, env, cwd })).await;
+        }
+    }
+
+    async fn play(self: Arc<Self>, link: Arc<Link>, name: String, invocation: Invocation) {
         let plan = self.stage.plan();
         let (Some(spec), Some(fake)) = (plan.fakes.get(&name), self.world.fake(&name)) else {
             return;
         };
-        match fake.launch(&Invocation { argv, env, cwd }) {
+        match fake.launch(&invocation) {
             Launch::Exit { stdout, stderr, code } => {
                 link.write(Order::Stdout, stdout.as_bytes()).await;
                 link.exit(code, &stderr).await;
@@ -148,6 +152,9 @@ impl Cast {
         let Some((Report::Listening { port }, _)) = link.receive().await else {
             return;
         };
+        if let Err(error) = self.stage.causes.serve_on_loopback(port) {
+            return self.fail(&error);
+        }
         let banner = banner.replace("{port}", &port.to_string());
         link.write(Order::Stdout, banner.as_bytes()).await;
 

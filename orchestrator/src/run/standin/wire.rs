@@ -33,6 +33,7 @@ pub enum Report {
         argv: Vec<String>,
         env: BTreeMap<String, String>,
         cwd: String,
+        step: Option<usize>,
     },
     Stdin(Bytes),
     StdinEnded,

@@ -176,7 +176,7 @@ impl Steps<'_> {
     pub(super) async fn stop_the_rest(&mut self) -> Result<()> {
         while let Some(&index) = self.unjudged.last() {
             let launched = self.launched(index)?;
-            let lost_power = launched.has_ended() && self.watchers.storage.power_losses() > 0;
+            let lost_power = launched.has_ended() && launched.lost_power();
             let default_exit =
                 match self.stops_in_time(index, launched, (Signal::SIGTERM, false), None).await? {
                     Some(_) if lost_power => Some(ExpectedExit::OneOf(vec![

@@ -74,7 +74,11 @@ impl<'a> Steps<'a> {
             self.run_one(step).await?;
             self.watchers.settle().await?;
             if !matches!(step.verb, Verb::Check { .. } | Verb::Inject { .. } | Verb::Heal { .. }) {
+                let over = self.stage.processes.steps_that_are_over();
+                self.world.settle().await;
                 self.watchers.after_processes(self.stage).await?;
+                process::late_listeners(self.stage).await?;
+                self.stage.causes.clear(|step| over.contains(&step));
             }
             journal.record(RunEvent::StepFinished { step: index });
             journal.read(|entries| {
@@ -84,6 +88,7 @@ impl<'a> Steps<'a> {
         }
         journal.set_current_step(None);
         self.stop_the_rest().await?;
+        process::late_listeners(self.stage).await?;
         self.watchers.settle().await
     }
 

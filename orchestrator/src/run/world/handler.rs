@@ -26,7 +26,7 @@ use crate::run::faults::{Drawn, is_steady};
 use crate::scenario::{Fault, NetworkAction as Action};
 
 impl Handler for Router {
-    fn look_up(&self, name: &str) -> Option<(LookupFault, CancellationToken)> {
+    fn look_up(&self, _: &Peer, name: &str) -> Option<(LookupFault, CancellationToken)> {
         // Such a name never leaves the machine.
         if name == "localhost" || name.ends_with(".localhost") {
             return None;

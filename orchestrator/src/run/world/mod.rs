@@ -3,6 +3,7 @@
 //! An HTTP request, a message on a WebSocket or on stdio, and a forwarded TCP connection all
 //! become one [`exchange`], so they are counted, recorded and faulted alike.
 
+mod attribution;
 mod check;
 mod content;
 mod delivery;
@@ -32,12 +33,15 @@ use tokio::net::TcpStream;
 
 pub use check::Failed;
 
+use crate::causes::Causes;
 use crate::credential::{Credentials, Tracer};
 use crate::journal::Journal;
 use crate::journal::NetworkEvent;
 use crate::journal::network::Protocol;
 use crate::run::faults::Faults;
+use crate::run::process::Processes;
 use crate::scenario::{Effect, NetworkAction, Plan, RequestsCheck};
+use attribution::Attribution;
 use router::{Origin, Router};
 
 /// Set aside for benchmarks by RFC 2544, so no real host has such an address.
@@ -60,6 +64,8 @@ pub struct Wiring {
     pub faults: Arc<Faults>,
     pub credentials: Credentials,
     pub tracer: Tracer,
+    pub causes: Causes,
+    pub processes: Processes,
     /// Makes each fake that takes requests: [`backlot_fakes::build`], or a relay in its place.
     pub build: Box<Build>,
     /// Connects to a port on the guest's loopback, for a TCP `forward`.
@@ -100,7 +106,8 @@ impl World {
             count_drops: crate::sandbox::count_drops,
         };
         let router = Router::new(wiring)?;
-        let network = Network::start(sockets, authority, &settings, Arc::clone(&router) as _)?;
+        let handler = Arc::new(Attribution(Arc::clone(&router)));
+        let network = Network::start(sockets, authority, &settings, handler)?;
         Ok(Arc::new(Self { router, network, listening: Mutex::default() }))
     }
 
@@ -126,6 +133,7 @@ impl World {
         for (name, spec) in &self.router.wiring.plan.fakes {
             let Some(port) = spec.listen else { continue };
             let socket = socket().await?;
+            self.router.wiring.causes.serve_on_loopback(port)?;
             let address = SocketAddrV4::new(Ipv4Addr::LOCALHOST, port);
             rustix::net::bind(&socket, &address).map_err(io::Error::from)?;
             rustix::net::listen(&socket, BACKLOG).map_err(io::Error::from)?;
@@ -168,6 +176,11 @@ impl World {
     pub async fn step_ended(&self, step: &str) {
         self.network.settle().await;
         self.router.log.step_ended(step);
+    }
+
+    /// Waits until all that ended processes sent has been seen.
+    pub async fn settle(&self) {
+        self.network.settle().await;
     }
 
     pub fn check_requests(&self, check: &RequestsCheck) -> Result<(), Failed> {

@@ -50,7 +50,7 @@ impl Recorder {
             return;
         }
         let size = size_of::<Entry>() + text_bytes(&event);
-        let step = self.journal.current_step();
+        let step = self.journal.causing_step();
         let mut spent = self.spent.lock();
         // Attempts and limits come in floods, and one of each says it all.
         let is_once_only = matches!(
@@ -102,6 +102,9 @@ fn notable(event: &NetworkEvent, step: Option<usize>) -> Option<u64> {
             (address, transport, fake).hash(&mut key)
         }
         NetworkEvent::Unexplained { host, deed, .. } => (host, deed).hash(&mut key),
+        // The first of these shows that a host is declared, or that the CA was accepted.
+        NetworkEvent::Lookup { name, fake: Some(_) } => (name, "declared").hash(&mut key),
+        NetworkEvent::Request(request) if request.tls => request.host.hash(&mut key),
         NetworkEvent::HandshakeFailed { host, failure, flawed, .. } => {
             (host, std::mem::discriminant(failure), flawed).hash(&mut key);
         }

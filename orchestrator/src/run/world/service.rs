@@ -83,11 +83,15 @@ fn hosts(name: &str, spec: &FakeSpec) -> Vec<Host> {
 fn setup(wiring: &Wiring, recorder: &Arc<Recorder>, name: &str, spec: &FakeSpec) -> Setup {
     let credential = spec.credential_of(name);
     let (recorder, tracer) = (Arc::clone(recorder), wiring.tracer.clone());
+    let processes = wiring.processes.clone();
     let (fake, issuer) = (name.to_owned(), credential.unwrap_or(name).to_owned());
     let observer: Observer = Arc::new(move |observation| {
         if let Observation::TokenIssued { token } = &observation {
             // First, so that the journal masks it.
             tracer.issued(&issuer, token);
+        }
+        if let Observation::ShellIssued { command, .. } = &observation {
+            processes.expect(command);
         }
         let fake = fake.clone();
         recorder.record(NetworkEvent::Observed { fake, observation });

@@ -4,6 +4,7 @@
 //! for whatever reason, the kernel kills everything else in the sandbox.
 
 mod activity;
+mod calls;
 mod census;
 mod errand;
 mod files;
@@ -36,6 +37,7 @@ use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use rustix::process::{WaitOptions, wait};
 
 use self::errand::Errands;
+pub use self::procfs::own_step;
 use self::spawn::Steps;
 use self::storage::Disks;
 use self::trace::Tracer;

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::Read;
 
 use nix::unistd::Pid;
+use rustix::process::{Resource, getrlimit};
 
 /// Above the 6 MiB that the kernel allows for arguments and environment together.
 const LONGEST_FILE: u64 = 8 << 20;
@@ -39,7 +40,16 @@ pub(super) fn step_of(pid: Pid) -> Option<usize> {
     let limits = read_text(pid, "limits")?;
     let line = limits.lines().find_map(|line| line.strip_prefix("Max file locks"))?;
     let hard: u64 = line.split_whitespace().nth(1)?.parse().ok()?;
-    u16::try_from(FIRST_MARK.checked_sub(hard)?).ok().map(usize::from)
+    marked_step(hard)
+}
+
+/// The step of the calling process, which must be inside a sandbox.
+pub fn own_step() -> Option<usize> {
+    marked_step(getrlimit(Resource::Locks).maximum?)
+}
+
+fn marked_step(mark: u64) -> Option<usize> {
+    usize::try_from(u32::try_from(FIRST_MARK.checked_sub(mark)?).ok()?).ok()
 }
 
 /// `/proc/PID/status`.

@@ -9,6 +9,8 @@ use std::io;
 use libc::{EAFNOSUPPORT, ENOSYS, EPERM, c_int, c_long};
 use seccompiler::sock_filter;
 
+use super::calls::{PATH_CALLS, WRITING};
+
 #[cfg(target_arch = "x86_64")]
 const NATIVE_ARCH: u32 = 0xc000_003e;
 #[cfg(target_arch = "aarch64")]
@@ -55,15 +57,16 @@ type Code = Vec<sock_filter>;
 
 /// Confines the calling process and all that it starts, and sets `no_new_privs`.
 ///
-/// With `traced`, it also cannot start a child that the trace would miss.
-pub(super) fn confine(traced: bool) -> io::Result<()> {
-    seccompiler::apply_filter(&program(traced)).map_err(|error| match error {
+/// With `traced`, it also cannot start a child that the trace would miss, and it stops at the
+/// calls that `calls` looks at.
+pub(super) fn confine(traced: bool, trace_writes: bool) -> io::Result<()> {
+    seccompiler::apply_filter(&program(traced, trace_writes)).map_err(|error| match error {
         seccompiler::Error::Prctl(error) | seccompiler::Error::Seccomp(error) => error,
         other => io::Error::other(other),
     })
 }
 
-fn program(traced: bool) -> Code {
+fn program(traced: bool, trace_writes: bool) -> Code {
     let kill = verdict(libc::SECCOMP_RET_KILL_PROCESS);
     // Other interfaces number their calls differently, and i386 hides `socket`'s arguments.
     let mut code = [
@@ -85,6 +88,12 @@ fn program(traced: bool) -> Code {
         code.extend(on(libc::SYS_clone, [argument(0), untraced].concat()));
         // Its flags are in memory, out of a filter's sight. C libraries fall back to `clone`.
         code.extend(on(libc::SYS_clone3, fail(ENOSYS)));
+        code.extend(when_any(&[libc::SYS_connect as u32, libc::SYS_listen as u32], stop()));
+        code.extend(on(libc::SYS_sendto, [if_null(4, allow()), stop()].concat()));
+    }
+    for call in PATH_CALLS.iter().filter(|_| traced && trace_writes) {
+        let if_writing = |flags| [argument(flags), when(libc::BPF_JSET, WRITING, stop())].concat();
+        code.extend(on(call.number, call.flags.map_or_else(stop, if_writing)));
     }
     code.extend(allow());
     code
@@ -101,10 +110,6 @@ fn no_typing() -> Code {
 
 /// `prlimit(pid, resource, new, old)`.
 fn prlimit() -> Code {
-    let if_null = |index: u32, then: Code| {
-        let high_half = [load(ARGUMENTS + 8 * index + 4), when_any(&[0], then)].concat();
-        [argument(index), when_any(&[0], high_half)].concat()
-    };
     [
         argument(0),
         when_any(&[1], fail(EPERM)),
@@ -116,6 +121,11 @@ fn prlimit() -> Code {
         fail(EPERM),
     ]
     .concat()
+}
+
+fn if_null(index: u32, then: Code) -> Code {
+    let high_half = [load(ARGUMENTS + 8 * index + 4), when_any(&[0], then)].concat();
+    [argument(index), when_any(&[0], high_half)].concat()
 }
 
 /// Runs `checks` for one call, and allows the call if they give no verdict.
@@ -150,6 +160,11 @@ fn unless_any(values: &[u32], then: Code) -> Code {
 
 fn allow() -> Code {
     verdict(libc::SECCOMP_RET_ALLOW)
+}
+
+/// Stops the caller for its tracer, and then lets the call go on.
+fn stop() -> Code {
+    verdict(libc::SECCOMP_RET_TRACE)
 }
 
 fn fail(errno: c_int) -> Code {

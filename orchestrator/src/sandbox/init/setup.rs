@@ -17,7 +17,7 @@ use super::{Inheritance, Init};
 use crate::sandbox::channel::Outbox;
 use crate::sandbox::error::{ALLOW_NAMESPACES, Context};
 use crate::sandbox::protocol::{Message, Reply};
-use crate::sandbox::{Error, HOSTNAME, Result};
+use crate::sandbox::{Error, HOSTNAME, PortOwners, Result};
 
 pub(super) fn boot(control: BorrowedFd<'_>, inheritance: Inheritance) -> Result<Init<'_>> {
     let Inheritance { process, boot, cgroups, mapped_inputs } = inheritance;
@@ -38,6 +38,9 @@ pub(super) fn boot(control: BorrowedFd<'_>, inheritance: Inheritance) -> Result<
         .cannot("let the program bind low ports")?;
     let (disks, storage_fds) = Disks::prepare(&boot.storage, fuse).map_err(Error::new)?;
 
+    let ports = PortOwners::new().cannot("make the table of ports")?;
+    let shared_ports = ports.share().cannot("share the table of ports")?;
+
     let mut init = Init {
         control,
         outbox: Outbox::default(),
@@ -46,12 +49,13 @@ pub(super) fn boot(control: BorrowedFd<'_>, inheritance: Inheritance) -> Result<
             process,
             Confinement { users, cgroups, open_files: boot.open_files, traced: boot.trace },
         ),
-        tracer: Tracer::new(boot.trace, boot.hold_execs),
+        tracer: Tracer::new(boot.trace, boot.hold_execs, ports),
         errands: Errands::new(process, uppers),
         disks,
     };
     let network_fds = fds.len();
     fds.extend(storage_fds);
+    fds.push(shared_ports);
     init.send(&Message::Reply(Ok(Reply::Booted { network_fds })), fds)?;
     groundwork.reap()?;
     Ok(init)

@@ -17,17 +17,15 @@ const MOST_LISTED: usize = 32;
 
 /// The listeners and internet connections among the descriptors `fds` of a process.
 pub(super) fn of(pid: Pid, fds: &[i32]) -> Vec<Socket> {
-    let process = rustix::process::Pid::from_raw(pid.as_raw()).filter(|_| !fds.is_empty());
-    let Some(process) = process.and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok()) else {
+    let Some(process) = (!fds.is_empty()).then(|| open_process(pid)).flatten() else {
         return Vec::new();
     };
-    let network = |process: &str| std::fs::read_link(format!("/proc/{process}/ns/net")).ok();
-    let nested = network(&pid.to_string()).is_some_and(|theirs| Some(theirs) != network("self"));
+    let nested = is_nested(pid);
 
     let (mut listeners, mut connections) = (Vec::new(), Vec::new());
     for &fd in fds {
         let borrowed = pidfd_getfd(&process, fd, PidfdGetfdFlags::empty()).ok();
-        let Some(socket) = borrowed.and_then(|socket| describe(&socket, nested)) else {
+        let Some(socket) = borrowed.and_then(|socket| describe(&socket, nested, false)) else {
             continue;
         };
         let list = if socket.peer.is_none() { &mut listeners } else { &mut connections };
@@ -39,12 +37,32 @@ pub(super) fn of(pid: Pid, fds: &[i32]) -> Vec<Socket> {
     listeners
 }
 
-fn describe(socket: &OwnedFd, nested: bool) -> Option<Socket> {
+/// The listener that a descriptor will be, once the `listen` at which its process stands is done.
+pub(super) fn about_to_listen(pid: Pid, fd: i32) -> Option<Socket> {
+    describe(&borrow(pid, fd)?, is_nested(pid), true)
+}
+
+pub(super) fn borrow(pid: Pid, fd: i32) -> Option<OwnedFd> {
+    pidfd_getfd(open_process(pid)?, fd, PidfdGetfdFlags::empty()).ok()
+}
+
+fn open_process(pid: Pid) -> Option<OwnedFd> {
+    pidfd_open(rustix::process::Pid::from_raw(pid.as_raw())?, PidfdFlags::empty()).ok()
+}
+
+fn is_nested(pid: Pid) -> bool {
+    let network = |process: &str| std::fs::read_link(format!("/proc/{process}/ns/net")).ok();
+    network(&pid.to_string()).is_some_and(|theirs| Some(theirs) != network("self"))
+}
+
+fn describe(socket: &OwnedFd, nested: bool, will_listen: bool) -> Option<Socket> {
     let local = getsockname(socket).ok()?;
     let peer = getpeername(socket).ok().flatten();
     let is_datagram = sockopt::socket_type(socket).ok()? == SocketType::DGRAM;
-    let listens =
-        if is_datagram { peer.is_none() } else { sockopt::socket_acceptconn(socket).ok()? };
+    let listens = match is_datagram {
+        true => peer.is_none(),
+        false => will_listen || sockopt::socket_acceptconn(socket).ok()?,
+    };
     if let Some(address) = internet(local.clone()) {
         let protocol = if is_datagram { Protocol::Udp } else { Protocol::Tcp };
         let peer = if listens { None } else { Some(internet(peer?)?.to_string()) };

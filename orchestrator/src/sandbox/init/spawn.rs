@@ -159,7 +159,7 @@ impl Confinement {
         self.set_limits(spawn.step).cannot("set resource limits")?;
         // It fails without keyring support or over the key quota. The filter refuses key calls too.
         let _ = sys::leave_session_keyring();
-        seccomp::confine(self.traced).cannot("install the seccomp filter")
+        seccomp::confine(self.traced, spawn.trace_writes).cannot("install the seccomp filter")
     }
 
     fn set_limits(&self, step: usize) -> rustix::io::Result<()> {

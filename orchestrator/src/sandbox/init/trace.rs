@@ -5,23 +5,26 @@ use std::collections::{HashMap, HashSet};
 use nix::sys::ptrace::{self, Options};
 use nix::unistd::Pid;
 
+use super::calls::Caller;
 use super::procfs::{self, Status};
 use super::storage::Disks;
 use crate::sandbox::error::{ALLOW_PTRACE, Context};
 use crate::sandbox::protocol::Notice;
 use crate::sandbox::sys::{self, Resume};
-use crate::sandbox::{ENDING_SIGNALS, Result};
+use crate::sandbox::{ENDING_SIGNALS, PortOwners, Result};
 
 const OPTIONS: Options = Options::PTRACE_O_TRACEFORK
     .union(Options::PTRACE_O_TRACEVFORK)
     .union(Options::PTRACE_O_TRACECLONE)
     .union(Options::PTRACE_O_TRACEEXEC)
+    .union(Options::PTRACE_O_TRACESECCOMP)
     .union(Options::PTRACE_O_TRACESYSGOOD);
 const SYSCALL_STOP: i32 = libc::SIGTRAP | 0x80;
 
 pub(super) struct Tracer {
     enabled: bool,
     hold_execs: bool,
+    ports: PortOwners,
     /// By thread id.
     tasks: HashMap<Pid, Task>,
     /// Children whose first stop came before their parent's fork event.
@@ -35,8 +38,8 @@ struct Task {
 }
 
 impl Tracer {
-    pub fn new(enabled: bool, hold_execs: bool) -> Self {
-        Self { enabled, hold_execs, tasks: HashMap::new(), met_early: HashSet::new() }
+    pub fn new(enabled: bool, hold_execs: bool, ports: PortOwners) -> Self {
+        Self { enabled, hold_execs, ports, tasks: HashMap::new(), met_early: HashSet::new() }
     }
 
     pub fn adopt(&mut self, pid: Pid, step: usize) -> Result<()> {
@@ -74,6 +77,7 @@ impl Tracer {
                     return notices;
                 }
             }
+            libc::PTRACE_EVENT_SECCOMP => notices.extend(self.before_call(id)),
             libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => {
                 let _ = sys::resume(id, Resume::Listen);
                 return notices;
@@ -121,6 +125,11 @@ impl Tracer {
             argv: procfs::read(pid, "cmdline").unwrap_or_default().into(),
             env: env.unwrap_or_default().into(),
         }
+    }
+
+    fn before_call(&self, thread: Pid) -> Option<Notice> {
+        let Task { process, step } = *self.tasks.get(&thread)?;
+        Caller { thread, process, step: step? }.before(&sys::filtered_call(thread)?, &self.ports)
     }
 
     fn signalled(&self, id: Pid, signal: i32) -> Option<Notice> {

@@ -5,7 +5,7 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -17,26 +17,16 @@ use crate::storage::injector::Injector;
 pub struct Power {
     runtime: Handle,
     is_off: AtomicBool,
-    losses: AtomicU64,
     recoveries: Mutex<Vec<JoinHandle<io::Result<()>>>>,
 }
 
 impl Power {
     pub fn new(runtime: Handle) -> Self {
-        Self {
-            runtime,
-            is_off: AtomicBool::new(false),
-            losses: AtomicU64::new(0),
-            recoveries: Mutex::default(),
-        }
+        Self { runtime, is_off: AtomicBool::new(false), recoveries: Mutex::default() }
     }
 
     pub fn is_off(&self) -> bool {
         self.is_off.load(Ordering::SeqCst)
-    }
-
-    pub fn losses(&self) -> u64 {
-        self.losses.load(Ordering::SeqCst)
     }
 
     /// Waits until the power is back.
@@ -55,7 +45,7 @@ pub fn strike(injector: &Arc<Injector>, keep_names: bool) {
     // Held across the spawn, so that whoever sees a process die finds the recovery to wait for.
     let mut recoveries = power.recoveries.lock();
     if !power.is_off.swap(true, Ordering::SeqCst) {
-        power.losses.fetch_add(1, Ordering::SeqCst);
+        injector.stage.processes.power_fails();
         recoveries.push(power.runtime.spawn(recover(injector.clone(), keep_names)));
     }
 }

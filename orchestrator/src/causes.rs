@@ -1,0 +1,114 @@
+//! Works out which step is behind a packet or a file, while several steps have processes.
+//!
+//! The trace says who dialled from each port and who opened each file for writing. Where it says
+//! nothing and only one step can have done it, that step did. With `trace = false` nothing is
+//! known, and an event goes to the step under way.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+
+use crate::journal::Cause;
+use crate::sandbox::{PortOwners, Protocol};
+
+/// Beyond this many written paths, further ones have no known writer.
+const MOST_PATHS: usize = 200_000;
+
+/// A handle; clones share their knowledge.
+#[derive(Clone, Default)]
+pub struct Causes(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    ports: OnceLock<PortOwners>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The steps whose deeds may still come to light, and whether each one's writes are traced.
+    suspects: BTreeMap<usize, bool>,
+    writers: HashMap<PathBuf, BTreeSet<usize>>,
+    has_lost_writers: bool,
+}
+
+impl Causes {
+    /// The table of ports exists only once the sandbox does, and only if it is traced.
+    pub fn use_ports(&self, ports: PortOwners) {
+        self.0.ports.get_or_init(|| ports);
+    }
+
+    /// A fake answers on this port of the sandbox's loopback, so its clients must be known too.
+    pub fn serve_on_loopback(&self, port: u16) -> io::Result<()> {
+        self.0.ports.get().map_or(Ok(()), |ports| ports.mark_served(port))
+    }
+
+    /// Whether a step that starts now would run beside another's processes.
+    pub fn has_suspects(&self) -> bool {
+        !self.0.state.lock().suspects.is_empty()
+    }
+
+    /// Call it before the step's process starts.
+    pub fn step_begins(&self, step: usize, are_writes_traced: bool) {
+        self.0.state.lock().suspects.insert(step, are_writes_traced);
+    }
+
+    /// Call it once all that these steps sent and wrote has been looked at.
+    pub fn clear(&self, is_over: impl Fn(usize) -> bool) {
+        let State { suspects, writers, .. } = &mut *self.0.state.lock();
+        suspects.retain(|&step, _| !is_over(step));
+        writers.retain(|_, steps| {
+            steps.retain(|step| suspects.contains_key(step));
+            !steps.is_empty()
+        });
+    }
+
+    pub fn wrote(&self, step: usize, path: PathBuf) {
+        let mut state = self.0.state.lock();
+        if state.writers.len() < MOST_PATHS || state.writers.contains_key(&path) {
+            state.writers.entry(path).or_default().insert(step);
+        } else {
+            state.has_lost_writers = true;
+        }
+    }
+
+    /// For what came from this port of the sandbox. Without a `protocol` it may have been either.
+    pub fn of_packet(&self, protocol: Option<Protocol>, port: Option<u16>) -> Cause {
+        let state = self.0.state.lock();
+        let owner = || {
+            let protocols = protocol.map_or(vec![Protocol::Tcp, Protocol::Udp], |it| vec![it]);
+            let steps = protocols.into_iter().filter_map(|it| self.0.ports.get()?.step(it, port?));
+            let steps: BTreeSet<_> = steps.filter(|it| state.suspects.contains_key(it)).collect();
+            only(steps.into_iter())
+        };
+        self.name(only(state.suspects.keys().copied()).or_else(owner))
+    }
+
+    pub fn of_file(&self, path: &Path) -> Cause {
+        let state = self.0.state.lock();
+        // Renaming a folder moves the files in it.
+        let writers = path.ancestors().find_map(|path| state.writers.get(path));
+        let untraced = state.suspects.iter().filter(|(_, is_traced)| !**is_traced);
+        let writer = || match writers {
+            Some(writers) => only(writers.iter().copied()),
+            None if state.has_lost_writers => None,
+            None => only(untraced.map(|(&step, _)| step)),
+        };
+        self.name(only(state.suspects.keys().copied()).or_else(writer))
+    }
+
+    fn name(&self, step: Option<usize>) -> Cause {
+        match (self.0.ports.get(), step) {
+            (None, _) => Cause::StepUnderWay,
+            (Some(_), Some(step)) => Cause::Step(step),
+            (Some(_), None) => Cause::Unknown,
+        }
+    }
+}
+
+fn only(mut steps: impl Iterator<Item = usize>) -> Option<usize> {
+    steps.next().filter(|_| steps.next().is_none())
+}
