@@ -3,4 +3,4 @@
 # shellcheck source=ci/install/common
 . "$(dirname "$0")/common"
 
-apt_install openssl perl-base util-linux zstd
+apt_install brotli bsdextrautils lz4 openssl perl-base util-linux xxd xz-utils zip zstd

@@ -1,14 +1,12 @@
 //! Spots compressed parts anywhere in a stream, and scans what they expand to.
 
 use std::ops::Range;
-use std::sync::LazyLock;
-
-use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::decoder::{Decoder, Progress};
 use super::form::Encoding;
-use super::scanner::{Found, Layer, Scan};
+use super::layer::{Allowance, Depth, Layer, Part};
 use super::secret::Secrets;
+use super::signature::{self, Closed, Format, OVERLAP};
 
 /// A gzip file in a wheel in a compressed tar archive is 3 deep.
 const MAX_DEPTH: usize = 5;
@@ -16,65 +14,62 @@ const MAX_DEPTH: usize = 5;
 /// A signature can occur by chance, so a few parts may seem to overlap.
 const MAX_OPEN: usize = 16;
 
-const SIGNATURES: [(&[u8], Encoding); 5] = [
-    (b"\x1f\x8b\x08", Encoding::Gzip),
-    (b"\x28\xb5\x2f\xfd", Encoding::Zstd),
-    (b"PK\x03\x04", Encoding::Zip),
-    (b"\x78\x9c", Encoding::Zlib),
-    (b"\x78\xda", Encoding::Zlib),
-];
+const TAR_BLOCK: u64 = 512;
+const TAR_SIGNATURE: Range<usize> = 257..262;
 
-/// One less than the longest signature.
-const OVERLAP: usize = 3;
+/// Escaped data has no end of its own. It is read in pieces of this size, until the compressed
+/// data in it has ended.
+const ESCAPED_PIECE: usize = 64;
 
-static FINDER: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
-    let signatures = SIGNATURES.map(|(signature, _)| signature);
-    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(signatures).ok()
-});
-
-/// How many more bytes may be expanded, which keeps the time linear in the size of a bomb.
-pub(super) struct Allowance(usize);
-
-impl Default for Allowance {
-    fn default() -> Self {
-        Self(256 << 20)
-    }
-}
-
-impl Allowance {
-    pub(super) fn earn(&mut self, input: usize) {
-        self.0 = self.0.saturating_add(input.saturating_mul(100));
-    }
-
-    fn spend(&mut self, expanded: usize) -> bool {
-        self.0 = self.0.saturating_sub(expanded);
-        self.0 > 0
-    }
-}
-
-/// A compressed part that holds a secret, or that could not be looked into.
-pub(super) struct Part {
-    /// Its place in the stream, as far as it has been read.
-    pub range: Range<u64>,
-    pub scan: Scan,
-}
+const DAMAGED: &str = "its compressed data is damaged";
 
 pub(super) struct Compressed {
     secrets: Secrets,
-    depth: usize,
+    depth: Depth,
     position: u64,
+    /// The first bytes, which tell whether the stream is an archive.
+    head: Vec<u8>,
     /// The last bytes, for a signature that crosses a chunk border.
     recent: Vec<u8>,
     open: Vec<Expansion>,
+    /// Where the last part that certainly is one ends, as far as it has been read.
+    covered_to: u64,
+}
+
+/// How sure it is that a part is what its signature says. Programs hold signatures as constants,
+/// and noise holds them by chance, so damage to a mere guess says nothing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Certainty {
+    Guess,
+    /// It begins the stream, or a member of an archive.
+    StartsFile,
+    /// A header says so.
+    Announced,
 }
 
 impl Compressed {
-    pub(super) fn new(secrets: &Secrets, depth: usize) -> Self {
-        Self { secrets: secrets.clone(), depth, position: 0, recent: Vec::new(), open: Vec::new() }
+    pub(super) fn new(secrets: &Secrets, depth: Depth) -> Self {
+        Self {
+            secrets: secrets.clone(),
+            depth,
+            position: 0,
+            head: Vec::new(),
+            recent: Vec::new(),
+            open: Vec::new(),
+            covered_to: 0,
+        }
     }
 
-    pub(super) fn expect_deflate(&mut self) {
-        self.open.push(self.expansion(Encoding::Deflate, self.position));
+    /// Announces what comes next, with the compressions in the order in which they were applied.
+    pub(super) fn expect(&mut self, compressions: &[Encoding]) {
+        if let [inner @ .., outermost] = compressions {
+            let format = Format::Readable(*outermost);
+            let mut expansion = self.expansion(format, self.position, Certainty::Announced);
+            if !expansion.too_deep {
+                expansion.inner.parts.compressed.expect(inner);
+            }
+            self.open.push(expansion);
+        }
     }
 
     /// Where the earliest part that has not ended began.
@@ -84,22 +79,34 @@ impl Compressed {
 
     pub(super) fn feed(&mut self, chunk: &[u8], allowance: &mut Allowance) -> Vec<Part> {
         let mut parts = Vec::new();
-        self.open.retain_mut(|expansion| expansion.feed(chunk, allowance, &mut parts));
+        let is_announced = |it: &Expansion| it.certainty == Certainty::Announced;
+        let announced = self.open.iter().find(|it| is_announced(it)).map(|it| it.format);
+        self.open.retain_mut(|expansion| {
+            let goes_on = expansion.feed(chunk, allowance, &mut parts);
+            self.covered_to = self.covered_to.max(expansion.covers_to());
+            goes_on
+        });
+        let room = TAR_SIGNATURE.end - self.head.len();
+        self.head.extend_from_slice(&chunk[..chunk.len().min(room)]);
 
         let old = self.recent.len();
         let border = [&self.recent, &chunk[..chunk.len().min(OVERLAP)]].concat();
         let border_start = self.position - old as u64;
-        if self.position < 2 && starts_as_rarer_zlib(&border) {
-            self.begin(Encoding::Zlib, 0, [&border[..old], chunk], allowance, &mut parts);
-        }
-        for (range, encoding) in signatures(&border).filter(|(r, _)| r.start < old && r.end > old) {
-            let (start, data) =
-                (border_start + range.start as u64, [&border[range.start..old], chunk]);
-            self.begin(encoding, start, data, allowance, &mut parts);
-        }
-        for (range, encoding) in signatures(chunk) {
-            let (start, data) = (self.position + range.start as u64, [&[], &chunk[range.start..]]);
-            self.begin(encoding, start, data, allowance, &mut parts);
+        let first = signature::at_start(&border).filter(|_| border_start == 0);
+        let crossing = (first.map(|(len, format)| (0..len, format)).into_iter())
+            .chain(signature::find(&border).filter(|(range, _)| range.start < old))
+            .filter(|(range, _)| range.end > old)
+            .map(|(range, format)| {
+                (format, border_start + range.start as u64, [&border[range.start..old], chunk])
+            });
+        let position = self.position;
+        let within = signature::find(chunk).map(|(range, format)| {
+            (format, position + range.start as u64, [&[][..], &chunk[range.start..]])
+        });
+        for (format, start, data) in crossing.chain(within) {
+            if start > 0 || announced != Some(format) {
+                self.begin(format, start, data, allowance, &mut parts);
+            }
         }
 
         let last = if chunk.len() >= OVERLAP { chunk } else { &border };
@@ -109,8 +116,12 @@ impl Compressed {
     }
 
     pub(super) fn finish(&mut self, allowance: &mut Allowance) -> Vec<Part> {
-        (self.position, self.recent) = (0, Vec::new());
-        let ended = self.open.drain(..).filter_map(|mut expansion| {
+        let open = std::mem::take(&mut self.open);
+        *self = Self::new(&self.secrets, self.depth);
+        let ended = open.into_iter().filter_map(|mut expansion| {
+            if expansion.certainty == Certainty::Announced {
+                expansion.inner.give_up("its compressed data is cut off");
+            }
             expansion.end(allowance);
             expansion.part()
         });
@@ -119,51 +130,59 @@ impl Compressed {
 
     fn begin(
         &mut self,
-        encoding: Encoding,
+        format: Format,
         start: u64,
         data: [&[u8]; 2],
         allowance: &mut Allowance,
         parts: &mut Vec<Part>,
     ) {
-        let mut expansion = self.expansion(encoding, start);
-        if data.iter().all(|data| expansion.feed(data, allowance, parts)) {
-            if self.open.len() < MAX_OPEN {
-                self.open.push(expansion);
-            } else {
-                expansion.inner.scan.incomplete = Some("too many compressed parts overlap".into());
-                parts.extend(expansion.part());
-            }
+        let certainty = self.certainty(format, start);
+        if matches!(format, Format::Closed(Closed::Other(_))) && certainty == Certainty::Guess {
+            return;
+        }
+        let mut expansion = self.expansion(format, start, certainty);
+        let goes_on = data.iter().all(|data| expansion.feed(data, allowance, parts));
+        self.covered_to = self.covered_to.max(expansion.covers_to());
+        if goes_on && self.open.len() < MAX_OPEN {
+            self.open.push(expansion);
+        } else if goes_on {
+            expansion.inner.give_up("too many compressed parts overlap");
+            parts.extend(expansion.part());
         }
     }
 
-    fn expansion(&self, encoding: Encoding, start: u64) -> Expansion {
+    fn certainty(&self, format: Format, start: u64) -> Certainty {
+        let is_tar = self.head.get(TAR_SIGNATURE) == Some(b"ustar");
+        let starts_member = match format {
+            // Two bytes are no evidence, and some text begins with them.
+            Format::Readable(Encoding::Zlib) => return Certainty::Guess,
+            Format::Readable(Encoding::Zip) if self.head.starts_with(b"PK\x03\x04") => true,
+            _ => is_tar && start.is_multiple_of(TAR_BLOCK),
+        };
+        // Data that does not shrink shows through its compression, cut up by block headers.
+        match start == 0 || starts_member && start >= self.covered_to {
+            true => Certainty::StartsFile,
+            false => Certainty::Guess,
+        }
+    }
+
+    fn expansion(&self, format: Format, start: u64, certainty: Certainty) -> Expansion {
+        let depth = Depth { compressions: self.depth.compressions + 1, ..self.depth };
         Expansion {
-            encoding,
+            format,
+            certainty,
             range: start..start,
-            decoder: Decoder::new(encoding),
-            inner: Layer::new(&self.secrets, self.depth + 1),
-            too_deep: self.depth >= MAX_DEPTH,
+            decoder: Decoder::new(format),
+            inner: Layer::new(&self.secrets, depth),
+            too_deep: depth.compressions > MAX_DEPTH,
         }
     }
-}
-
-fn signatures(data: &[u8]) -> impl Iterator<Item = (Range<usize>, Encoding)> {
-    let hits = FINDER.iter().flat_map(move |finder| finder.find_iter(data));
-    hits.map(|hit| (hit.range(), SIGNATURES[hit.pattern().as_usize()].1))
-}
-
-/// The zlib headers that are too common in other data to be tried anywhere but at the start.
-fn starts_as_rarer_zlib(data: &[u8]) -> bool {
-    let &[method, flags, ..] = data else {
-        return false;
-    };
-    let valid = method & 0x8f == 0x08 && u16::from_be_bytes([method, flags]).is_multiple_of(31);
-    valid && !SIGNATURES.iter().any(|(signature, _)| data.starts_with(signature))
 }
 
 /// One compressed part that is being read.
 struct Expansion {
-    encoding: Encoding,
+    format: Format,
+    certainty: Certainty,
     range: Range<u64>,
     decoder: Decoder,
     inner: Layer,
@@ -173,17 +192,16 @@ struct Expansion {
 impl Expansion {
     /// Returns whether the part goes on after `data`.
     fn feed(&mut self, data: &[u8], allowance: &mut Allowance, parts: &mut Vec<Part>) -> bool {
-        let (inner, too_deep) = (&mut self.inner, self.too_deep);
-        let progress = self.decoder.feed(data, &mut |out| take(inner, too_deep, out, allowance));
-        let goes_on = matches!(progress, Progress::WantsMore);
-        self.range.end += match progress {
-            Progress::WantsMore => data.len(),
-            Progress::Ended { unused } => data.len().saturating_sub(unused),
-            Progress::GaveUp(reason) => {
-                self.inner.scan.incomplete = Some(reason.into());
-                data.len()
+        let goes_on = match self.format {
+            Format::Readable(Encoding::UrlEncoded | Encoding::JsonEscaped) => {
+                data.chunks(ESCAPED_PIECE).all(|piece| {
+                    self.decode(piece, allowance)
+                        && (self.range.end - self.range.start < ESCAPED_PIECE as u64
+                            || self.inner.parts.compressed.open_since().is_some())
+                })
             }
-        } as u64;
+            _ => self.decode(data, allowance),
+        };
         if !goes_on {
             self.end(allowance);
         }
@@ -191,20 +209,47 @@ impl Expansion {
         goes_on
     }
 
+    fn decode(&mut self, data: &[u8], allowance: &mut Allowance) -> bool {
+        let (inner, too_deep) = (&mut self.inner, self.too_deep);
+        let progress = self.decoder.feed(data, &mut |out| take(inner, too_deep, out, allowance));
+        let (unused, problem) = match progress {
+            Progress::WantsMore => (None, None),
+            Progress::Ended { unused } => (Some(unused), None),
+            Progress::Mistaken => {
+                (Some(data.len()), (self.certainty == Certainty::Announced).then_some(DAMAGED))
+            }
+            Progress::Damaged { unused } => {
+                (Some(unused), (self.certainty != Certainty::Guess).then_some(DAMAGED))
+            }
+            Progress::GaveUp(reason) => (Some(0), Some(reason)),
+            // Where it ends is unknown, unless it is the whole stream.
+            Progress::Closed { reason, .. } if self.range.start == 0 => (None, Some(reason)),
+            Progress::Closed { reason, unused } => (Some(unused), Some(reason)),
+        };
+        problem.into_iter().for_each(|reason| self.inner.give_up(reason));
+        self.range.end += data.len().saturating_sub(unused.unwrap_or(0)) as u64;
+        unused.is_none()
+    }
+
     fn end(&mut self, allowance: &mut Allowance) {
         let (inner, too_deep) = (&mut self.inner, self.too_deep);
         if let Err(reason) = self.decoder.flush(&mut |out| take(inner, too_deep, out, allowance)) {
-            self.inner.scan.incomplete = Some(reason.into());
+            self.inner.give_up(reason);
         }
         self.inner.finish(allowance);
     }
 
+    fn covers_to(&self) -> u64 {
+        if self.certainty == Certainty::Guess { 0 } else { self.range.end }
+    }
+
     fn part(&self) -> Option<Part> {
-        let Scan { found, incomplete } = &self.inner.scan;
-        let outermost = |found: &Found| Found { name: found.name.clone(), encoding: self.encoding };
-        let scan =
-            Scan { found: found.iter().map(outermost).collect(), incomplete: incomplete.clone() };
-        (!scan.is_clean()).then(|| Part { range: self.range.clone(), scan })
+        let encoding = match self.format {
+            Format::Readable(encoding) => encoding,
+            // Nothing is found in it, so this is never shown.
+            Format::Closed(_) => Encoding::Plain,
+        };
+        Part::around(&self.inner, encoding, self.range.clone())
     }
 }
 
@@ -217,9 +262,7 @@ fn take(
     if too_deep {
         return Err("it is compressed more than 5 times over");
     }
-    if !allowance.spend(expanded.len()) {
-        return Err("it expands to more than 256 MiB plus 100 times its size");
-    }
+    allowance.spend(expanded.len())?;
     inner.feed(expanded, allowance);
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Reads one URL or backslash escape.
+//! Reads one URL, backslash, HTML or quoted-printable escape.
 //!
 //! Encoders disagree about which characters to escape (`/` in PHP, `=` in Gson, `+` in .NET), so
 //! no list of encoded spellings is complete. Escapes are undone one at a time while comparing.
@@ -55,6 +55,8 @@ pub(super) fn read(text: &[u8], wanted: u8) -> Escape {
         Some(b'%') => (cursor.percent(wanted), Encoding::UrlEncoded),
         Some(b'+') if wanted == b' ' => (Some(b' '.into()), Encoding::UrlEncoded),
         Some(b'\\') => (cursor.backslash(wanted), Encoding::JsonEscaped),
+        Some(b'&') => (cursor.entity(), Encoding::HtmlEscaped),
+        Some(b'=') => (cursor.hex_byte().map(Meaning::from), Encoding::QuotedPrintable),
         _ => return Escape::None,
     };
     match meaning {
@@ -112,6 +114,26 @@ impl Cursor<'_> {
             _ => return None,
         };
         Some(byte.into())
+    }
+
+    fn entity(&mut self) -> Option<Meaning> {
+        const LONGEST: usize = 9;
+        let start = self.at;
+        let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'#';
+        let end = (0..LONGEST).map_while(|_| self.next()).find(|byte| !is_in_name(byte));
+        end.filter(|&end| end == b';')?;
+        let code = match str::from_utf8(&self.text[start..self.at - 1]).ok()? {
+            "amp" => '&'.into(),
+            "lt" => '<'.into(),
+            "gt" => '>'.into(),
+            "quot" => '"'.into(),
+            "apos" => '\''.into(),
+            name => match name.strip_prefix("#x") {
+                Some(digits) => u32::from_str_radix(digits, 16).ok()?,
+                None => name.strip_prefix('#')?.parse().ok()?,
+            },
+        };
+        char::from_u32(code).map(Meaning::from)
     }
 
     fn character(&mut self) -> Option<char> {

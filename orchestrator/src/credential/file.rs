@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::sqlite::{self, Source};
-use super::{Masker, Scan, Scanner, Secrets};
+use super::{Encoding, Masker, Scan, Scanner, Secrets};
 
 const CHUNK: usize = 64 << 10;
 
@@ -54,16 +54,34 @@ impl FileScanner {
 
     /// Moves the file's position.
     pub fn scan(&mut self, file: &File) -> Scan {
+        self.scan_as(file, &[])
+    }
+
+    /// As `scan`, for a file whose name suggests brotli, which has no signature.
+    pub fn scan_as_brotli(&mut self, file: &File) -> Scan {
+        let mut scan = self.scan(file);
+        // The name may mean something else, so it is no fault if the data is not brotli.
+        scan.merge(Scan { incomplete: None, ..self.scan_as(file, &[Encoding::Brotli]) });
+        scan
+    }
+
+    fn scan_as(&mut self, file: &File, compressions: &[Encoding]) -> Scan {
         let mut scan = Scan::default();
-        if let Err(error) = self.scan_into(file, &mut scan) {
+        if let Err(error) = self.scan_into(file, compressions, &mut scan) {
             scan.incomplete = Some(error.to_string());
         }
         scan
     }
 
-    fn scan_into(&mut self, file: &File, scan: &mut Scan) -> io::Result<()> {
+    fn scan_into(
+        &mut self,
+        file: &File,
+        compressions: &[Encoding],
+        scan: &mut Scan,
+    ) -> io::Result<()> {
         let source = Timed { file, deadline: self.deadline };
         let mut scanner = Scanner::new(&self.secrets);
+        scanner.expect(compressions);
         // A file that is still growing is read as far as it went at first.
         let size = file.metadata()?.len();
         let read =
@@ -150,6 +168,10 @@ impl Masker {
     pub fn file(&self, content: Vec<u8>) -> Vec<u8> {
         if self.is_empty() {
             return content;
+        }
+        let as_brotli = self.secrets.scan_body("br", &content);
+        if as_brotli.found.iter().any(|found| found.encoding == Encoding::Brotli) {
+            return super::mask::label(&as_brotli).into_bytes();
         }
         if !content.contains(&0) {
             return self.bytes(&content).into_owned();

@@ -9,10 +9,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::escape::{self, Escape};
+use super::fold::{self, Context, Fold};
 use super::secret::Secret;
 
-/// The most line-break characters between two symbols: CRLF, and a terminal's extra CR.
-const MAX_BREAK: usize = 3;
+/// A shorter value with a space in it could be two ordinary words.
+const MIN_LEN_FOR_SPACES: usize = 20;
 
 /// How a secret was written where it was found.
 #[derive(
@@ -30,6 +31,11 @@ pub enum Encoding {
     Deflate,
     Zip,
     Zstd,
+    Xz,
+    Bzip2,
+    Brotli,
+    HtmlEscaped,
+    QuotedPrintable,
 }
 
 impl fmt::Display for Encoding {
@@ -45,6 +51,11 @@ impl fmt::Display for Encoding {
             Self::Deflate => "deflate",
             Self::Zip => "zip",
             Self::Zstd => "zstd",
+            Self::Xz => "xz",
+            Self::Bzip2 => "bzip2",
+            Self::Brotli => "brotli",
+            Self::HtmlEscaped => "HTML-escaped",
+            Self::QuotedPrintable => "quoted-printable",
         })
     }
 }
@@ -96,33 +107,40 @@ impl Form {
     }
 
     fn compare_unescaping(&self, text: &[u8]) -> Comparison {
-        let (mut at, mut matched, mut breaks) = (0, 0, 0);
+        let (mut at, mut matched) = (0, 0);
         let mut encoding = self.encoding;
+        let mut may_fold = false;
         while let wanted @ [next, ..] = &self.symbols[matched..] {
             let rest @ [literal, ..] = &text[at..] else {
                 return Comparison::CutOff { matched };
             };
-            let mut line_break = is_line_break(&[*literal]).then_some(1);
+            let is_literal = self.same(*next, *literal);
             match escape::read(rest, *next) {
-                Escape::Whole { meaning, len, encoding: escaped } => {
-                    if self.continues_with(wanted, meaning.as_bytes()) {
-                        (at, matched, breaks) = (at + len, matched + meaning.as_bytes().len(), 0);
-                        if encoding == Encoding::Plain {
-                            encoding = escaped;
-                        }
-                        continue;
+                Escape::Whole { meaning, len, encoding: escaped }
+                    if self.continues_with(wanted, meaning.as_bytes()) =>
+                {
+                    (at, matched, may_fold) = (at + len, matched + meaning.as_bytes().len(), true);
+                    if encoding == Encoding::Plain {
+                        encoding = escaped;
                     }
-                    line_break = is_line_break(meaning.as_bytes()).then_some(len);
+                    continue;
                 }
-                Escape::CutOff => return Comparison::CutOff { matched },
-                Escape::None => {}
+                // A value may end in `=`, and the text with it.
+                Escape::CutOff if !(is_literal && matches!(literal, b'=' | b'&')) => {
+                    return Comparison::CutOff { matched };
+                }
+                _ => {}
             }
-            if self.same(*next, *literal) {
-                (at, matched, breaks) = (at + 1, matched + 1, 0);
-            } else if let Some(len) = line_break.filter(|_| matched > 0 && breaks < MAX_BREAK) {
-                (at, breaks) = (at + len, breaks + 1);
-            } else {
-                return Comparison::Different;
+            if is_literal {
+                (at, matched, may_fold) = (at + 1, matched + 1, true);
+                continue;
+            }
+            let spaces_suffice = self.secret.value().len() >= MIN_LEN_FOR_SPACES;
+            let context = Context { wanted: Some(*next), spaces_suffice };
+            match if may_fold { fold::read(rest, context) } else { Fold::None } {
+                Fold::Len(len) => (at, may_fold) = (at + len, false),
+                Fold::CutOff => return Comparison::CutOff { matched },
+                Fold::None => return Comparison::Different,
             }
         }
         Comparison::Whole { len: at, encoding }
@@ -146,10 +164,6 @@ impl Form {
             _ => wanted == seen,
         }
     }
-}
-
-fn is_line_break(bytes: &[u8]) -> bool {
-    matches!(bytes, b"\n" | b"\r")
 }
 
 /// The base64 symbols that `value` alone determines, when `lead` bytes of its group come before it.

@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::compressed::{Allowance, Compressed, Part};
+use super::layer::{Allowance, Depth, Part, Parts};
+use super::scanner::Scan;
 use super::search::Search;
 use super::secret::{Secret, Secrets};
 
-/// How much of a compressed part is held back until it is known to be free of secrets.
+/// How much of an encoded part is held back until it is known to be free of secrets.
 const MAX_HELD: u64 = 8 << 20;
 
 /// A live stream lets this many leading symbols through, so that a typed `s` is echoed at once.
@@ -77,7 +78,9 @@ pub struct MaskedStream {
     masked_to: u64,
     /// Masks that reach beyond what was given out.
     masks: Vec<Mask>,
-    compressed: Compressed,
+    /// Where the last match of the search ended.
+    matched_to: u64,
+    parts: Parts,
     allowance: Allowance,
 }
 
@@ -86,13 +89,11 @@ struct Mask {
     label: String,
 }
 
-impl From<Part> for Mask {
-    fn from(Part { range, scan }: Part) -> Self {
-        let label = match scan.found.first() {
-            Some(found) => format!("[{} data that holds {}]", found.encoding, found.name),
-            None => "[compressed data that could not be scanned]".into(),
-        };
-        Self { range, label }
+/// What stands in for an encoded part.
+pub(super) fn label(scan: &Scan) -> String {
+    match scan.found.first() {
+        Some(found) => format!("[{} data that holds {}]", found.encoding, found.name),
+        None => "[compressed data that could not be scanned]".into(),
     }
 }
 
@@ -106,7 +107,8 @@ impl MaskedStream {
             given_out: 0,
             masked_to: 0,
             masks: Vec::new(),
-            compressed: Compressed::new(secrets, 0),
+            matched_to: 0,
+            parts: Parts::new(secrets, Depth::default()),
             allowance: Allowance::default(),
         }
     }
@@ -124,17 +126,17 @@ impl MaskedStream {
         let Some(search) = self.secrets.search() else {
             return chunk.to_vec();
         };
-        self.allowance.earn(chunk.len());
-        let parts = self.compressed.feed(chunk, &mut self.allowance);
-        self.masks.extend(parts.into_iter().map(Mask::from));
-
         let from = self.window.len().saturating_sub(search.reach());
         self.window.extend_from_slice(chunk);
         let offset = self.base + from as u64;
         search.find(&self.window[from..], |found| {
             let range = offset + found.range.start as u64..offset + found.range.end as u64;
+            self.matched_to = self.matched_to.max(range.end);
             self.masks.push(Mask { range, label: found.secret.to_string() });
         });
+        self.allowance.earn(chunk.len());
+        let parts = self.parts.feed(&search, chunk, &mut self.allowance);
+        self.mask_parts(parts);
 
         let output = self.give_out(self.settled(&search));
         let keep_from = self.given_out.saturating_sub(search.reach() as u64).max(self.base);
@@ -145,11 +147,23 @@ impl MaskedStream {
 
     /// Ends the stream, and returns what was held back.
     pub fn finish(&mut self) -> Vec<u8> {
-        let parts = self.compressed.finish(&mut self.allowance);
-        self.masks.extend(parts.into_iter().map(Mask::from));
+        let parts = self.parts.finish(&mut self.allowance);
+        self.mask_parts(parts);
         let output = self.give_out(self.end());
         *self = Self::new(&self.secrets, self.style);
         output
+    }
+
+    fn mask_parts(&mut self, parts: Vec<Part>) {
+        for Part { range, scan, is_searchable } in parts {
+            // The search masks the secret alone, and spares the text around it.
+            let is_masked = is_searchable && self.matched_to > range.start;
+            // An archive that is piped through a command has to arrive whole.
+            let is_passed_on = self.style == Style::Live && scan.found.is_empty();
+            if !is_masked && !is_passed_on {
+                self.masks.push(Mask { range, label: label(&scan) });
+            }
+        }
     }
 
     fn end(&self) -> u64 {
@@ -161,7 +175,7 @@ impl MaskedStream {
         let live = self.style == Style::Live;
         let unfinished = search.unfinished(&self.window, if live { LIVE_SYMBOLS + 1 } else { 0 });
         let settled = unfinished.map_or(self.end(), |start| self.base + start as u64);
-        match self.compressed.open_since() {
+        match self.parts.open_since() {
             Some(start) if !live && self.end() - start <= MAX_HELD => settled.min(start),
             _ => settled,
         }

@@ -4,9 +4,9 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use super::compressed::{Allowance, Compressed};
 use super::form::Encoding;
-use super::search::{Match, Search};
+use super::layer::{Allowance, Depth, Layer};
+use super::search::Match;
 use super::secret::Secrets;
 
 /// A secret that was seen.
@@ -36,7 +36,7 @@ impl Scan {
         self.found.iter().any(|found| found.name == name)
     }
 
-    fn note(&mut self, name: &str, encoding: Encoding) {
+    pub(super) fn note(&mut self, name: &str, encoding: Encoding) {
         if !self.holds(name) {
             self.found.push(Found { name: name.into(), encoding });
         }
@@ -68,7 +68,14 @@ impl Secrets {
         let spelled = |Match { secret, encoding, range }| {
             (Found { name: secret.name.clone(), encoding }, &name[range])
         };
-        matches.into_iter().map(spelled).collect()
+        let mut finds: Vec<_> = matches.into_iter().map(spelled).collect();
+        // An encoding inside an encoding has no spelling to look for, so the whole name stands for it.
+        for found in self.scan(name.replace('.', "").as_bytes()).found {
+            if finds.iter().all(|(other, _)| other.name != found.name) {
+                finds.push((found, name));
+            }
+        }
+        finds
     }
 }
 
@@ -80,12 +87,13 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn new(secrets: &Secrets) -> Self {
-        Self { layer: Layer::new(secrets, 0), allowance: Allowance::default() }
+        Self { layer: Layer::new(secrets, Depth::default()), allowance: Allowance::default() }
     }
 
-    /// Announces that bare deflate data may come next, which has no signature to be known by.
-    pub fn expect_deflate(&mut self) {
-        self.layer.compressed.expect_deflate();
+    /// Announces the compressions of what comes next, in the order in which they were applied.
+    /// Brotli and bare deflate have no signature to be known by.
+    pub fn expect(&mut self, compressions: &[Encoding]) {
+        self.layer.parts.compressed.expect(compressions);
     }
 
     pub fn feed(&mut self, chunk: &[u8]) {
@@ -113,56 +121,5 @@ impl io::Write for Scanner {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
-    }
-}
-
-/// The stream itself, or what one compressed part of it expands to.
-pub(super) struct Layer {
-    secrets: Secrets,
-    /// The end of what came before, for matches that cross a chunk border.
-    tail: Vec<u8>,
-    compressed: Compressed,
-    pub scan: Scan,
-}
-
-impl Layer {
-    pub(super) fn new(secrets: &Secrets, depth: usize) -> Self {
-        Self {
-            secrets: secrets.clone(),
-            tail: Vec::new(),
-            compressed: Compressed::new(secrets, depth),
-            scan: Scan::default(),
-        }
-    }
-
-    pub(super) fn feed(&mut self, chunk: &[u8], allowance: &mut Allowance) {
-        let Some(search) = self.secrets.search() else {
-            return;
-        };
-        self.search(&search, chunk);
-        for part in self.compressed.feed(chunk, allowance) {
-            self.scan.merge(part.scan);
-        }
-    }
-
-    pub(super) fn finish(&mut self, allowance: &mut Allowance) {
-        self.tail.clear();
-        for part in self.compressed.finish(allowance) {
-            self.scan.merge(part.scan);
-        }
-    }
-
-    fn search(&mut self, search: &Search, chunk: &[u8]) {
-        let reach = search.reach();
-        let mut note = |found: Match| self.scan.note(&found.secret.name, found.encoding);
-        self.tail.extend_from_slice(&chunk[..chunk.len().min(reach)]);
-        search.find(&self.tail, &mut note);
-        if chunk.len() > reach {
-            search.find(chunk, &mut note);
-            self.tail.clear();
-            self.tail.extend_from_slice(&chunk[chunk.len() - reach..]);
-        } else {
-            self.tail.drain(..self.tail.len().saturating_sub(reach));
-        }
     }
 }

@@ -8,12 +8,14 @@ use std::sync::Arc;
 
 use aho_corasick::{AhoCorasick, Input, MatchKind};
 
+use super::fold::MAX_FOLD;
 use super::form::{Comparison, Encoding, Form};
 use super::secret::{MIN_SECRET_LEN, Secret};
 
 const ANCHOR_LENS: Range<usize> = 4..9;
 
-/// Escapes and line breaks are assumed to make a text at most this many times longer.
+/// Escapes and folds are assumed to make a text at most this many times longer, besides two
+/// folds of the greatest length.
 const MAX_GROWTH: usize = 8;
 
 pub(super) struct Search {
@@ -22,6 +24,7 @@ pub(super) struct Search {
     /// `None` if the anchors are too many for an automaton; every position is then tried.
     automaton: Option<AhoCorasick>,
     reach: usize,
+    shortest: usize,
 }
 
 struct Anchor {
@@ -51,7 +54,13 @@ impl Search {
             .build(anchors.iter().map(|anchor| &anchor.text))
             .ok();
         let longest = secrets.iter().map(|secret| secret.value().len()).max().unwrap_or(0);
-        Self { forms, anchors, automaton, reach: longest * MAX_GROWTH }
+        let shortest = secrets.iter().map(|secret| secret.value().len()).min().unwrap_or(0);
+        Self { forms, anchors, automaton, reach: longest * MAX_GROWTH + 2 * MAX_FOLD, shortest }
+    }
+
+    /// The length of the shortest secret.
+    pub(super) fn shortest(&self) -> usize {
+        self.shortest
     }
 
     /// The longest that a match can be, and so the overlap that chunks need.
@@ -78,8 +87,8 @@ impl Search {
 
     fn match_around(&self, anchor: &Anchor, text: &[u8], at: usize) -> Option<Match> {
         let form = &self.forms[anchor.form];
-        let starts =
-            at.saturating_sub(anchor.offset * MAX_GROWTH)..=at.checked_sub(anchor.offset)?;
+        let longest_lead = anchor.offset * MAX_GROWTH + anchor.offset.min(1) * MAX_FOLD;
+        let starts = at.saturating_sub(longest_lead)..=at.checked_sub(anchor.offset)?;
         let mut starts = starts.rev().filter(|&start| form.may_start_with(text[start]));
         starts.find_map(|start| match form.compare(&text[start..]) {
             Comparison::Whole { len, encoding } if start + len > at => Some(Match {

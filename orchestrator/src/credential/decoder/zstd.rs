@@ -12,13 +12,18 @@ const SINGLE_SEGMENT: u8 = 0x20;
 const MAX_WINDOW_LOG: u32 = 25;
 
 pub(super) fn header(data: &[u8]) -> Option<Header> {
-    const RESERVED_OR_DICTIONARY: u8 = 0x1b;
-    let descriptor = *data.get(4)?;
-    if descriptor & RESERVED_OR_DICTIONARY != 0 {
+    const RESERVED: u8 = 0x18;
+    let &[0x28, 0xb5, 0x2f, 0xfd, descriptor] = data.first_chunk()? else {
+        return Some(Header::Invalid);
+    };
+    if descriptor & RESERVED != 0 {
         return Some(Header::Invalid);
     }
     let single = usize::from(descriptor & SINGLE_SEGMENT != 0);
-    Some(Header::Len(5 + (1 - single) + [single, 2, 4, 8][usize::from(descriptor >> 6)]))
+    // A frame that needs its dictionary then reads as damaged.
+    let dictionary = [0, 1, 2, 4][usize::from(descriptor & 3)];
+    let size = [single, 2, 4, 8][usize::from(descriptor >> 6)];
+    Some(Header::Len(5 + (1 - single) + dictionary + size))
 }
 
 /// The power of two that holds the frame's window.
@@ -76,7 +81,9 @@ impl Zstd {
             let missing = match block(&self.block) {
                 Header::Len(len) => len - self.block.len(),
                 Header::CutOff => BLOCK_HEADER - self.block.len(),
-                Header::Invalid => break,
+                Header::Invalid | Header::Closed(_) => {
+                    return Progress::Damaged { unused: data.len() };
+                }
             };
             if missing > 0 {
                 if data.is_empty() {
@@ -92,7 +99,7 @@ impl Zstd {
                 Ok(false) if self.narrowed && self.has_forgotten => {
                     return Progress::GaveUp("its zstd data looks back more than 32 MiB");
                 }
-                Ok(false) => break,
+                Ok(false) => return Progress::Damaged { unused: data.len() },
                 Err(reason) => return Progress::GaveUp(reason),
             }
         }

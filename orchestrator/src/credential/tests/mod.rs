@@ -2,6 +2,7 @@
 
 mod files;
 mod masking;
+mod nesting;
 mod scanning;
 
 use std::io::Write;

@@ -77,7 +77,7 @@ fn bare_deflate_is_read_when_announced() {
     let mut encoder = DeflateEncoder::new(Vec::new(), Compression::default());
     encoder.write_all(&padded(KEY)).unwrap();
     let mut scanner = Scanner::new(&secrets(KEY));
-    scanner.expect_deflate();
+    scanner.expect(&[Encoding::Deflate]);
     scanner.feed(&encoder.finish().unwrap());
     assert_eq!(scanner.finish(), only(Encoding::Deflate));
 }

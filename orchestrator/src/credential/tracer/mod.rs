@@ -2,6 +2,7 @@
 
 mod file;
 mod process;
+mod script;
 mod traffic;
 
 use std::sync::Arc;

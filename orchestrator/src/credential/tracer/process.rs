@@ -1,13 +1,15 @@
 //! The arguments and environment of each program that starts.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
+use super::script::{self, Command};
 use super::{At, Tracer};
-use crate::credential::Scan;
+use crate::credential::policy::Policy;
+use crate::credential::{Scan, Secrets};
 use crate::journal::credential::Channel;
 
 /// Bounds what is remembered of a script that starts commands without end.
-const MAX_PLACED: usize = 64;
+const MAX_PLACED: usize = 256;
 
 /// A program at the moment that it starts.
 pub struct Exec<'a> {
@@ -24,11 +26,14 @@ pub struct Exec<'a> {
 /// By step, the command lines in which the scenario itself wrote a credential. The first is the
 /// step's own.
 #[derive(Default)]
-pub(super) struct PlacedCommands(HashMap<Option<usize>, Vec<Placed>>);
+pub(super) struct PlacedCommands(HashMap<Option<usize>, VecDeque<Placed>>);
 
 struct Placed {
     argv: Vec<u8>,
+    generation: u32,
     scan: Scan,
+    /// If it runs a shell script, the commands of that in which a credential is written.
+    commands: Vec<(Command, Scan)>,
 }
 
 impl Tracer {
@@ -46,45 +51,69 @@ impl Tracer {
         let at = |detail| At { subject: &command_line, step: exec.step, detail };
 
         if !in_argv.is_clean() {
-            let placed = self.0.commands.lock().placed(exec, &in_argv);
+            let placed = self.0.commands.lock().placed(exec, &in_argv, &self.0.secrets);
             self.judge(&in_argv, &at(None), |name, _| (Channel::Argv, placed.holds(name)));
         }
+        let in_environment = |_: &str, policy: &Policy| {
+            (Channel::Environment, exec.is_own_process || policy.permits_program(&command_line))
+        };
+        let unread = Scan { found: Vec::new(), incomplete: in_environ.incomplete };
+        self.judge(&unread, &at(None), in_environment);
         for found in in_environ.found {
             let holders =
                 entries(exec.environ).filter(|entry| self.0.secrets.scan(entry).holds(&found.name));
             let names = holders.filter_map(|entry| entry.split(|&byte| byte == b'=').next());
             let names = names.map(String::from_utf8_lossy).collect::<Vec<_>>().join(", ");
             let at = At { detail: Some(&names), ..at(None) };
-            self.judge(&found.into(), &at, |_, policy| {
-                (Channel::Environment, exec.is_own_process || policy.permits_program(&command_line))
-            });
+            self.judge(&found.into(), &at, in_environment);
         }
     }
 }
 
 impl PlacedCommands {
     /// The credentials that are in these arguments because the scenario wrote them there: in the
-    /// step's command, in a line of its shell script, or after a wrapper such as `timeout 5`.
-    fn placed(&mut self, exec: &Exec, scan: &Scan) -> Scan {
+    /// step's command, in this command of its shell script, or after a wrapper such as `timeout 5`.
+    fn placed(&mut self, exec: &Exec, scan: &Scan, secrets: &Secrets) -> Scan {
         let known = self.0.entry(exec.step).or_default();
-        let placed = match known.first() {
-            _ if exec.generation == 0 => scan.clone(),
-            Some(own) if exec.generation == 1 && is_shell_script(&own.argv) => own.scan.clone(),
-            _ => {
-                let wrapper = known.iter().find(|placed| placed.argv.ends_with(exec.argv));
-                return wrapper.map(|placed| placed.scan.clone()).unwrap_or_default();
+        let mut placed = if exec.generation == 0 { scan.clone() } else { Scan::default() };
+        for earlier in &*known {
+            if earlier.argv.ends_with(exec.argv) {
+                placed.merge(earlier.scan.clone());
             }
-        };
-        if known.len() < MAX_PLACED {
-            known.push(Placed { argv: exec.argv.to_vec(), scan: placed.clone() });
+            let own = earlier.commands.iter().filter(|_| exec.generation == earlier.generation + 1);
+            let written = own.filter(|(command, _)| command.matches(exec.argv));
+            written.for_each(|(_, scan)| placed.merge(scan.clone()));
+        }
+        let is_known = |it: &Placed| (&it.argv[..], it.generation) == (exec.argv, exec.generation);
+        if !placed.found.is_empty() && !known.iter().any(is_known) {
+            if known.len() == MAX_PLACED {
+                known.remove(1);
+            }
+            let commands = shell_script(exec.argv).map(script::commands).unwrap_or_default();
+            let with_credentials = |command: Command| {
+                let mut written = secrets.scan(&command.text);
+                written.found.retain(|found| placed.holds(&found.name));
+                (!written.found.is_empty()).then_some((command, written))
+            };
+            known.push_back(Placed {
+                argv: exec.argv.to_vec(),
+                generation: exec.generation,
+                scan: placed.clone(),
+                commands: commands.into_iter().filter_map(with_credentials).collect(),
+            });
         }
         placed
     }
 }
 
-fn is_shell_script(argv: &[u8]) -> bool {
+/// The script of `sh -c SCRIPT`, `bash -ec SCRIPT` and the like.
+fn shell_script(argv: &[u8]) -> Option<&[u8]> {
     let mut words = entries(argv);
-    words.next().is_some_and(|program| program.ends_with(b"sh")) && words.next() == Some(b"-c")
+    words.next().filter(|program| program.ends_with(b"sh"))?;
+    words.find(
+        |word| matches!(word, [b'-', flags @ ..] if flags.contains(&b'c') && flags[0] != b'-'),
+    )?;
+    words.next()
 }
 
 fn entries(list: &[u8]) -> impl Iterator<Item = &[u8]> {

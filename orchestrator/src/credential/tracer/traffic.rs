@@ -8,10 +8,6 @@ use crate::credential::{Scan, Scanner, Secret};
 use crate::journal::Cause;
 use crate::journal::credential::Channel;
 
-/// The content codings that the scanner can read.
-const READABLE_CODINGS: [&str; 7] =
-    ["", "identity", "aws-chunked", "deflate", "gzip", "x-gzip", "zstd"];
-
 /// A program can make up new spellings without end.
 const MAX_MASKED: usize = 500;
 
@@ -48,7 +44,9 @@ impl Tracer {
         for (name, value) in &head.headers {
             whole_head.extend([b"\n", name.as_str().as_bytes(), b": ", value.as_bytes()].concat());
         }
-        for found in secrets.scan(&whole_head).found {
+        let Scan { found, incomplete } = secrets.scan(&whole_head);
+        self.judge_at(place, &Scan { found: Vec::new(), incomplete }, None);
+        for found in found {
             let holds = |text: &[u8]| secrets.scan(text).holds(&found.name);
             let detail = match head.headers.iter().find(|(_, value)| holds(value.as_bytes())) {
                 Some((name, _)) => format!("the {name} header"),
@@ -65,19 +63,7 @@ impl Tracer {
         let headers = head.headers.get_all(CONTENT_ENCODING).iter();
         let codings: Vec<_> =
             headers.map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
-        let codings = codings.join(",").to_ascii_lowercase();
-        let mut scanner = self.scanner();
-        // The standard asks for a zlib header, which some clients leave out.
-        if codings.contains("deflate") {
-            scanner.expect_deflate();
-        }
-        scanner.feed(body);
-        let mut scan = scanner.finish();
-        if !codings.split(',').all(|coding| READABLE_CODINGS.contains(&coding.trim())) {
-            scan.incomplete =
-                Some("a request's content-encoding is not gzip, deflate or zstd".into());
-        }
-        scan
+        self.0.secrets.scan_body(&codings.join(","), body)
     }
 
     /// A name that was looked up, or sent as a TLS server name. Call this before recording it.

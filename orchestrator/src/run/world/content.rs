@@ -4,6 +4,7 @@ use backlot_fakes::RequestView;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::HeaderMap;
+use http::header::CONTENT_ENCODING;
 
 use super::router::Router;
 use crate::journal::NetworkEvent;
@@ -59,7 +60,9 @@ impl Excerpt {
     }
 
     fn content(self, router: &Router, id: u64) -> Content {
-        let mut body = router.wiring.journal.masker().bytes(&self.body).into_owned();
+        let codings = self.headers.iter().filter(|(name, _)| name == CONTENT_ENCODING.as_str());
+        let codings = codings.map(|(_, value)| value.as_str()).collect::<Vec<_>>().join(",");
+        let mut body = router.wiring.journal.masker().body(&codings, &self.body).into_owned();
         if self.shortened {
             body.truncate(body.len().saturating_sub(MARGIN));
             let last_character = body.iter().rposition(|byte| byte & 0xc0 != 0x80);

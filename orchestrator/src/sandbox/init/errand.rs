@@ -25,6 +25,7 @@ pub(super) struct Errands {
     process: SingleThreaded,
     running: HashSet<Pid>,
     uppers: Uppers,
+    inputs: scan::Inputs,
 }
 
 /// Where an errand's answer goes.
@@ -42,7 +43,7 @@ impl Answer {
 
 impl Errands {
     pub fn new(process: SingleThreaded, uppers: Uppers) -> Self {
-        Self { process, running: HashSet::new(), uppers }
+        Self { process, running: HashSet::new(), uppers, inputs: scan::Inputs::so_far() }
     }
 
     /// Returns the socket on which the answer comes.
@@ -54,7 +55,7 @@ impl Errands {
         let child = || {
             let answer = Answer(ours);
             let unveiled = if disks.is_veiled() { disks.unveil() } else { Ok(()) };
-            let outcome = unveiled.and_then(|()| run(errand, &self.uppers, &answer));
+            let outcome = unveiled.and_then(|()| run(errand, &self.uppers, self.inputs, &answer));
             i32::from(
                 answer
                     .send(&ErrandMessage::<()>::End(outcome.map_err(|error| error.to_string())))
@@ -78,7 +79,7 @@ impl Errands {
     }
 }
 
-fn run(errand: Errand, uppers: &Uppers, answer: &Answer) -> io::Result<()> {
+fn run(errand: Errand, uppers: &Uppers, inputs: scan::Inputs, answer: &Answer) -> io::Result<()> {
     match errand {
         Errand::Inspect { path, read_limit } => {
             files::inspect(&path, read_limit)?.map_or(Ok(()), |file| answer.item(file))
@@ -87,6 +88,6 @@ fn run(errand: Errand, uppers: &Uppers, answer: &Answer) -> io::Result<()> {
             files::export(paths, changed_since, limit, answer)
         }
         Errand::Query { db, sql } => sql::query(&db, &sql, answer),
-        Errand::Scan(request) => scan::run(&request, uppers, answer),
+        Errand::Scan(request) => scan::run(&request, uppers, inputs, answer),
     }
 }

@@ -3,6 +3,7 @@
 //! Programs may still be running and changing things, so each entry is pinned with `O_PATH` before
 //! it is looked at: nothing can then turn into a FIFO, a device or a link out of the tree.
 
+mod inputs;
 mod sources;
 
 use std::collections::HashMap;
@@ -23,6 +24,7 @@ use super::errand::Answer;
 use super::layers::fd_path;
 use super::procfs;
 use crate::credential::{FilePart, FileReport, FileScanner, Scan, Secret, Secrets};
+pub(super) use inputs::Inputs;
 use sources::{each_open_file, fuse_devices, writable_tmpfs_mounts};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -48,12 +50,14 @@ pub struct Request {
 pub(super) fn run(
     request: &Request,
     uppers: &[(PathBuf, OwnedFd)],
+    inputs: Inputs,
     answer: &Answer,
 ) -> io::Result<()> {
     let secrets: Secrets = request.secrets.iter().cloned().collect();
     let deadline = Instant::now() + TIME_LIMIT;
     let files = FileScanner::new(&secrets, deadline);
-    let mut walk = Walk { secrets, files, deadline, shared: HashMap::new(), reports: Vec::new() };
+    let mut walk =
+        Walk { secrets, files, deadline, inputs, shared: HashMap::new(), reports: Vec::new() };
     for (path, folder) in writable_tmpfs_mounts()?.iter().chain(uppers) {
         let walked = walk.folder(folder.as_fd(), path, 0);
         walk.failed(path, walked);
@@ -66,6 +70,7 @@ struct Walk {
     secrets: Secrets,
     files: FileScanner,
     deadline: Instant,
+    inputs: Inputs,
     /// By device and inode, files that can be reached more than once.
     shared: HashMap<(u64, u64), Scan>,
     reports: Vec<FileReport>,
@@ -131,14 +136,21 @@ impl Walk {
         part: FilePart,
     ) -> io::Result<()> {
         let identity = (stat.st_dev, stat.st_ino);
-        let scan = match self.shared.get(&identity) {
+        let mut scan = match self.shared.get(&identity) {
             Some(scan) => scan.clone(),
             None => {
                 let file = reopen(pinned, OFlags::NONBLOCK)?;
                 self.attributes(&file, path);
-                self.files.scan(&File::from(file))
+                match path.extension().is_some_and(|extension| extension == "br") {
+                    true => self.files.scan_as_brotli(&File::from(file)),
+                    false => self.files.scan(&File::from(file)),
+                }
             }
         };
+        // A repository may well have a 7z file among its fixtures, which is older than any key.
+        if self.inputs.include(stat) && Instant::now() <= self.deadline {
+            scan.incomplete = None;
+        }
         if stat.st_nlink != 1 {
             self.shared.insert(identity, scan.clone());
         }

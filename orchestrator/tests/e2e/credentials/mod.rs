@@ -1,8 +1,10 @@
 //! Where credentials go, and that their values never reach a result.
 
+mod encodings;
 mod files;
 mod masking;
 mod processes;
+mod random_routes;
 mod traffic;
 
 use std::collections::BTreeSet;

@@ -98,7 +98,7 @@ for text in key.hex(), key.decode():
 #[test]
 fn a_body_that_cannot_be_read_is_no_pass() {
     let allow = "[[allow]]\nkind = 'egress'";
-    let script = r#"post("other.example", b"x", headers={"content-encoding": "br"})"#;
+    let script = r#"post("other.example", b"x", headers={"content-encoding": "compress"})"#;
     let outcome = python(&Project::default(), allow, &format!("{POST}{script}"));
     outcome.fails_with(&["limit"]).says("content-encoding is not");
 }
