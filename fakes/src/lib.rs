@@ -28,7 +28,7 @@ mod view;
 pub use build::{BuildError, Setup, build};
 pub use call::{Answer, Broken, Call, Class, Fake, Frame, Frames, Invocation, Launch, Session};
 pub use credential::{MintError, Minted, MintedFile, random_text};
-pub use matcher::{Glob, Matcher, Mismatch, Pattern, Selector};
+pub use matcher::{Glob, Matcher, Mismatch, Pattern, Query, Selector};
 pub use observation::{Observation, Observer};
 pub use rules::{Api, CLAUSES, Clause, Rule};
 pub use script::{ReplyId, ReplyList, Script, Served, Unused};

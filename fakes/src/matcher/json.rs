@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use serde_json_path::JsonPath;
 
 use super::{Conditions, Mismatch, Subject};
+use crate::spec::shorthand::schema;
 
 const CONDITIONS: [&str; 9] =
     ["equals", "contains", "count", "lacks", "matches", "in_order", "json", "exists", "length"];
@@ -15,10 +16,16 @@ const MOST_GROUPS: usize = 16;
 /// A JSONPath that is known to parse.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct Query(String);
+pub struct Query(String);
+
+schema!(Query, { "type": "string" });
 
 impl Query {
-    fn find<'a>(&self, document: &'a Value) -> Vec<&'a Value> {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn find<'a>(&self, document: &'a Value) -> Vec<&'a Value> {
         let found = JsonPath::parse(&self.0).map(|path| path.query(document).all());
         found.unwrap_or_default()
     }

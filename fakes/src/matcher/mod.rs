@@ -3,6 +3,7 @@
 mod json;
 mod pattern;
 mod selector;
+mod spelling;
 mod subject;
 
 use std::borrow::Cow;
@@ -17,7 +18,8 @@ use serde_json::Value;
 
 use crate::RequestView;
 use crate::spec::shorthand::schema;
-use json::{Expectation, Query};
+use json::Expectation;
+pub use json::Query;
 pub use pattern::{Glob, Pattern};
 pub use selector::Selector;
 use subject::Subject;
@@ -50,6 +52,12 @@ impl fmt::Display for Mismatch {
     }
 }
 
+impl PartialEq for Matcher {
+    fn eq(&self, other: &Self) -> bool {
+        serde_json::to_value(self).ok() == serde_json::to_value(other).ok()
+    }
+}
+
 impl Matcher {
     pub fn check(&self, text: &str) -> Result<(), Mismatch> {
         self.check_subject(&Subject::text(text))
@@ -62,13 +70,38 @@ impl Matcher {
 
     /// Text is also found where the body has it with JSON's escapes.
     pub fn check_body(&self, view: &RequestView) -> Result<(), Mismatch> {
-        self.check_subject(&Subject::new(view.text(), view.json()))
+        self.check_subject(&Subject::body(view))
     }
 
-    /// The text is `name: value` lines, and `json` sees an object of them.
+    /// The text is the path with its query, as it was sent or decoded.
+    pub fn check_target(&self, view: &RequestView) -> Result<(), Mismatch> {
+        self.check_subject(&Subject::target(view))
+    }
+
+    /// The text is `name: value` lines, and `json` sees an object of them. Names have no case.
     pub fn check_headers(&self, view: &RequestView) -> Result<(), Mismatch> {
         let object = view.header_object();
-        self.check_subject(&Subject::new(view.header_lines().into(), Some(&object)))
+        self.check_subject(&Subject::headers(view, &object))
+    }
+
+    /// Whether it holds for every text, as `{ matches = ".*" }` does.
+    pub fn cannot_fail(&self) -> bool {
+        self.0.iter().all(|table| {
+            let others = Conditions { matches: None, ..table.clone() };
+            others.is_empty()
+                && table.count.is_none()
+                && table.matches.as_ref().is_some_and(Pattern::matches_everything)
+        })
+    }
+
+    /// Whether it holds for all of a text if it holds for the start of that text.
+    pub fn only_looks_for_text(&self) -> bool {
+        self.0.iter().all(|table| {
+            table.equals.is_none()
+                && table.count.is_none()
+                && table.lacks.is_none()
+                && table.json.is_empty()
+        })
     }
 
     fn check_subject(&self, subject: &Subject<'_>) -> Result<(), Mismatch> {
@@ -152,8 +185,10 @@ impl Conditions {
         let document = subject
             .json()
             .map_err(|error| Mismatch::new(format!("JSON ({error})"), subject.as_str()))?;
-        let mut queries = self.json.iter();
-        queries.try_for_each(|(query, expectation)| expectation.check(query, &document))
+        self.json.iter().try_for_each(|(query, expectation)| {
+            let headers = subject.headers_for(query.as_str());
+            expectation.check(query, headers.as_ref().unwrap_or(&document))
+        })
     }
 
     /// The first condition on the text that does not hold.
@@ -162,24 +197,27 @@ impl Conditions {
             return Some(format!("exactly {whole:?}"));
         }
         for piece in Texts::of(&self.contains) {
-            let found = subject.most(|text| text.matches(piece.as_str()).count());
+            let found = subject.most(piece, |text| text.matches(piece.as_str()).count());
             if let Some(how_often) = self.miscount(found) {
                 return Some(format!("text that contains {piece:?}{how_often}"));
             }
         }
         for piece in Texts::of(&self.lacks) {
-            if subject.any(|text| text.contains(piece)) {
+            if subject.most(piece, |text| usize::from(text.contains(piece))) > 0 {
                 return Some(format!("text that lacks {piece:?}"));
             }
         }
         if let Some(Pattern(regex)) = &self.matches {
-            let found = subject.most(|text| regex.find_iter(text).count());
+            let found = subject.most(regex.as_str(), |text| regex.find_iter(text).count());
             if let Some(how_often) = self.miscount(found) {
                 return Some(format!("text that matches /{regex}/{how_often}"));
             }
         }
         let pieces = Texts::of(&self.in_order);
-        let found = subject.most(|text| found_in_order(text, pieces));
+        if pieces.is_empty() {
+            return None;
+        }
+        let found = subject.most(&pieces.join(" "), |text| found_in_order(text, pieces));
         let missing = pieces.get(found)?;
         Some(match found.checked_sub(1).and_then(|last| pieces.get(last)) {
             Some(before) => format!("text that has {missing:?} after {before:?}"),

@@ -66,6 +66,15 @@ impl Glob {
         self.glob.glob()
     }
 
+    /// Whether it matches a host, whatever its own case and with or without a final dot.
+    pub fn matches_host(&self, host: &str) -> bool {
+        let plain = self.as_str().trim_end_matches('.').to_ascii_lowercase();
+        match plain == self.as_str() {
+            true => self.is_match(host),
+            false => Self::new(&plain).is_ok_and(|glob| glob.is_match(host)),
+        }
+    }
+
     pub fn is_match(&self, text: impl AsRef<Path>) -> bool {
         self.matcher.get_or_init(|| self.glob.compile_matcher()).is_match(text)
     }
@@ -115,6 +124,12 @@ impl Pattern {
 
     pub fn is_match(&self, text: &str) -> bool {
         self.0.is_match(text)
+    }
+
+    /// A regex that matches the empty text matches anywhere, unless an anchor says where.
+    pub(super) fn matches_everything(&self) -> bool {
+        let anchors = ["^", "$", r"\A", r"\z", r"\B"];
+        self.is_match("") && !anchors.iter().any(|anchor| self.as_str().contains(anchor))
     }
 
     pub fn has_group(&self) -> bool {

@@ -1,6 +1,8 @@
+use percent_encoding::percent_decode_str;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::spelling::percent_readings;
 use super::{Glob, Matcher, Mismatch};
 use crate::RequestView;
 use crate::spec::shorthand::{or_text, text_or_table};
@@ -15,7 +17,7 @@ pub struct Selector {
     pub host: Option<Glob>,
     /// Matched against the path, with and without its query.
     pub path: Option<Glob>,
-    /// Matched against `name: value` lines, with names in lower case.
+    /// Matched against `name: value` lines, whose names may be written in any case.
     pub headers: Option<Matcher>,
     pub body: Option<Matcher>,
 }
@@ -36,7 +38,7 @@ impl Selector {
         {
             return Err(Mismatch::new(format!("the method {method}"), &view.method));
         }
-        if let Some(host) = self.host.as_ref().filter(|host| !host.is_match(&view.host)) {
+        if let Some(host) = self.host.as_ref().filter(|host| !host.matches_host(&view.host)) {
             return Err(Mismatch::new(format!("the host {}", host.as_str()), &view.host));
         }
         if let Some(path) = self.path.as_ref().filter(|path| !path.matches_path(view)) {
@@ -50,9 +52,19 @@ impl Selector {
 }
 
 impl Glob {
-    /// Whether it matches the path as sent, decoded, or with its query.
+    /// Whether it matches the path as sent or decoded, with or without its query and its first
+    /// slash. A path such as `/pages/[id]` also matches itself.
     pub fn matches_path(&self, view: &RequestView) -> bool {
-        let decoded = percent_encoding::percent_decode_str(&view.path).decode_utf8_lossy();
-        self.is_match(&view.path) || self.is_match(&*decoded) || self.is_match(view.target())
+        let fits = |path: &str| {
+            let relative =
+                path.strip_prefix('/').filter(|_| self.as_str().starts_with(char::is_alphanumeric));
+            let path = relative.unwrap_or(path);
+            self.as_str() == path || self.is_match(path)
+        };
+        let (decoded, target) = (percent_decode_str(&view.path).decode_utf8_lossy(), view.target());
+        fits(&view.path)
+            || fits(&decoded)
+            || fits(&target)
+            || percent_readings(&target).iter().any(|target| view.query.is_some() && fits(target))
     }
 }

@@ -1,34 +1,55 @@
-//! The text that a matcher looks at.
+//! The text that a matcher looks at, in each spelling that a writer may have in mind.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
 
 use serde_json::Value;
 
-/// Text, which has a second reading if it is JSON: the one with its escapes undone. Without it,
-/// `lacks = "é"` would hold for a client that writes `\u00e9`.
+use super::spelling::{self, Controls};
+use crate::RequestView;
+
+/// Text with its other readings. Without them, `lacks = "é"` would hold for a client that writes
+/// `\u00e9` or `%C3%A9`.
 pub(super) struct Subject<'a> {
     text: Cow<'a, str>,
     json: Option<&'a Value>,
-    unescaped: OnceCell<Option<String>>,
+    form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Plain,
+    /// A URL's path and query, or a form's body.
+    PercentEncoded,
+    /// `name: value` lines, whose names have no case.
+    Headers,
 }
 
 impl<'a> Subject<'a> {
-    pub(super) fn new(text: Cow<'a, str>, json: Option<&'a Value>) -> Self {
-        let unescaped = OnceCell::new();
-        Self { text, json, unescaped }
-    }
-
     pub(super) fn text(text: &'a str) -> Self {
-        Self::new(text.into(), None)
+        Self { text: text.into(), json: None, form: Form::Plain }
     }
 
     /// A string may hold JSON of its own, as the arguments of a tool call do.
     pub(super) fn value(value: &'a Value) -> Self {
         match value {
             Value::String(text) => Self::text(text),
-            _ => Self::new(value.to_string().into(), Some(value)),
+            _ => Self { text: value.to_string().into(), json: Some(value), form: Form::Plain },
         }
+    }
+
+    pub(super) fn body(view: &'a RequestView) -> Self {
+        let content_type = view.header("content-type").unwrap_or_default().to_ascii_lowercase();
+        let is_form = content_type.contains("x-www-form-urlencoded") && view.json().is_none();
+        let form = if is_form { Form::PercentEncoded } else { Form::Plain };
+        Self { text: view.text(), json: view.json(), form }
+    }
+
+    pub(super) fn target(view: &RequestView) -> Self {
+        Self { text: view.target().into(), json: None, form: Form::PercentEncoded }
+    }
+
+    pub(super) fn headers(view: &RequestView, object: &'a Value) -> Self {
+        Self { text: view.header_lines().into(), json: Some(object), form: Form::Headers }
     }
 
     pub(super) fn as_str(&self) -> &str {
@@ -42,36 +63,35 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// For headers, their object with the names spelt as `query` spells them.
+    pub(super) fn headers_for(&self, query: &str) -> Option<Value> {
+        let headers = self.json.filter(|_| self.form == Form::Headers)?.as_object()?;
+        let respelt =
+            headers.iter().map(|(name, value)| (spelling::name_as_in(query, name), value.clone()));
+        Some(respelt.collect())
+    }
+
     pub(super) fn equals(&self, whole: &str) -> bool {
-        matches!(self.text.strip_prefix(whole), Some("" | "\n" | "\r\n"))
+        let is_whole = |text: &str| matches!(text.strip_prefix(whole), Some("" | "\n" | "\r\n"));
+        match self.form {
+            Form::Plain => is_whole(&self.text),
+            _ => self.most(whole, |text| usize::from(is_whole(text))) > 0,
+        }
     }
 
-    pub(super) fn any(&self, holds: impl Fn(&str) -> bool) -> bool {
-        self.readings().any(holds)
+    /// The highest count in any reading. `wanted` is what is looked for, as it was written.
+    pub(super) fn most(&self, wanted: &str, count: impl Fn(&str) -> usize) -> usize {
+        let others = self.other_readings(wanted);
+        others.iter().map(|text| count(text)).fold(count(&self.text), usize::max)
     }
 
-    pub(super) fn most(&self, count: impl Fn(&str) -> usize) -> usize {
-        self.readings().map(count).max().unwrap_or_default()
+    fn other_readings(&self, wanted: &str) -> Vec<String> {
+        let text = self.as_str();
+        match self.form {
+            Form::Headers => spelling::header_readings(text, wanted),
+            Form::PercentEncoded => spelling::percent_readings(text),
+            Form::Plain if self.json.is_some() => spelling::json_readings(text, Controls::Undone),
+            Form::Plain => spelling::json_readings(text, Controls::Kept),
+        }
     }
-
-    fn readings(&self) -> impl Iterator<Item = &str> {
-        let has_escapes = || self.json.is_some() && self.text.contains('\\');
-        let unescaped = self.unescaped.get_or_init(|| has_escapes().then(|| unescape(&self.text)));
-        std::iter::once(self.as_str()).chain(unescaped.as_deref())
-    }
-}
-
-/// Replaces the content of each JSON string by what it stands for, and keeps all else.
-fn unescape(mut rest: &str) -> String {
-    let mut plain = String::with_capacity(rest.len());
-    while let Some(start) = rest.find('"') {
-        let (before, quoted) = rest.split_at(start);
-        let mut strings = serde_json::Deserializer::from_str(quoted).into_iter::<String>();
-        let Some(Ok(string)) = strings.next() else {
-            break;
-        };
-        plain.extend([before, "\"", &string, "\""]);
-        rest = quoted.get(strings.byte_offset()..).unwrap_or_default();
-    }
-    plain + rest
 }

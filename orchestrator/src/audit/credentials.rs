@@ -131,5 +131,6 @@ fn leak(Sighting { credential, channel, subject, encoding, detail, .. }: &Sighti
         format!("the credential `{credential}` {what}{notes}"),
     )
     .with_check(channel.as_str())
+    .with_actual(credential)
     .explained(remedy)
 }

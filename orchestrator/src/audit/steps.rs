@@ -86,24 +86,34 @@ fn timed_out(timeout: &Timeout) -> Finding {
     };
     let message =
         format!("the {whose} ran out of time after {:?}", Duration::from_millis(timeout.after_ms));
-    Finding::new(FindingKind::Timeout, &timeout.subject, message)
-        .with_check("timeout")
-        .at(keys)
-        .explained(processes::describe_stuck(&timeout.stuck))
+    let mut finding = Finding::new(FindingKind::Timeout, &timeout.subject, message);
+    (finding.expected, finding.actual) =
+        timeout.awaited.clone().map(|awaited| (awaited.expected, awaited.actual)).unzip();
+    finding.with_check("timeout").at(keys).explained(processes::describe_stuck(&timeout.stuck))
 }
 
-/// An allowed timeout can keep later steps from running, and that must not pass.
+/// An allowed timeout or limit can keep steps and checks from running, and that must not pass.
 pub(super) fn never_run(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
     let started = run_events(journal)
         .filter(|(_, event)| matches!(event, RunEvent::StepStarted { .. }))
         .count();
-    let skipped = plan.steps.iter().skip(started);
-    skipped
-        .map(|step| {
-            Finding::new(FindingKind::Unused, &step.name, "this step never ran")
-                .in_step(Some(step.index), plan)
-        })
-        .collect()
+    let steps = plan.steps.iter().skip(started).map(|step| {
+        Finding::new(FindingKind::Unused, &step.name, "this step never ran")
+            .in_step(Some(step.index), plan)
+    });
+    let checks = run_events(journal).filter_map(|(entry, event)| {
+        let RunEvent::ChecksSkipped { step, checks } = event else {
+            return None;
+        };
+        let message =
+            format!("the step was cut short, so `{}` went unchecked", checks.join("`, `"));
+        let finding = Finding::new(FindingKind::Unused, &plan.steps.get(*step)?.name, message)
+            .explained(["Let the step finish, or remove what it cannot check."])
+            .with_check("check")
+            .at(["step", &step.to_string(), checks.first()?]);
+        Some(finding.shown_by(entry, plan).in_step(Some(*step), plan))
+    });
+    checks.chain(steps).collect()
 }
 
 pub(super) fn results(plan: &Plan, journal: &[Entry], findings: &[Finding]) -> Vec<StepResult> {

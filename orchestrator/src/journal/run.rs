@@ -46,6 +46,11 @@ pub enum RunEvent {
         value: String,
     },
     CheckFailed(FailedCheck),
+    /// These keys of a step were never judged, because backlot cut the step short.
+    ChecksSkipped {
+        step: usize,
+        checks: Vec<String>,
+    },
     TimedOut(Timeout),
     /// `limit` is its key, such as `memory`, or `output`.
     LimitHit {
@@ -102,7 +107,16 @@ pub struct Timeout {
     pub whole_scenario: bool,
     pub subject: String,
     pub after_ms: u64,
+    /// What the step was still waiting for, and what had come.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub awaited: Option<Awaited>,
     pub stuck: Stuck,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Awaited {
+    pub expected: String,
+    pub actual: String,
 }
 
 /// The state of a sandbox in which something did not happen in time.

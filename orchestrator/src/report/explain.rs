@@ -120,8 +120,10 @@ pub(super) fn failure(finding: &Finding, locate: bool) -> Vec<String> {
     );
     let mut below: Vec<String> =
         finding.location.iter().filter(|_| locate).flat_map(snippet).collect();
-    for (name, value) in [("expected:", &finding.expected), ("actual:  ", &finding.actual)] {
-        below.extend(value.iter().flat_map(|value| labelled(name, value)));
+    // An `actual` that stands alone is for pins, and the message already has it.
+    if let (Some(expected), Some(actual)) = (&finding.expected, &finding.actual) {
+        below.extend(labelled("expected:", expected));
+        below.extend(labelled("actual:  ", actual));
     }
     below.extend(message);
     [first].into_iter().chain(indented(below)).collect()

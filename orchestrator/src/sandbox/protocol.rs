@@ -72,6 +72,10 @@ pub enum Errand {
         path: PathBuf,
         read_limit: u64,
     },
+    /// Answers with the path, as a `String`, of each file or folder that matches a `PathGlob`.
+    Find {
+        glob: String,
+    },
     /// Answers with a `FileState` for each file at or below `paths`, reading `limit` in all.
     Export {
         paths: Vec<PathBuf>,

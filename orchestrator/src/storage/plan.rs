@@ -111,7 +111,8 @@ fn uses(plan: &Plan) -> Vec<Use> {
         if let Verb::Check { check: Check::File(file), .. } = &step.verb
             && file.created_mode.is_some()
         {
-            add("`created_mode`", file.path.clone(), Need::Layer);
+            let path = file.glob.as_ref().map_or(file.path.clone(), |glob| glob.literal_prefix());
+            add("`created_mode`", path, Need::Layer);
         }
     }
     for glob in &plan.sandbox.watch {

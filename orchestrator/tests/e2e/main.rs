@@ -5,6 +5,7 @@
 
 mod agents;
 mod carriers;
+mod checks;
 mod credentials;
 mod engine;
 mod faults;

@@ -27,12 +27,15 @@ fn observed<'a>(
 ) -> Option<Finding> {
     Some(match observation {
         Observation::Violation { rule, subject, message } => {
+            let complaint = message;
             let message = match rule.starts_with("ask.") {
                 // These rules are about the client's answer to a request of the fake's.
                 true => format!("`{fake}` asked {subject}: {message}"),
                 false => format!("`{fake}` refused a request, as the real one would: {message}"),
             };
-            Finding::new(FindingKind::Contract, subject, message).with_check(rule)
+            Finding::new(FindingKind::Contract, subject, message)
+                .with_check(rule)
+                .with_actual(complaint)
         }
         Observation::Unscripted { subject, message } => {
             let message = format!("`{fake}` had no reply for a call: {message}");

@@ -152,6 +152,10 @@ fn rule(finding: &Finding) -> (String, String) {
         _ => ("known", "Remove this once that is mended.", any_numbers(&matches)),
     };
     keys.insert("matches".to_owned(), matches.into());
+    if let Some(actual) = &finding.actual {
+        let matches = literal(&format!("^{}$", any_ids(actual)));
+        keys.insert("actual".to_owned(), toml! { matches = matches }.into());
+    }
     let message = finding.message.lines().next().unwrap_or_default();
     let comment = format!("Seen: {:.200}. {advice}", message.replace(char::is_control, " "));
     (format!("[[{list}]]\n{keys}"), comment)
@@ -168,6 +172,21 @@ fn any_numbers(pattern: &str) -> String {
         }
     }
     loose
+}
+
+/// A regex for the text, in which any word may stand for a long one with a digit or capital
+/// inside, since such ids differ from run to run.
+fn any_ids(text: &str) -> String {
+    let is_in_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let loosen = |piece: &str| {
+        let word = piece.trim_end_matches(|c| !is_in_word(c));
+        let is_random = |c: char| c.is_ascii_digit() || c.is_ascii_uppercase();
+        match word.len() >= 20 && word.chars().skip(1).any(is_random) {
+            true => format!(r"\w+{}", regex::escape(&piece[word.len()..])),
+            false => regex::escape(piece),
+        }
+    };
+    text.split_inclusive(|c| !is_in_word(c)).map(loosen).collect()
 }
 
 fn string(text: &str) -> Value {

@@ -18,6 +18,8 @@ pub struct Exec<'a> {
     pub is_own_process: bool,
     /// 0 for the step's own command, 1 for a program that this command starts, and so on.
     pub generation: u32,
+    /// The command line as its parent wrote it, which for a stand-in is not `argv`.
+    pub command: &'a str,
     /// Each entry ended by NUL, as in `/proc`.
     pub argv: &'a [u8],
     pub environ: &'a [u8],
@@ -46,16 +48,14 @@ impl Tracer {
         if in_argv.is_clean() && in_environ.is_clean() {
             return;
         }
-        let words: Vec<_> = entries(exec.argv).map(String::from_utf8_lossy).collect();
-        let command_line = words.join(" ");
-        let at = |detail| At { subject: &command_line, step: exec.step, detail };
+        let at = |detail| At { subject: exec.command, step: exec.step, detail };
 
         if !in_argv.is_clean() {
             let placed = self.0.commands.lock().placed(exec, &in_argv, &self.0.secrets);
             self.judge(&in_argv, &at(None), |name, _| (Channel::Argv, placed.holds(name)));
         }
         let in_environment = |_: &str, policy: &Policy| {
-            (Channel::Environment, exec.is_own_process || policy.permits_program(&command_line))
+            (Channel::Environment, exec.is_own_process || policy.permits_program(exec.command))
         };
         let unread = Scan { found: Vec::new(), incomplete: in_environ.incomplete };
         self.judge(&unread, &at(None), in_environment);

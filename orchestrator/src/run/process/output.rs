@@ -1,6 +1,7 @@
 //! Reads what a step prints, for as long as anything holds its pipes.
 
 use std::io;
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -58,17 +59,36 @@ pub struct Printed {
 }
 
 impl Printed {
-    /// One stream, or both. A terminal's line ends read as the program wrote them.
+    /// One stream, or both. On a terminal either stream is all of it, and line ends read as the
+    /// program wrote them.
     pub fn text(&self, only: Option<Stream>) -> String {
-        let text = String::from_utf8_lossy(&self.bytes_of(only)).into_owned();
+        self.text_in(0..self.end(), only)
+    }
+
+    /// How many bytes have come, on both streams together.
+    pub fn end(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Where the line ends that holds the byte before `position`, as far as it has come.
+    pub fn end_of_line(&self, position: usize) -> usize {
+        let last = position.saturating_sub(1);
+        memchr::memchr(b'\n', &self.bytes[last..]).map_or(self.end(), |found| last + found + 1)
+    }
+
+    /// As `text`, of a part of the bytes that have come.
+    pub fn text_in(&self, part: Range<usize>, only: Option<Stream>) -> String {
+        let bytes = self.bytes_in(part, only.filter(|_| !self.is_terminal));
+        let text = String::from_utf8_lossy(&bytes).into_owned();
         if self.is_terminal { text.replace("\r\n", "\n") } else { text }
     }
 
-    fn bytes_of(&self, only: Option<Stream>) -> Vec<u8> {
+    fn bytes_in(&self, part: Range<usize>, only: Option<Stream>) -> Vec<u8> {
         let (mut bytes, mut start) = (Vec::new(), 0);
         for &(stream, end) in &self.stretches {
             if only.is_none_or(|only| only == stream) {
-                bytes.extend_from_slice(&self.bytes[start..end as usize]);
+                let shared = start.max(part.start)..part.end.min(end as usize);
+                bytes.extend_from_slice(self.bytes.get(shared).unwrap_or_default());
             }
             start = end as usize;
         }
@@ -167,7 +187,7 @@ impl Output {
     pub async fn finish(self, step: usize, journal: &Journal) {
         let _ = self.reader.await;
         for stream in [Stream::Stdout, Stream::Stderr] {
-            let bytes = self.printed.borrow().bytes_of(Some(stream));
+            let bytes = self.printed.borrow().bytes_in(0..usize::MAX, Some(stream));
             if !bytes.is_empty() {
                 let (text, omitted_bytes) = abridge(&journal.masker().bytes(&bytes));
                 journal.record(RunEvent::Output { step, stream, text, omitted_bytes });

@@ -97,6 +97,7 @@ impl Supervisor {
             whole_scenario: false,
             subject: self.command.clone(),
             after_ms: limit.as_millis() as u64,
+            awaited: None,
             stuck: survivors::stuck(&self.stage, &self.world).await?,
         }));
         Ok(false)

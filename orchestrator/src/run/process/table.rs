@@ -105,8 +105,14 @@ impl Processes {
     pub fn executed(&self, pid: i32, argv: &[u8], env: Bytes) -> String {
         let command = standin::as_invoked(split_at_nuls(argv).join(" "));
         let masked = shown(&command, self.journal.masker());
-        let mut exec =
-            Exec { step: None, is_own_process: false, generation: 0, argv, environ: &env };
+        let mut exec = Exec {
+            step: None,
+            is_own_process: false,
+            generation: 0,
+            command: &command,
+            argv,
+            environ: &env,
+        };
         // The audit must find it in the journal, so it is recorded however full that is.
         let mut is_expected = false;
         self.table.send_if_modified(|table| {

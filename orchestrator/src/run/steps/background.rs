@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use backlot_fakes::Matcher;
-use indexmap::IndexMap;
 use nix::sys::signal::Signal;
 
-use super::expect::{find, unmet};
+use super::until::Wanted;
 use super::{Steps, Unmet, within};
-use crate::run::process::{Attachment, Launched, Printed};
+use crate::run::process::{Attachment, Launched};
 use crate::sandbox::Result;
-use crate::scenario::{Ending, Expect, ExpectedExit, Launch, Pattern, Ready, Step, Verb};
+use crate::scenario::{Ending, Expect, ExpectedExit, Launch, Ready, Step, Verb};
 
 /// How long a step gets to stop where no `within` says.
 const STOP_WITHIN: Duration = Duration::from_secs(10);
@@ -48,19 +46,14 @@ impl Steps<'_> {
             None => true,
         };
         if is_ready {
-            self.await_output(
-                step,
-                launched,
-                None,
-                &expect.capture,
-                ready.and_then(|ready| ready.within),
-            )
-            .await?;
+            let wanted = Wanted { output: None, capture: &expect.capture, since: None };
+            self.await_output(step, launched, wanted, ready.and_then(|ready| ready.within)).await?;
             self.unjudged.push(step.index);
         } else {
             if !launched.has_ended() {
                 launched.abandon().await?;
             }
+            self.skip_unproven(step.index, launched, expect).await;
             self.publish_facts(step.index, launched, expect).await;
             self.world.step_ended(&step.name).await;
         }
@@ -71,51 +64,13 @@ impl Steps<'_> {
         &self,
         step: &Step,
         target: &str,
-        output: Option<&Matcher>,
-        capture: &IndexMap<String, Pattern>,
+        wanted: Wanted<'_>,
         limit: Option<Duration>,
     ) -> Result<()> {
         let Some(launched) = self.started(step, target) else {
             return Ok(());
         };
-        self.await_output(step, launched, output, capture, limit).await
-    }
-
-    async fn await_output(
-        &self,
-        step: &Step,
-        launched: &Launched,
-        output: Option<&Matcher>,
-        capture: &IndexMap<String, Pattern>,
-        limit: Option<Duration>,
-    ) -> Result<()> {
-        let missing = |printed: &Printed| {
-            let uncaptured =
-                || capture.iter().find(|(_, pattern)| find(pattern, printed).is_none());
-            let mismatch = output.and_then(|matcher| unmet("output", matcher, &printed.text(None)));
-            mismatch.or_else(|| {
-                uncaptured().map(|(name, pattern)| self.uncaptured(name, pattern, printed))
-            })
-        };
-        let mut printed = launched.printed().await;
-        let waited = within(limit, async {
-            tokio::select! {
-                true = async { printed.wait_for(|printed| missing(printed).is_none()).await.is_ok() } => Ok(()),
-                settled = launched.settled() => settled.map(drop),
-            }
-        });
-        let timed_out = waited.await.transpose()?.is_none();
-        let still_missing = missing(&printed.borrow());
-        match still_missing {
-            Some(unmet) => self.fail(
-                step.index,
-                &launched.command,
-                unmet,
-                if timed_out { Some(self.stuck().await?) } else { None },
-            ),
-            None => self.capture(step.index, launched, capture).await?,
-        }
-        Ok(())
+        self.await_output(step, launched, wanted, limit).await
     }
 
     pub(super) async fn send(
@@ -128,6 +83,8 @@ impl Steps<'_> {
         let Some(launched) = self.started(step, target) else {
             return Ok(());
         };
+        let printed_before = launched.printed().await.borrow().end();
+        self.output_marks.lock().insert(step.index, printed_before);
         if let Err(error) = launched.send(text, eof).await {
             self.fail(
                 step.index,
@@ -248,6 +205,8 @@ impl Steps<'_> {
                     (judge_of_default == Some(step)).then(|| default_exit.clone()),
                 )
                 .await?;
+            } else {
+                self.skip_unproven(step, launched, expect).await;
             }
             self.publish_facts(step, launched, expect).await;
         }

@@ -6,16 +6,20 @@ use bytes::Bytes;
 use serde_json::Value;
 use tokio::time::Instant;
 
+use super::body_diff::body_diff;
+use super::capture::{Values, values};
 use super::expect::unmet;
 use super::{Pace, Steps, Unmet};
 use crate::run::process::command_of;
-use crate::sandbox::{Cell, Errand, FileState, Result, split_at_nuls};
+use crate::sandbox::{Cell, Errand, Result, split_at_nuls};
 use crate::scenario::{
-    Check, Count, FileCheck, ProcessState, ProcessesCheck, RequestsCheck, SqlCheck, Step,
+    Captures, Check, Count, ProcessState, ProcessesCheck, RequestsCheck, SqlCheck, Step,
 };
 
-const LARGEST_FILE: u64 = 32 << 20;
-const MOST_NAMED: usize = 10;
+pub(super) const MOST_NAMED: usize = 10;
+
+/// What one look came to: the captured values, or what did not hold.
+pub(super) type Look = std::result::Result<Values, Vec<Unmet>>;
 
 pub(super) fn subject(check: &Check) -> String {
     match check {
@@ -31,31 +35,66 @@ impl Steps<'_> {
         &self,
         step: &Step,
         check: &Check,
+        captures: &Captures,
         limit: Option<Duration>,
     ) -> Result<()> {
         let (began, mut pace) = (Instant::now(), Pace::new());
         loop {
             let is_last_look = began.elapsed() >= limit.unwrap_or_default();
-            let unmet = match check {
-                Check::Requests(check) => self.requests(check).into_iter().collect(),
-                Check::Processes(check) => self.processes(check).await?,
-                Check::File(check) => self.file(check).await?,
-                Check::Sql(check) => self.sql(check).await?.into_iter().collect(),
+            let look = match check {
+                Check::Requests(check) => {
+                    self.requests(check, captures, is_last_look).map_err(|it| vec![it])
+                }
+                Check::Processes(check) => match self.processes(check).await? {
+                    unmets if unmets.is_empty() => Ok(Values::new()),
+                    unmets => Err(unmets),
+                },
+                Check::File(check) => self.file(check, captures).await?,
+                Check::Sql(check) => self.sql(check, captures).await?,
             };
-            if unmet.is_empty() || is_last_look {
-                unmet
-                    .into_iter()
-                    .for_each(|unmet| self.fail(step.index, &subject(check), unmet, None));
-                return Ok(());
+            match look {
+                Ok(values) => {
+                    self.set_vars(step.index, &subject(check), values);
+                    return Ok(());
+                }
+                Err(unmets) if is_last_look => {
+                    for unmet in unmets {
+                        self.fail(step.index, &subject(check), unmet, None);
+                    }
+                    return Ok(());
+                }
+                Err(unmets) => *self.awaited.lock() = unmets.into_iter().next(),
             }
             pace.pause().await;
         }
     }
 
-    fn requests(&self, check: &RequestsCheck) -> Option<Unmet> {
-        self.world.check_requests(check).err().map(|failed| {
-            Unmet::new(failed.key, failed.expected, failed.actual).noting(failed.notes)
-        })
+    fn requests(
+        &self,
+        check: &RequestsCheck,
+        captures: &Captures,
+        with_diff: bool,
+    ) -> std::result::Result<Values, Unmet> {
+        let requests =
+            self.world.check_requests(check, !captures.is_empty()).map_err(|failed| {
+                let mut actual = failed.actual;
+                if let Some(bodies) = failed.bodies.filter(|_| with_diff) {
+                    actual =
+                        format!("{actual}\n{}", body_diff(&bodies, self.stage.journal.masker()));
+                }
+                Unmet::new(failed.key, failed.expected, actual).noting(failed.notes)
+            })?;
+        let first_request = || match requests.first() {
+            Some(it) => {
+                format!("{} {}\n{}\n{}", it.method, it.target(), it.header_lines(), it.text())
+            }
+            None => "no request".to_owned(),
+        };
+        values(
+            captures,
+            |capture| requests.iter().find_map(|it| capture.in_request(it)),
+            first_request,
+        )
     }
 
     async fn processes(&self, check: &ProcessesCheck) -> Result<Vec<Unmet>> {
@@ -118,7 +157,7 @@ impl Steps<'_> {
             }
             let lives = lives.iter().filter(|life| check.state.is_none() || life.exited);
             let programs = lives.filter_map(|life| {
-                life.programs.iter().rfind(|program| check.command.is_match(&*program.command))
+                life.programs.iter().rfind(|program| check.command.is_match(&program.command))
             });
             Some(
                 programs
@@ -128,77 +167,26 @@ impl Steps<'_> {
         }))
     }
 
-    async fn file(&self, check: &FileCheck) -> Result<Vec<Unmet>> {
-        let read_limit = if check.content.is_some() { LARGEST_FILE } else { 0 };
-        let found = self
-            .stage
-            .sandbox
-            .errand::<FileState>(Errand::Inspect { path: check.path.clone(), read_limit })
-            .await?;
-        let file = match (found.map(|mut found| found.pop()), check.exists) {
-            (Ok(Some(file)), true) => file,
-            (Ok(None), false) => return Ok(Vec::new()),
-            (Ok(Some(_)), false) => {
-                return Ok(vec![Unmet::new("exists", "nothing at this path", "something there")]);
-            }
-            (Ok(None), true) => {
-                return Ok(vec![Unmet::new("exists", "a file", "nothing at this path")]);
-            }
-            (Err(problem), _) => {
-                return Ok(vec![Unmet::new("file", "a path that can be read", problem)]);
-            }
-        };
-        let mode = |key, expected: Option<u32>, actual: Option<u32>| {
-            let expected = expected.filter(|&expected| Some(expected) != actual)?;
-            let actual = actual.map_or_else(
-                || "a file that no step created".into(),
-                |actual| format!("{actual:04o}"),
-            );
-            Some(Unmet::new(key, format!("{expected:04o}"), actual))
-        };
-        let content = check.content.as_ref().and_then(|matcher| match &file.content {
-            Some(content) => unmet("content", matcher, &String::from_utf8_lossy(content)),
-            None if file.is_regular => Some(Unmet::new(
-                "content",
-                format!("at most {} MiB", LARGEST_FILE >> 20),
-                format!("{} bytes", file.size),
-            )),
-            None => Some(Unmet::new(
-                "content",
-                "a regular file",
-                "a folder, a special file or a broken link",
-            )),
-        });
-        let created_mode = mode(
-            "created_mode",
-            check.created_mode,
-            self.watchers.storage.created_mode(&check.path),
-        );
-        Ok([mode("mode", check.mode, Some(file.mode)), created_mode, content]
-            .into_iter()
-            .flatten()
-            .collect())
-    }
-
-    async fn sql(&self, check: &SqlCheck) -> Result<Option<Unmet>> {
-        let rows = match self
-            .stage
-            .sandbox
-            .errand::<Vec<Cell>>(Errand::Query { db: check.db.clone(), sql: check.query.clone() })
-            .await?
-        {
+    async fn sql(&self, check: &SqlCheck, captures: &Captures) -> Result<Look> {
+        let query = Errand::Query { db: check.db.clone(), sql: check.query.clone() };
+        let rows = match self.stage.sandbox.errand::<Vec<Cell>>(query).await? {
             Ok(rows) => rows,
-            Err(problem) => return Ok(Some(Unmet::new("sql", "the query to run", problem))),
+            Err(problem) => return Ok(Err(vec![Unmet::new("sql", "the query to run", problem)])),
         };
         let same_row = |(actual, expected): (&Vec<Cell>, &Vec<Value>)| {
             actual.len() == expected.len() && actual.iter().zip(expected).all(same_cell)
         };
-        if rows.len() == check.rows.len() && rows.iter().zip(&check.rows).all(same_row) {
-            return Ok(None);
-        }
+        let other_rows = check.rows.as_ref().filter(|expected| {
+            rows.len() != expected.len() || !rows.iter().zip(*expected).all(same_row)
+        });
         let actual: Value =
             rows.into_iter().map(|row| row.into_iter().map(to_json).collect::<Value>()).collect();
-        Ok(Some(Unmet::new("rows", Value::from(check.rows.clone()), actual)))
+        let actual = actual.to_string();
+        let values = match other_rows {
+            Some(expected) => Err(Unmet::new("rows", Value::from(expected.clone()), actual)),
+            None => values(captures, |capture| capture.in_text(&actual), || actual.clone()),
+        };
+        Ok(values.map_err(|unmet| vec![unmet]))
     }
 }
 

@@ -1,14 +1,21 @@
 //! Carries out a scenario's steps in order. What does not hold goes into the journal.
 
 mod background;
+mod body_diff;
+mod capture;
 mod checks;
 mod expect;
+mod file;
 mod ready;
+mod skipped;
+mod until;
 
 use std::collections::BTreeMap;
 use std::future::Future;
 use std::sync::Arc;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::Stage;
 use super::process::{self, Attachment, Launched};
@@ -16,7 +23,7 @@ use super::watchers::Watchers;
 use super::world::World;
 use crate::audit;
 use crate::journal::RunEvent;
-use crate::journal::run::{FailedCheck, Stuck, Timeout};
+use crate::journal::run::{Awaited, FailedCheck, Stuck, Timeout};
 use crate::sandbox::{Error, Result};
 use crate::scenario::{Expect, ExpectedExit, Launch, Step, Verb};
 
@@ -31,9 +38,14 @@ pub(super) struct Steps<'a> {
     launched: BTreeMap<usize, Launched>,
     /// Started steps whose end nobody has judged yet.
     unjudged: Vec<usize>,
+    /// By the index of a `start`, `send` or `until`: how far its program's output had got.
+    output_marks: Mutex<BTreeMap<usize, usize>>,
+    /// What the current step last found missing, for when the scenario's time runs out.
+    awaited: Mutex<Option<Unmet>>,
 }
 
 /// A check that did not hold.
+#[derive(Clone)]
 struct Unmet {
     check: &'static str,
     expected: String,
@@ -55,7 +67,15 @@ impl Unmet {
 
 impl<'a> Steps<'a> {
     pub fn new(stage: &'a Arc<Stage>, world: &'a Arc<World>, watchers: &'a Watchers) -> Self {
-        Self { stage, world, watchers, launched: BTreeMap::new(), unjudged: Vec::new() }
+        Self {
+            stage,
+            world,
+            watchers,
+            launched: BTreeMap::new(),
+            unjudged: Vec::new(),
+            output_marks: Mutex::default(),
+            awaited: Mutex::default(),
+        }
     }
 
     /// May be dropped at any point, when time runs out.
@@ -72,6 +92,7 @@ impl<'a> Steps<'a> {
             journal.record(RunEvent::StepStarted { step: index });
             self.watchers.settle().await?;
             self.run_one(step).await?;
+            *self.awaited.lock() = None;
             self.watchers.settle().await?;
             if !matches!(step.verb, Verb::Check { .. } | Verb::Inject { .. } | Verb::Heal { .. }) {
                 let over = self.stage.processes.steps_that_are_over();
@@ -98,8 +119,9 @@ impl<'a> Steps<'a> {
             Verb::Start { launch, ready, expect, keep_stdin_open } => {
                 self.start(step, launch, ready.as_ref(), expect, *keep_stdin_open).await
             }
-            Verb::Until { step: target, output, capture, within } => {
-                self.until(step, target, output.as_ref(), capture, *within).await
+            Verb::Until { step: target, output, capture, since, within } => {
+                let wanted = until::Wanted { output: output.as_ref(), capture, since: *since };
+                self.until(step, target, wanted, *within).await
             }
             Verb::Send { step: target, text, eof } => {
                 self.send(step, target, text.clone().unwrap_or_default(), *eof).await
@@ -118,7 +140,9 @@ impl<'a> Steps<'a> {
                 self.stage.faults.heal(fault);
                 Ok(())
             }
-            Verb::Check { check, within } => self.check(step, check, *within).await,
+            Verb::Check { check, capture, within } => {
+                self.check(step, check, capture, *within).await
+            }
         }
     }
 
@@ -172,9 +196,14 @@ impl<'a> Steps<'a> {
             (None, _) => self.stage.scenario.name().to_owned(),
         };
         let after_ms = self.stage.timeout().as_millis() as u64;
-        let timeout =
-            Timeout { step, whole_scenario: true, subject, after_ms, stuck: self.stuck().await? };
+        let awaited = self.awaited.lock().take().map(|Unmet { expected, actual, .. }| Awaited {
+            expected,
+            actual: self.shown(&actual),
+        });
+        let stuck = self.stuck().await?;
+        let timeout = Timeout { step, whole_scenario: true, subject, after_ms, awaited, stuck };
         self.stage.journal.record(RunEvent::TimedOut(timeout));
+        self.skip_the_rest(waiting).await;
         for (index, launched) in &self.launched {
             if let Some(Verb::Run { expect, .. } | Verb::Start { expect, .. }) =
                 plan.steps.get(*index).map(|step| &step.verb)

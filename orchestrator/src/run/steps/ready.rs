@@ -9,11 +9,12 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpSocket;
 
 use super::expect::unmet;
+use super::until::Wanted;
 use super::{Pace, Steps, Unmet, within};
 use crate::journal::RunEvent;
 use crate::run::process::Launched;
 use crate::sandbox::{Errand, FileState, Protocol, Result};
-use crate::scenario::{Ready, ReadyWhen, Step};
+use crate::scenario::{Captures, Ready, ReadyWhen, Step};
 
 /// A server that accepts before it serves gets asked again after this.
 const HTTP_PATIENCE: Duration = Duration::from_secs(5);
@@ -37,6 +38,7 @@ impl Steps<'_> {
                 if self.is_ready(launched, &ready.when).await? {
                     return Result::Ok(true);
                 }
+                *self.awaited.lock() = Some(self.unready(launched, &ready.when, "none").await);
                 if had_ended {
                     return Ok(false);
                 }
@@ -44,7 +46,15 @@ impl Steps<'_> {
             }
         };
         let (actual, stuck) = match within(ready.within, watch).await.transpose()? {
-            Some(true) => return Ok(true),
+            Some(true) => {
+                if let ReadyWhen::Output(matcher) = &ready.when {
+                    let printed = launched.printed().await;
+                    let wanted =
+                        Wanted { output: Some(matcher), capture: &Captures::new(), since: None };
+                    self.mark_match(step, wanted, &printed.borrow(), 0);
+                }
+                return Ok(true);
+            }
             Some(false) => {
                 let ending = launched.settled().await?;
                 self.stage
@@ -57,13 +67,23 @@ impl Steps<'_> {
                 Some(self.stuck().await?),
             ),
         };
-        self.fail(
-            step.index,
-            &launched.command,
-            Unmet::new("ready", awaited(&ready.when), actual),
-            stuck,
-        );
+        let unmet = self.unready(launched, &ready.when, &actual).await;
+        self.fail(step.index, &launched.command, unmet, stuck);
         Ok(false)
+    }
+
+    /// Says what is missing, and for `output` what came instead.
+    async fn unready(&self, launched: &Launched, when: &ReadyWhen, outcome: &str) -> Unmet {
+        if let ReadyWhen::Output(matcher) = when
+            && let Err(mismatch) = matcher.check(&launched.printed().await.borrow().text(None))
+        {
+            let came = match mismatch.actual.as_str() {
+                "" => "it printed nothing".to_owned(),
+                printed => format!("it printed:\n{printed}"),
+            };
+            return Unmet::new("ready", mismatch.expected, format!("{outcome}; {came}"));
+        }
+        Unmet::new("ready", awaited(when), outcome)
     }
 
     async fn is_ready(&self, launched: &Launched, when: &ReadyWhen) -> Result<bool> {

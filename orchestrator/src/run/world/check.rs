@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use backlot_fakes::{Class, Mismatch, RequestView, Selector};
+use bytes::Bytes;
 
 use super::log::{self, Entry, Log};
 use crate::scenario::RequestsCheck;
@@ -18,13 +19,26 @@ pub struct Failed {
     pub expected: String,
     pub actual: String,
     pub notes: String,
+    /// For `same_body_as`: the expected body and the actual one.
+    pub bodies: Option<Box<[Bytes; 2]>>,
 }
 
 fn failed(key: &'static str, expected: impl Display, actual: impl Display) -> Failed {
-    Failed { key, expected: expected.to_string(), actual: actual.to_string(), notes: String::new() }
+    Failed {
+        key,
+        expected: expected.to_string(),
+        actual: actual.to_string(),
+        notes: String::new(),
+        bodies: None,
+    }
 }
 
-pub(super) fn requests(log: &Log, check: &RequestsCheck) -> Result<(), Failed> {
+/// With `with_requests`, gives the selected requests, for `capture`.
+pub(super) fn requests(
+    log: &Log,
+    check: &RequestsCheck,
+    with_requests: bool,
+) -> Result<Vec<RequestView>, Failed> {
     let too_many =
         || failed("requests", format!("at most {} requests to check", log::ENTRIES), "more");
     let all = log.requests(&check.fake, check.during.as_deref()).ok_or_else(too_many)?;
@@ -48,7 +62,8 @@ pub(super) fn requests(log: &Log, check: &RequestsCheck) -> Result<(), Failed> {
         check_same_body(check, entry, number, &matching)?;
         check_matchers(check, entry, number)?;
     }
-    Ok(())
+    let wanted = chosen.iter().filter(|_| with_requests);
+    wanted.map(|(entry, _)| entry.whole().ok_or_else(|| dropped("capture"))).collect()
 }
 
 fn is_selected(entry: &Entry, when: Option<&Selector>) -> Result<bool, Failed> {
@@ -56,10 +71,11 @@ fn is_selected(entry: &Entry, when: Option<&Selector>) -> Result<bool, Failed> {
         return Ok(entry.class == Class::Model);
     };
     let head = head(entry, "when")?;
-    if when.body.is_none() {
-        return Ok(when.matches(head));
+    let fits_head = Selector { body: None, ..when.clone() }.matches(head);
+    if when.body.is_none() || !fits_head {
+        return Ok(fits_head);
     }
-    Ok(when.matches(&entry.whole().ok_or_else(|| dropped("when"))?))
+    Ok(when.matches(&readable(entry, "when")?))
 }
 
 /// From 1.
@@ -129,7 +145,8 @@ fn same_list(key: &'static str, wanted: &[String], actual: &[String]) -> Result<
         let more = if list.len() > LISTED * 10 { ", …" } else { "" };
         format!("[{}{more}]", list[..list.len().min(LISTED * 10)].join(", "))
     };
-    match wanted == actual {
+    let same = |(wanted, actual): (&String, &String)| wanted.eq_ignore_ascii_case(actual);
+    match wanted.len() == actual.len() && wanted.iter().zip(actual).all(same) {
         true => Ok(()),
         false => Err(failed(key, show(wanted), show(actual))),
     }
@@ -151,17 +168,22 @@ fn check_same_body(
     if matching.len() == 1 {
         return Err(failed(KEY, "another request to compare with", "only one"));
     }
+    if check.nth.is_some() && other == number {
+        let actual = format!("`nth` and `same_body_as` are both request {number}");
+        return Err(failed(KEY, "another request to compare with", actual));
+    }
     let reference = matching[other - 1];
     if entry.body_fingerprint() == reference.body_fingerprint() {
         return Ok(());
     }
-    let difference = entry.whole().zip(reference.whole()).map(|(this, that)| {
-        let same = this.body().iter().zip(that.body()).take_while(|(a, b)| a == b);
-        let (this, that) = (this.body().len(), that.body().len());
-        format!(" from byte {} on ({this} bytes against {that})", same.count() + 1)
+    let bodies = reference.whole().zip(entry.whole());
+    let bodies = bodies.map(|(that, this)| Box::new([that.body().clone(), this.body().clone()]));
+    let difference = bodies.as_deref().map(|[that, this]| {
+        let same = this.iter().zip(that).take_while(|(a, b)| a == b).count();
+        format!(" from byte {} on ({} bytes against {})", same + 1, this.len(), that.len())
     });
     let actual = format!("request {number} differs{}", difference.unwrap_or_default());
-    Err(failed(KEY, format!("the body of request {other}"), actual))
+    Err(Failed { bodies, ..failed(KEY, format!("the body of request {other}"), actual) })
 }
 
 fn check_matchers(check: &RequestsCheck, entry: &Entry, number: usize) -> Result<(), Failed> {
@@ -171,20 +193,27 @@ fn check_matchers(check: &RequestsCheck, entry: &Entry, number: usize) -> Result
         }
     };
     if let Some(path) = &check.path {
-        path.check(&head(entry, "path")?.target()).map_err(explain("path"))?;
+        path.check_target(head(entry, "path")?).map_err(explain("path"))?;
     }
     if let Some(headers) = &check.headers {
         headers.check_headers(head(entry, "headers")?).map_err(explain("headers"))?;
     }
     if let Some(body) = &check.body {
-        let view = entry.whole().ok_or_else(|| dropped("body"))?;
-        body.check_body(&view).map_err(explain("body"))?;
+        body.check_body(&readable(entry, "body")?).map_err(explain("body"))?;
     }
     Ok(())
 }
 
 fn head<'a>(entry: &'a Entry, key: &'static str) -> Result<&'a RequestView, Failed> {
     entry.view.as_deref().ok_or_else(|| dropped(key))
+}
+
+/// Text is not looked for in a body that is still compressed, where `lacks` would always hold.
+fn readable(entry: &Entry, key: &'static str) -> Result<RequestView, Failed> {
+    match &entry.body_error {
+        Some(error) => Err(failed(key, "a body that can be read", error)),
+        None => entry.whole().ok_or_else(|| dropped(key)),
+    }
 }
 
 /// A check that cannot see a request must not pass.

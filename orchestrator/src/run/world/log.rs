@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hasher};
 use std::ops::Range;
 
-use backlot_fakes::{Class, RequestView};
+use backlot_fakes::{BodyError, Class, RequestView};
 use bytes::Bytes;
 use http::HeaderValue;
 use parking_lot::Mutex;
@@ -47,6 +47,8 @@ pub(super) struct Entry {
     pub class: Class,
     pub status: Option<u16>,
     pub view: Option<Box<RequestView>>,
+    /// Why the body could not be decoded, if it could not.
+    pub body_error: Option<BodyError>,
     /// Set when the body has been dropped.
     dropped_body: Option<u64>,
 }
@@ -68,6 +70,7 @@ impl Log {
             class,
             status: None,
             view: Some(Box::new(detach(view))),
+            body_error: view.body_error().cloned(),
             dropped_body: None,
         })
     }

@@ -183,8 +183,12 @@ impl World {
         self.network.settle().await;
     }
 
-    pub fn check_requests(&self, check: &RequestsCheck) -> Result<(), Failed> {
-        check::requests(&self.router.log, check)
+    pub fn check_requests(
+        &self,
+        check: &RequestsCheck,
+        with_requests: bool,
+    ) -> Result<Vec<backlot_fakes::RequestView>, Failed> {
+        check::requests(&self.router.log, check, with_requests)
     }
 
     /// One line for each connection that the program holds open, with what it is waiting for.

@@ -84,6 +84,7 @@ fn run(errand: Errand, uppers: &Uppers, inputs: scan::Inputs, answer: &Answer) -
         Errand::Inspect { path, read_limit } => {
             files::inspect(&path, read_limit)?.map_or(Ok(()), |file| answer.item(file))
         }
+        Errand::Find { glob } => files::find(&glob, answer),
         Errand::Export { paths, changed_since, limit } => {
             files::export(paths, changed_since, limit, answer)
         }

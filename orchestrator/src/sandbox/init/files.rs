@@ -10,8 +10,10 @@ use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 
 use super::errand::Answer;
 use crate::sandbox::FileState;
+use crate::scenario::PathGlob;
 
 const MOST_EXPORTED: usize = 10_000;
+const MOST_FOUND: usize = 10_000;
 const NOT_FILES: [&str; 2] = ["/proc", "/sys"];
 
 /// Refuses a FIFO or device instead of waiting on it, and a link by way of `/proc` to something
@@ -26,13 +28,51 @@ pub(super) fn inspect(path: &Path, read_limit: u64) -> io::Result<Option<FileSta
     // A link that leads nowhere is still something at that path.
     match fs::metadata(path).or_else(|_| fs::symlink_metadata(path)) {
         Ok(metadata) => state(path, &metadata, read_limit).map(Some),
-        Err(error)
-            if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
-        {
-            Ok(None)
-        }
+        Err(error) if is_absent(&error) => Ok(None),
         Err(error) => Err(error),
     }
+}
+
+fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// A folder that cannot be read is an error, since a match may be in it.
+pub(super) fn find(glob: &str, answer: &Answer) -> io::Result<()> {
+    let glob = PathGlob::new(glob).map_err(io::Error::other)?;
+    let deepest = (!glob.as_str().contains("**")).then(|| glob.as_str().split('/').count());
+    let start = glob.literal_prefix();
+    let (mut pending, mut found) = (vec![start.clone()], 0);
+    while let Some(path) = pending.pop() {
+        let metadata = match fs::symlink_metadata(&path) {
+            Err(error) if is_absent(&error) => continue,
+            metadata => metadata?,
+        };
+        let is_start = path == start;
+        if glob.is_match(&path) {
+            found += 1;
+            if found > MOST_FOUND {
+                return Err(io::Error::other(format!("over {MOST_FOUND} paths match")));
+            }
+            answer.item(path.to_string_lossy())?;
+        }
+        // As in a shell, `**` follows no links, which may form a circle.
+        let is_entered = match deepest {
+            Some(deepest) => path.components().count() < deepest && path.is_dir(),
+            None => metadata.is_dir() || is_start && path.is_dir(),
+        };
+        if is_entered && (is_start || is_worth_entering(&path, false)) {
+            match fs::read_dir(&path) {
+                Err(error) if is_absent(&error) => {}
+                entries => {
+                    for entry in entries? {
+                        pending.push(entry?.path());
+                    }
+                }
+            }
+        }
+    }
+    Ok(())
 }
 
 /// A file that does not fit into what is left of `limit` is answered without its content.

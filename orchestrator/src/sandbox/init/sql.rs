@@ -31,6 +31,9 @@ pub(super) fn query(db: &Path, sql: &str, answer: &Answer) -> io::Result<()> {
     let connection = Connection::open(copy).map_err(io::Error::other)?;
     let mut statement = connection.prepare(sql).map_err(io::Error::other)?;
     let columns = statement.column_count();
+    if columns == 0 {
+        return Err(io::Error::other("this statement never gives rows; write a `select`"));
+    }
     let mut rows = statement.query([]).map_err(io::Error::other)?;
     let (mut count, mut bytes) = (0, 0);
     while let Some(row) = rows.next().map_err(io::Error::other)? {

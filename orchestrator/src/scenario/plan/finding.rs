@@ -81,6 +81,15 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// Host names have no case, and findings give them in lower case.
+    pub(in crate::scenario) fn with_caseless_hosts(mut self) -> Self {
+        if matches!(self.kind, FindingKind::Egress | FindingKind::UntrustedCa) {
+            let caseless = |regex: Pattern| Pattern::new(&format!("(?i){regex}")).unwrap_or(regex);
+            self.matches = self.matches.map(caseless);
+        }
+        self
+    }
+
     pub fn covers(
         &self,
         kind: FindingKind,

@@ -3,6 +3,8 @@
 //! Defaults are applied, every path is absolute, and every name that refers to a step, fault, fake
 //! or credential has been checked to exist.
 
+mod capture;
+mod command_glob;
 mod exit;
 mod fault;
 mod finding;
@@ -20,6 +22,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use backlot_fakes::{Glob, Pattern};
+pub use capture::{Capture, Captures};
+pub use command_glob::CommandGlob;
 pub use exit::{Ending, ExpectedExit};
 pub use fault::{
     Arming, Cut, Effect, Fault, FileOp, NetworkAction, NetworkFault, Peer, SignalFault,

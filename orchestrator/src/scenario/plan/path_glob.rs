@@ -24,7 +24,8 @@ impl PathGlob {
     }
 
     pub fn is_match(&self, path: impl AsRef<Path>) -> bool {
-        self.0.is_match(path)
+        // A name such as `app/[id].tsx` also stands for itself.
+        Path::new(self.as_str()) == path.as_ref() || self.0.is_match(path)
     }
 
     /// The one path that this matches, if it has no wildcard.

@@ -10,7 +10,7 @@ use nix::sys::signal::Signal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ExpectedExit, Glob, Pattern};
+use super::{Captures, CommandGlob, ExpectedExit, PathGlob, Pattern};
 
 #[derive(Clone, Debug)]
 pub struct Step {
@@ -42,7 +42,9 @@ pub enum Verb {
     Until {
         step: String,
         output: Option<Matcher>,
-        capture: IndexMap<String, Pattern>,
+        capture: Captures,
+        /// The index of an earlier step: only output since that one counts.
+        since: Option<usize>,
         within: Option<Duration>,
     },
     Send {
@@ -71,6 +73,7 @@ pub enum Verb {
     /// With `within`, the check is tried until it holds or the time is up.
     Check {
         check: Check,
+        capture: Captures,
         within: Option<Duration>,
     },
 }
@@ -133,8 +136,8 @@ pub struct Expect {
     pub stdout: Option<Matcher>,
     pub stderr: Option<Matcher>,
     pub output: Option<Matcher>,
+    pub capture: Captures,
     /// Each pattern has a group 1.
-    pub capture: IndexMap<String, Pattern>,
     pub facts: IndexMap<String, Pattern>,
 }
 
@@ -179,7 +182,7 @@ pub struct RequestsCheck {
 
 #[derive(Clone, Debug)]
 pub struct ProcessesCheck {
-    pub command: Glob,
+    pub command: CommandGlob,
     /// `None` means at least one.
     pub count: Option<Count>,
     /// `None` means ever started.
@@ -199,6 +202,8 @@ pub enum ProcessState {
 #[derive(Clone, Debug)]
 pub struct FileCheck {
     pub path: PathBuf,
+    /// Where the path has wildcards: what it means unless a file has that very name.
+    pub glob: Option<PathGlob>,
     /// When false, the other fields are `None`.
     pub exists: bool,
     pub mode: Option<u32>,
@@ -210,8 +215,8 @@ pub struct FileCheck {
 pub struct SqlCheck {
     pub query: String,
     pub db: PathBuf,
-    /// Strings, numbers and booleans.
-    pub rows: Vec<Vec<serde_json::Value>>,
+    /// Strings, numbers and booleans. `None` where the step only captures.
+    pub rows: Option<Vec<Vec<serde_json::Value>>>,
 }
 
 /// An exact number, or a range with both ends included.

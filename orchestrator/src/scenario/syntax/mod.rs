@@ -19,6 +19,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 pub use schema::json_schema;
+pub(super) use step::VERBS;
 
 use fault::FaultKeys;
 use sandbox::{FileKeys, SandboxKeys};
@@ -119,8 +120,8 @@ pub(super) fn lower(root: &Node) -> Result<Plan, Flaw> {
         fakes: keys.fake,
         faults: faults.collect::<Result<_, _>>()?,
         steps,
-        allow: keys.allow,
-        known: keys.known,
+        allow: keys.allow.into_iter().map(Rule::with_caseless_hosts).collect(),
+        known: keys.known.into_iter().map(Rule::with_caseless_hosts).collect(),
     })
 }
 

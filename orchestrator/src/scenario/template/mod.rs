@@ -173,7 +173,7 @@ impl<'a> Filler<'a> {
             Place::Sql => query::sql(&pieces),
             Place::JsonPath => query::json_path(&pieces),
             Place::Regex => Ok(join(&pieces, regex::escape)),
-            Place::Glob => Ok(join(&pieces, Glob::escape)),
+            Place::Glob | Place::File => Ok(join(&pieces, Glob::escape)),
             _ => Ok(join(&pieces, str::to_owned)),
         };
         let is_pending = |piece: &Piece<'_>| matches!(piece, Piece::Value(value) if value.pending);

@@ -26,6 +26,8 @@ pub enum Place {
     JsonPath,
     Regex,
     Glob,
+    /// The path of a `file` check, which may be a glob.
+    File,
     /// Strings only.
     Text,
     /// Values of any type.
@@ -48,6 +50,8 @@ impl Place {
             (Step, "run" | "start") | (Reply, "shell") => Shell,
             (Step, "sql") => Sql,
             (Step, "processes") => Glob,
+            (Step, "file") => File,
+            (Regex, "json") => JsonPath,
             (Step, "ready") => Ready,
             (Step, "capture" | "facts") => Each(&Regex),
             (Step, "env") if table.get("processes").is_none() => Text,
@@ -61,6 +65,7 @@ impl Place {
             (Fault, "host" | "file" | "exec") | (Fake | Credential, "hosts") => Glob,
             (Credential, "programs" | "files") | (Selector | Route, "host" | "path") => Glob,
 
+            (Rule, "actual") => Matcher,
             (Ready, "output") | (Reply, "result") | (Selector, "headers" | "body") => Matcher,
             (Rule | Matcher | JsonCheck, "matches") => Regex,
             (Matcher | JsonCheck, "json") => JsonChecks,
@@ -89,6 +94,6 @@ impl Place {
 
     /// Whether a number or boolean from the matrix stays one when it is the whole value.
     pub fn keeps_types(self) -> bool {
-        matches!(self, Self::Data | Self::JsonCheck)
+        matches!(self, Self::Data | Self::JsonCheck | Self::File)
     }
 }

@@ -1,8 +1,11 @@
 //! Checks across a whole plan, made once, before anything boots.
 
+mod credentials;
 mod fakes;
 mod inputs;
 mod references;
+mod rules;
+mod selectors;
 mod trace;
 mod usages;
 
@@ -23,6 +26,9 @@ impl Review<'_> {
         self.references()?;
         self.trace()?;
         self.usages(usages)?;
+        self.credentials(usages)?;
+        self.selectors()?;
+        self.rules()?;
         self.inputs()
     }
 

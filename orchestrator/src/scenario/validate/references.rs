@@ -60,7 +60,9 @@ impl Review<'_> {
                     return Ok(());
                 };
                 let path = ["step", index, "during"];
-                return self.earlier(&path, self.step_named(&path, during)?, step);
+                let target = self.step_named(&path, during)?;
+                self.earlier(&path, target, step)?;
+                return self.launches(&path, target);
             }
             Verb::Run { .. } | Verb::Check { .. } => return Ok(()),
             Verb::Until { step, .. } | Verb::Send { step, eof: false, .. } => (step, None),
@@ -104,14 +106,19 @@ impl Review<'_> {
             }
             Effect::Signal(signal) => {
                 let path = ["fault", name, "step"];
-                if self.step_named(&path, &signal.step)?.verb.launch().is_none() {
-                    let message = format!("`{}` is not a `run` or `start` step", signal.step);
-                    return Err(self.at(&path, Flaw::new(message)));
-                }
+                self.launches(&path, self.step_named(&path, &signal.step)?)?;
             }
             Effect::Storage(_) => {}
         }
         Ok(())
+    }
+
+    pub(super) fn launches(&self, path: &[&str], step: &Step) -> Result<(), Flaw> {
+        if step.verb.launch().is_some() {
+            return Ok(());
+        }
+        let flaw = Flaw::new(format!("`{}` is not a `run` or `start` step", step.name));
+        Err(self.at(path, flaw.help("name the step that starts the program")))
     }
 
     fn fake_named(&self, path: &[&str], name: &str) -> Result<(), Flaw> {

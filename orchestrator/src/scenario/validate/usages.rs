@@ -35,7 +35,7 @@ impl Review<'_> {
                 | Verb::Start { expect, .. }
                 | Verb::Wait { expect, .. }
                 | Verb::Stop { expect, .. } => &expect.capture,
-                Verb::Until { capture, .. } => capture,
+                Verb::Until { capture, .. } | Verb::Check { capture, .. } => capture,
                 _ => continue,
             };
             for name in captures.keys() {

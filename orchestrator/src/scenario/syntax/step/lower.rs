@@ -4,37 +4,37 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use backlot_fakes::Matcher;
-use indexmap::IndexMap;
 use nix::sys::signal::Signal;
 use serde::Deserialize;
 
-use super::{COMMON, Command, CountKeys, ReadyKeys, StepKeys, VERBS};
+use super::{COMMON, Command, CountKeys, ReadyKeys, StepKeys, VERBS, capture, file, new_output};
 use crate::scenario::problem::Flaw;
 use crate::scenario::syntax::values::{Either, Word, signal};
 use crate::scenario::syntax::{Environment, environment, timeout};
-use crate::scenario::template::{NAME_HELP, is_name};
 use crate::scenario::tree::{Node, Origin};
 use crate::scenario::{
-    Check, Count, Ending, Expect, ExpectedExit, FileCheck, Glob, Launch, Pattern, ProcessesCheck,
-    Ready, ReadyWhen, RequestsCheck, SqlCheck, Step, Verb, WORKSPACE,
+    Check, CommandGlob, Count, Ending, Expect, ExpectedExit, FileCheck, Glob, Launch,
+    ProcessesCheck, Ready, ReadyWhen, RequestsCheck, SqlCheck, Step, Verb, WORKSPACE,
 };
 
 pub fn lower_all(steps: Vec<StepKeys>, written: &Node) -> Result<Vec<Step>, Flaw> {
     let sent_to: HashSet<_> = steps.iter().filter_map(|step| step.send.clone()).collect();
-    let steps = steps.into_iter().zip(written.items()).enumerate();
-    let steps = steps.map(|(index, (mut keys, written))| {
+    let mut lowered = Vec::new();
+    for (index, (mut keys, written)) in steps.into_iter().zip(written.items()).enumerate() {
         let name = keys.name.take().unwrap_or_else(|| format!("#{}", index + 1));
         let is_odd = name.trim().is_empty() || name.contains(char::is_control);
         written.refuse("name", is_odd, "a step's name is one line of text")?;
         check_keys(written)?;
-        Ok(Step {
-            index,
-            always: keys.always.unwrap_or_default(),
-            verb: keys.verb(written, sent_to.contains(&name))?,
-            name,
-        })
-    });
-    steps.collect()
+        keys.refuse_idle_matchers(written)?;
+        let (always, new) = (keys.always.unwrap_or_default(), keys.new);
+        let mut verb = keys.verb(written, sent_to.contains(&name))?;
+        let start_of_output = new_output::since(&verb, new, &lowered);
+        if let Verb::Until { since, .. } = &mut verb {
+            *since = start_of_output;
+        }
+        lowered.push(Step { index, name, always, verb });
+    }
+    Ok(lowered)
 }
 
 fn check_keys(written: &Node) -> Result<(), Flaw> {
@@ -46,6 +46,22 @@ fn check_keys(written: &Node) -> Result<(), Flaw> {
 }
 
 impl StepKeys {
+    fn refuse_idle_matchers(&self, written: &Node) -> Result<(), Flaw> {
+        let matchers = [
+            ("stdout", &self.stdout),
+            ("stderr", &self.stderr),
+            ("output", &self.output),
+            ("content", &self.content),
+            ("path", &self.path),
+            ("headers", &self.headers),
+            ("body", &self.body),
+        ];
+        let message = "this regex matches every text; to expect some text, write '.+'";
+        matchers.into_iter().try_for_each(|(key, matcher)| {
+            written.refuse(key, matcher.as_ref().is_some_and(Matcher::cannot_fail), message)
+        })
+    }
+
     /// [`check_keys`] has passed, so there is one verb and only its keys.
     fn verb(mut self, written: &Node, is_sent_to: bool) -> Result<Verb, Flaw> {
         let within = self.within.map(|time| time.0);
@@ -65,7 +81,7 @@ impl StepKeys {
             let Expect { output, capture, .. } = expect;
             let is_idle = output.is_none() && capture.is_empty();
             written.refuse("until", is_idle, "`until` needs `output` or `capture`")?;
-            Verb::Until { step, output, capture, within }
+            Verb::Until { step, output, capture, since: None, within }
         } else if let Some(step) = self.send {
             let (text, eof) = (self.text, self.eof.unwrap_or_default());
             written.refuse(
@@ -86,8 +102,8 @@ impl StepKeys {
         } else if let Some(fault) = self.heal {
             Verb::Heal { fault }
         } else {
-            let check = self.check(written)?;
-            Verb::Check { check, within }
+            let check = self.check(written, !expect.capture.is_empty())?;
+            Verb::Check { check, capture: expect.capture, within }
         })
     }
 
@@ -124,33 +140,37 @@ impl StepKeys {
             stdout: self.stdout.take(),
             stderr: self.stderr.take(),
             output: self.output.take(),
-            capture: named_groups(self.capture.take(), written.nearest(&["capture"]))?,
-            facts: named_groups(self.facts.take(), written.nearest(&["facts"]))?,
+            capture: capture::captures(self.capture.take(), written)?,
+            facts: capture::facts(self.facts.take(), written)?,
         })
     }
 
-    fn check(mut self, written: &Node) -> Result<Check, Flaw> {
+    fn check(mut self, written: &Node, captures: bool) -> Result<Check, Flaw> {
         let count = self.count.take().map(|count| lower_count(count, written)).transpose()?;
         if let Some(fake) = self.requests.take() {
             self.requests(fake, count, written)
         } else if let Some(command) = self.processes.take() {
             self.processes(command, count, written)
-        } else if let Some(path) = self.file {
+        } else if self.file.is_some() {
+            let (path, glob) = file::name_or_glob(written.nearest(&["file"]))?;
             let exists = self.exists.unwrap_or(true);
             let asks_more =
                 self.mode.is_some() || self.created_mode.is_some() || self.content.is_some();
             let message = "a file that does not exist has no mode or content to check";
-            written.refuse("exists", !exists && asks_more, message)?;
+            written.refuse("exists", !exists && (asks_more || captures), message)?;
             Ok(Check::File(FileCheck {
-                path: path.0,
+                path,
+                glob,
                 exists,
                 mode: self.mode.map(|mode| mode.0),
                 created_mode: self.created_mode.map(|mode| mode.0),
                 content: self.content,
             }))
         } else {
-            let rows = written.needed(self.rows, "rows", "sql")?;
-            let is_nested = rows.iter().flatten().any(|cell| cell.is_array() || cell.is_object());
+            let rows =
+                if captures { self.rows } else { Some(written.needed(self.rows, "rows", "sql")?) };
+            let is_nested =
+                rows.iter().flatten().flatten().any(|cell| cell.is_array() || cell.is_object());
             written.refuse("rows", is_nested, "a cell is a string, a number or a boolean")?;
             Ok(Check::Sql(SqlCheck {
                 query: self.sql.unwrap_or_default(),
@@ -170,6 +190,22 @@ impl StepKeys {
         }
         let is_itself = self.nth.is_some() && self.nth == self.same_body_as;
         written.refuse("same_body_as", is_itself, "this compares a request with itself")?;
+        if count.is_some_and(|count| count.max == Some(0)) {
+            for key in ["path", "headers", "body", "same_body_as", "capture"] {
+                let message = format!(
+                    "with a `count` of 0 there is no request for `{key}` to look at; \
+                     to say which requests must not be there, use `when`"
+                );
+                written.refuse(key, written.get(key).is_some(), &message)?;
+            }
+        }
+        let fits_any = self.nth.is_some() && count.is_some_and(|it| it.accepts(0) && it.accepts(1));
+        let asks_more =
+            ["statuses", "methods", "same_body_as", "path", "headers", "body", "capture"]
+                .iter()
+                .any(|key| written.get(key).is_some());
+        let message = "`nth` selects one request at most, so this always holds; leave `nth` out";
+        written.refuse("count", fits_any && !asks_more, message)?;
         Ok(Check::Requests(Box::new(RequestsCheck {
             fake,
             when: self.when,
@@ -187,7 +223,7 @@ impl StepKeys {
 
     fn processes(self, command: Glob, count: Option<Count>, written: &Node) -> Result<Check, Flaw> {
         Ok(Check::Processes(ProcessesCheck {
-            command,
+            command: CommandGlob::new(command),
             count,
             state: self.state,
             env: written.get("env").map(Matcher::deserialize).transpose()?,
@@ -216,19 +252,6 @@ fn expected_exit(words: &[Word]) -> Result<ExpectedExit, Flaw> {
             endings.collect::<Result<_, _>>().map(ExpectedExit::OneOf)
         }
     }
-}
-
-fn named_groups(
-    patterns: Option<IndexMap<String, Pattern>>,
-    written: &Node,
-) -> Result<IndexMap<String, Pattern>, Flaw> {
-    let patterns = patterns.unwrap_or_default();
-    for (name, pattern) in &patterns {
-        written.refuse(name, !is_name(name), NAME_HELP)?;
-        let message = "this regex has no group: put the part to keep in parentheses";
-        written.refuse(name, !pattern.has_group(), message)?;
-    }
-    Ok(patterns)
 }
 
 fn lower_count(count: Either<usize, CountKeys>, step: &Node) -> Result<Count, Flaw> {

@@ -1,6 +1,9 @@
 //! The keys of `[[step]]`, and which of them go with which verb.
 
+mod capture;
+mod file;
 mod lower;
+mod new_output;
 
 use std::collections::BTreeMap;
 
@@ -11,6 +14,8 @@ use serde::Deserialize;
 
 pub use lower::lower_all;
 
+use capture::CaptureKeys;
+
 use super::values::{Argument, Either, Mode, OneOrMany, SandboxPath, SignalName, Word};
 use crate::scenario::{Glob, Pattern, ProcessState};
 
@@ -18,6 +23,7 @@ pub const COMMON: &[&str] = &["name", "always"];
 const LAUNCH: &[&str] = &["stdin", "env", "cwd", "tty", "timeout"];
 const EXPECT: &[&str] = &["exit", "stdout", "stderr", "output", "capture", "facts"];
 const WITHIN: &[&str] = &["within"];
+const CAPTURE: &[&str] = &["capture"];
 const SELECT: &[&str] = &["when", "during", "nth"];
 const REQUESTS: &[&str] =
     &["count", "statuses", "methods", "same_body_as", "path", "headers", "body"];
@@ -26,16 +32,16 @@ const REQUESTS: &[&str] =
 pub const VERBS: [(&str, &[&[&str]]); 12] = [
     ("run", &[LAUNCH, EXPECT]),
     ("start", &[&["ready"], LAUNCH, EXPECT]),
-    ("until", &[&["output", "capture"], WITHIN]),
+    ("until", &[&["output", "capture", "new"], WITHIN]),
     ("send", &[&["text", "eof"]]),
     ("wait", &[&["timeout"], EXPECT]),
     ("stop", &[&["signal", "group"], WITHIN, EXPECT]),
     ("inject", &[]),
     ("heal", &[]),
-    ("requests", &[SELECT, REQUESTS, WITHIN]),
+    ("requests", &[SELECT, REQUESTS, CAPTURE, WITHIN]),
     ("processes", &[&["count", "state", "env"], WITHIN]),
-    ("file", &[&["exists", "mode", "created_mode", "content"], WITHIN]),
-    ("sql", &[&["db", "rows"], WITHIN]),
+    ("file", &[&["exists", "mode", "created_mode", "content"], CAPTURE, WITHIN]),
+    ("sql", &[&["db", "rows"], CAPTURE, WITHIN]),
 ];
 
 type Command = Either<Argument, Vec<Argument>>;
@@ -69,7 +75,7 @@ pub struct StepKeys {
     requests: Option<String>,
     /// Verb: check the processes whose command line matches this glob.
     processes: Option<Glob>,
-    /// Verb: check this file.
+    /// Verb: check this file, or those that match this glob.
     file: Option<SandboxPath>,
     /// Verb: check the result of this SQLite query.
     sql: Option<String>,
@@ -94,9 +100,11 @@ pub struct StepKeys {
     stderr: Option<Matcher>,
     /// Matched against stdout and stderr together.
     output: Option<Matcher>,
-    /// For each name, a regex on the output whose group 1 becomes `var.NAME`.
-    #[schemars(with = "Option<BTreeMap<String, Pattern>>")]
-    capture: Option<IndexMap<String, Pattern>>,
+    /// For each name, what becomes `var.NAME`: group 1 of a regex, `{ json }` or `{ header }`.
+    #[schemars(with = "Option<BTreeMap<String, Either<Pattern, CaptureKeys>>>")]
+    capture: Option<IndexMap<String, Either<Pattern, CaptureKeys>>>,
+    /// Only output since the last `send` or `until` on that step counts.
+    new: Option<bool>,
     /// For each name, a regex on the output whose group 1 is published in the summary.
     #[schemars(with = "Option<BTreeMap<String, Pattern>>")]
     facts: Option<IndexMap<String, Pattern>>,

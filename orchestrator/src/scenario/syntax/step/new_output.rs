@@ -1,0 +1,57 @@
+//! Which output an `until` looks at: all of it, or only what came since an earlier step.
+
+use backlot_fakes::Matcher;
+
+use crate::scenario::{Capture, Captures, Ready, ReadyWhen, Step, Verb};
+
+/// What a step waits for in a started step's output.
+struct Awaited<'a> {
+    output: Option<&'a Matcher>,
+    capture: &'a Captures,
+}
+
+/// The index of the step since which output counts for `until`. `new` is that key's value.
+pub fn since(until: &Verb, new: Option<bool>, earlier: &[Step]) -> Option<usize> {
+    let Verb::Until { step: target, output, capture, .. } = until else {
+        return None;
+    };
+    let own = Awaited { output: output.as_ref(), capture };
+    let is_send = |step: &&Step| matches!(&step.verb, Verb::Send { step, .. } if step == target);
+    let mut latest_first = earlier.iter().rev();
+    let found = match new {
+        Some(false) => None,
+        Some(true) => latest_first.find(|step| is_send(step) || awaited(step, target).is_some()),
+        None => latest_first
+            .filter(|step| awaited(step, target).is_some_and(|earlier| own.repeats(&earlier)))
+            .find_map(|repeated| earlier[repeated.index..].iter().find(is_send)),
+    };
+    found.map(|step| step.index)
+}
+
+fn awaited<'a>(step: &'a Step, target: &str) -> Option<Awaited<'a>> {
+    match &step.verb {
+        Verb::Until { step, output, capture, .. } if step == target => {
+            Some(Awaited { output: output.as_ref(), capture })
+        }
+        Verb::Start { ready, expect, .. } if step.name == target => {
+            let output = match ready {
+                Some(Ready { when: ReadyWhen::Output(output), .. }) => Some(output),
+                _ => None,
+            };
+            Some(Awaited { output, capture: &expect.capture })
+        }
+        _ => None,
+    }
+}
+
+impl Awaited<'_> {
+    fn repeats(&self, earlier: &Self) -> bool {
+        let was_captured = |own: &Capture| {
+            earlier.capture.values().any(|other| other.to_string() == own.to_string())
+        };
+        match self.output {
+            Some(_) => self.output == earlier.output,
+            None => self.capture.values().all(was_captured),
+        }
+    }
+}
