@@ -44,7 +44,7 @@ pub struct Spawned {
 
 /// Our ends of what init made for a step. The caller's own descriptors never go in.
 pub enum Stdio {
-    Pipes { stdin: OwnedFd, stdout: OwnedFd, stderr: OwnedFd },
+    Pipes { stdin: OwnedFd, stdout: OwnedFd, stderr: Option<OwnedFd> },
     Terminal(OwnedFd),
 }
 
@@ -107,8 +107,11 @@ impl Sandbox {
             return Err(out_of_turn());
         };
         let stdio = match <[OwnedFd; 3]>::try_from(fds) {
-            Ok([stdin, stdout, stderr]) => Stdio::Pipes { stdin, stdout, stderr },
-            Err(fds) => Stdio::Terminal(only(fds)?),
+            Ok([stdin, stdout, stderr]) => Stdio::Pipes { stdin, stdout, stderr: Some(stderr) },
+            Err(fds) => match <[OwnedFd; 2]>::try_from(fds) {
+                Ok([stdin, stdout]) => Stdio::Pipes { stdin, stdout, stderr: None },
+                Err(fds) => Stdio::Terminal(only(fds)?),
+            },
         };
         Ok(Spawned { pid, stdio })
     }

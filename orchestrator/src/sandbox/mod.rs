@@ -23,8 +23,12 @@ pub use init::own_step;
 pub use keeper::run_if_invoked;
 pub use ports::PortOwners;
 pub use process::{Process, Protocol, Socket, split_at_nuls};
-pub use protocol::{Boot, Cell, Errand, FileState, Notice, Spawn, StartProblem, TerminalSize};
-pub use sys::{count_drops, ignores_signal, keep_large_buffers_off_the_heap, watch};
+pub use protocol::{
+    Boot, Cell, Errand, FileState, Notice, Pipes, Spawn, StartProblem, TerminalSize,
+};
+pub use sys::{
+    count_drops, ignores_signal, keep_large_buffers_off_the_heap, was_closed_at_start, watch,
+};
 pub use vigil::Vigil;
 
 /// The sandbox's host name.

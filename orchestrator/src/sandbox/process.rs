@@ -9,6 +9,7 @@ pub struct Process {
     pub pid: i32,
     pub parent: i32,
     pub group: i32,
+    /// A terminal's session goes by the id of the step's own process, not by that of its leader.
     pub session: i32,
     pub step: Option<usize>,
     /// The kernel's short name, which outlasts `argv` in a zombie.

@@ -56,6 +56,16 @@ pub struct Spawn {
     pub terminal: Option<TerminalSize>,
     /// Give a [`Notice::Writing`] for each file that the step opens for writing or names anew.
     pub trace_writes: bool,
+    pub pipes: Pipes,
+}
+
+/// The stdout and stderr of a step that has no terminal.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Pipes {
+    /// They are one pipe, which keeps the order of what is written to both.
+    pub joined: bool,
+    /// For each, that it has no reader from the start.
+    pub broken: [bool; 2],
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -131,7 +141,7 @@ pub(super) enum Reply {
     Booted {
         network_fds: usize,
     },
-    /// With stdin, stdout and stderr, or with the terminal.
+    /// With stdin, stdout and a stderr that is not joined to it, or with the terminal.
     Spawned {
         pid: i32,
     },

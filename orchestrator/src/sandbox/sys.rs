@@ -5,6 +5,7 @@
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use libc::{c_int, c_long, c_uint};
 use nix::sched::CloneFlags;
@@ -65,6 +66,14 @@ impl SingleThreaded {
         }
         Ok(Pid::from_raw(pid as i32))
     }
+
+    /// Closes every descriptor but stdio, runs `last`, and ends the process. It never returns, so
+    /// no owner of a descriptor gets to use it again.
+    pub(super) fn finish_with_only_stdio(self, last: fn()) -> ! {
+        let has_failed = close_range(0).is_err() || catch_unwind(last).is_err();
+        // SAFETY: it takes no pointer, and skips the exit handlers that belong to the parent.
+        unsafe { libc::_exit(has_failed.into()) }
+    }
 }
 
 /// Makes every descriptor but stdio close at `exec`, however it was opened.
@@ -73,7 +82,7 @@ pub(super) fn close_others_on_exec() -> io::Result<()> {
 }
 
 fn close_range(flags: c_uint) -> io::Result<()> {
-    // SAFETY: either descriptors are only marked, or this runs before Rust owns any of them.
+    // SAFETY: either descriptors are only marked, or no Rust that owns one of them runs afterwards.
     checked(unsafe { libc::syscall(libc::SYS_close_range, 3, c_uint::MAX, flags) }).map(drop)
 }
 
@@ -111,6 +120,27 @@ pub fn ignores_signal(signal: c_int) -> bool {
     unsafe { libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr()) };
     // SAFETY: it was zeroed, and all zeros are a valid `sigaction`.
     unsafe { action.assume_init() }.sa_sigaction == libc::SIG_IGN
+}
+
+static CLOSED_AT_START: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
+
+/// Runs before `main`, by which time Rust has opened `/dev/null` in place of closed stdio.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_CLOSED_STDIO: extern "C" fn() = {
+    extern "C" fn note() {
+        for (fd, closed) in (0..).zip(&CLOSED_AT_START) {
+            // SAFETY: it takes no pointer, and only reads the descriptor's flags.
+            closed.store(unsafe { libc::fcntl(fd, libc::F_GETFD) } < 0, Ordering::Relaxed);
+        }
+    }
+    note
+};
+
+/// Whether the caller left this part of stdio closed, as `>&-` does.
+pub fn was_closed_at_start(stdio: BorrowedFd) -> bool {
+    let closed = CLOSED_AT_START.get(stdio.as_raw_fd() as usize);
+    closed.is_some_and(|closed| closed.load(Ordering::Relaxed))
 }
 
 /// Swaps the caller's session keyring for an empty one.

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::input::Input;
 use super::output::{Output, Printed};
+use super::passthrough::callers_pipes;
 use super::relay::{self, RawMode};
 use super::shown;
 use super::supervisor::Supervisor;
@@ -81,6 +82,7 @@ impl Launched {
             cwd: launch.cwd.clone(),
             terminal,
             trace_writes,
+            pipes: is_relayed.then(callers_pipes).unwrap_or_default(),
         };
         let spawned = stage.sandbox.spawn(spawn).await?;
 
@@ -89,7 +91,7 @@ impl Launched {
         let connect = || {
             let mut raw_mode = None;
             let (stdin, stdout, stderr) = match spawned.stdio {
-                Stdio::Pipes { stdin, stdout, stderr } => (stdin, stdout, Some(stderr)),
+                Stdio::Pipes { stdin, stdout, stderr } => (stdin, stdout, stderr),
                 Stdio::Terminal(master) => {
                     if is_relayed {
                         raw_mode = Some(RawMode::enter()?);

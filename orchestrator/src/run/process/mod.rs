@@ -4,6 +4,7 @@ mod history;
 mod input;
 mod launched;
 mod output;
+mod passthrough;
 mod relay;
 mod supervisor;
 mod survivors;

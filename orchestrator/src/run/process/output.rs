@@ -11,7 +11,7 @@ use tokio::io::unix::AsyncFd;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::relay::Passthrough;
+use super::passthrough::Passthrough;
 use crate::ask::ask;
 use crate::credential::{Place, Watch};
 use crate::journal::run::Stream;
@@ -137,7 +137,7 @@ struct Reader {
 }
 
 impl Output {
-    /// A terminal has no `stderr`.
+    /// A terminal has no `stderr`, nor has a relayed step whose streams are joined.
     pub fn start(
         stage: &Stage,
         step: &Step,
@@ -148,7 +148,7 @@ impl Output {
         let (sender, printed) =
             watch::channel(Printed { is_terminal: stderr.is_none(), ..Printed::default() });
         let source = |stream, fd| {
-            let passthrough = relay.then(|| Passthrough::new(stream, stage.journal.masker()));
+            let passthrough = relay.then(|| Passthrough::new(stream, &stage.journal));
             io::Result::Ok(Source {
                 stream,
                 fd: sandbox::watch(fd)?,
@@ -215,6 +215,8 @@ impl Reader {
             tokio::select! {
                 () = readable(stdout) => self.read_ready(0).await,
                 () = readable(stderr) => self.read_ready(1).await,
+                () = reader_left(stdout) => self.close(0).await,
+                () = reader_left(stderr) => self.close(1).await,
                 Some(done) = drains.recv() => {
                     self.drain(0).await;
                     self.drain(1).await;
@@ -222,6 +224,12 @@ impl Reader {
                 }
             }
         }
+    }
+
+    /// What is still in the pipe is read first, since it may hold a credential.
+    async fn close(&mut self, index: usize) {
+        self.drain(index).await;
+        self.deliver(index, Ok(0)).await;
     }
 
     async fn read_ready(&mut self, index: usize) {
@@ -273,6 +281,13 @@ impl Reader {
             self.sources[index] = None;
         }
         chunk.len()
+    }
+}
+
+async fn reader_left(source: &Option<Source>) {
+    match source.as_ref().and_then(|source| source.passthrough.as_ref()) {
+        Some(passthrough) => passthrough.reader_left().await,
+        None => std::future::pending().await,
     }
 }
 

@@ -1,4 +1,4 @@
-//! Joins a step to the caller's stdio, for `exec` and `shell`.
+//! Joins a step to the caller's stdin and terminal, for `exec` and `shell`.
 //!
 //! Bytes are copied. A descriptor of the caller's would let the program reopen, through
 //! `/proc/self/fd`, the host file behind it.
@@ -8,43 +8,11 @@ use std::os::fd::OwnedFd;
 
 use rustix::stdio;
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize};
-use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 use super::input::Input;
-use crate::credential::{MaskedStream, Masker};
-use crate::journal::run::Stream;
 use crate::sandbox::TerminalSize;
-
-/// One of the step's streams on its way to the caller's.
-pub(super) struct Passthrough {
-    masked: Option<MaskedStream>,
-    target: Box<dyn AsyncWrite + Send + Sync + Unpin>,
-}
-
-impl Passthrough {
-    pub fn new(stream: Stream, masker: &Masker) -> Self {
-        let target: Box<dyn AsyncWrite + Send + Sync + Unpin> = match stream {
-            Stream::Stdout => Box::new(tokio::io::stdout()),
-            Stream::Stderr => Box::new(tokio::io::stderr()),
-        };
-        Self { masked: Some(masker.live_stream()), target }
-    }
-
-    /// An empty chunk is the end.
-    pub async fn write(&mut self, chunk: &[u8]) -> io::Result<()> {
-        let masked = match chunk {
-            [] => self.masked.take().map(|mut masked| masked.finish()),
-            _ => self.masked.as_mut().map(|masked| masked.push(chunk)),
-        };
-        if let Some(bytes) = masked.filter(|bytes| !bytes.is_empty()) {
-            self.target.write_all(&bytes).await?;
-            self.target.flush().await?;
-        }
-        Ok(())
-    }
-}
 
 /// The caller's terminal, if all of its stdio is one and backlot is in the foreground of it.
 pub(super) fn callers_terminal() -> Option<TerminalSize> {

@@ -41,7 +41,7 @@ pub(super) fn take(
     let mut budget = Budget { bytes: COMMAND_LINE_BYTES, time: COMMAND_LINE_TIME };
     let pids = procfs::numbered("/proc")?.filter(|&pid| pid != 1).map(Pid::from_raw);
     Ok(pids
-        .filter(|&pid| belongs_to_a_step(pid))
+        .filter(|&pid| belongs_to_a_step(pid) && steps.job_led_by(pid).is_none())
         .filter_map(|pid| describe(pid, steps, &mut budget))
         .collect())
 }
@@ -50,6 +50,7 @@ fn describe(pid: Pid, steps: &Steps, budget: &mut Budget) -> Option<Process> {
     let status = Status::of(pid)?;
     let state = status.text("State")?.chars().next()?;
     let step = procfs::step_of(pid);
+    let session = Pid::from_raw(status.number("NSsid")?);
     let command_line = budget.command_line(pid);
     let between_programs = command_line.as_ref().is_some_and(|line| {
         (line.is_empty() && state != 'Z') || line.starts_with(keeper::NAME.as_bytes())
@@ -83,7 +84,7 @@ fn describe(pid: Pid, steps: &Steps, budget: &mut Budget) -> Option<Process> {
         pid: pid.as_raw(),
         parent: status.number("PPid")?,
         group: status.number("NSpgid")?,
-        session: status.number("NSsid")?,
+        session: steps.job_led_by(session).unwrap_or(session).as_raw(),
         step,
         name: status.text("Name")?.to_owned(),
         argv: split_at_nuls(&command_line.unwrap_or_default()),

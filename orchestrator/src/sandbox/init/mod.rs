@@ -15,6 +15,7 @@ mod procfs;
 mod root;
 pub mod scan;
 mod seccomp;
+mod session;
 mod setup;
 mod sockets;
 mod spawn;
@@ -195,6 +196,7 @@ impl Init<'_> {
             self.tracer.on_stop(pid, status.as_raw(), &mut self.disks)
         } else {
             self.errands.forget(pid);
+            self.steps.forget_session(pid);
             if self.steps.is_own_process(pid) {
                 self.due = Some(Instant::now());
             }

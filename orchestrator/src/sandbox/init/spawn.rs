@@ -17,10 +17,10 @@ use rustix::pty::OpenptFlags;
 use rustix::termios::Winsize;
 
 use super::layers::fd_path;
-use super::{procfs, seccomp};
+use super::{procfs, seccomp, session};
 use crate::sandbox::Result;
 use crate::sandbox::error::Context;
-use crate::sandbox::protocol::{Spawn, StartProblem, TerminalSize};
+use crate::sandbox::protocol::{Pipes, Spawn, StartProblem, TerminalSize};
 use crate::sandbox::sys::{self, SingleThreaded};
 
 /// Processes and threads in one sandbox, so that a fork bomb without `pids` spares the host.
@@ -40,6 +40,8 @@ pub(super) struct Steps {
     complaints: HashMap<Pid, PipeReader>,
     /// The name of each step's stream, by what `/proc/PID/fd` shows for it.
     streams: HashMap<(usize, PathBuf), &'static str>,
+    /// The step's own process, by the leader of its terminal's session.
+    jobs: HashMap<Pid, Pid>,
 }
 
 /// The step's ends of stdin, stdout and stderr, and backlot's ends.
@@ -50,7 +52,13 @@ struct Streams {
 
 impl Steps {
     pub fn new(process: SingleThreaded, confinement: Confinement) -> Self {
-        Self { process, confinement, complaints: HashMap::new(), streams: HashMap::new() }
+        Self {
+            process,
+            confinement,
+            complaints: HashMap::new(),
+            streams: HashMap::new(),
+            jobs: HashMap::new(),
+        }
     }
 
     /// The process waits until `adopt` has returned, so that nothing it does goes untraced.
@@ -59,10 +67,15 @@ impl Steps {
         spawn: &Spawn,
         adopt: impl FnOnce(Pid) -> Result<()>,
     ) -> Result<(Pid, Vec<OwnedFd>)> {
-        let Streams { inner, outer } =
-            spawn.terminal.map_or_else(pipes, terminal).cannot("make the step's stdio")?;
-        let names =
-            if spawn.terminal.is_some() { ["terminal"; 3] } else { ["stdin", "stdout", "stderr"] };
+        let Streams { inner, outer } = spawn
+            .terminal
+            .map_or_else(|| pipes(spawn.pipes), terminal)
+            .cannot("make the step's stdio")?;
+        let names = match spawn.terminal {
+            Some(_) => ["terminal"; 3],
+            None if spawn.pipes.joined => ["stdin", "stdout", "stdout"],
+            None => ["stdin", "stdout", "stderr"],
+        };
         for (fd, name) in inner.iter().zip(names) {
             self.streams.insert(
                 (spawn.step, fs::read_link(fd_path(fd)).cannot("name the step's stdio")?),
@@ -83,8 +96,14 @@ impl Steps {
             let _ = postcard::to_stdvec(&problem).map(|bytes| complain.write_all(&bytes));
             127
         };
-        let pid =
-            self.process.fork(CloneFlags::empty(), child).cannot("start the step's process")?;
+        let started = match spawn.terminal {
+            Some(_) => session::start(self.process, &inner[0], child).map(|session| {
+                self.jobs.insert(session.leader, session.job);
+                session.job
+            }),
+            None => self.process.fork(CloneFlags::empty(), child),
+        };
+        let pid = started.cannot("start the step's process")?;
         if let Err(error) =
             adopt(pid).and_then(|()| announce.write_all(&[0]).cannot("release the step's process"))
         {
@@ -100,6 +119,15 @@ impl Steps {
         self.complaints.contains_key(&pid)
     }
 
+    /// The step's own process, if `pid` leads its terminal's session. A leader is part of no step.
+    pub fn job_led_by(&self, pid: Pid) -> Option<Pid> {
+        self.jobs.get(&pid).copied()
+    }
+
+    pub fn forget_session(&mut self, leader: Pid) {
+        self.jobs.remove(&leader);
+    }
+
     /// Call it once `pid` has ended: the pipe then has no writer, and reading cannot block.
     pub fn start_problem(&mut self, pid: Pid) -> Option<StartProblem> {
         let mut bytes = Vec::new();
@@ -112,13 +140,18 @@ impl Steps {
     }
 }
 
-fn pipes() -> io::Result<Streams> {
-    let ((stdin, feed), (output, stdout), (errors, stderr)) =
-        (io::pipe()?, io::pipe()?, io::pipe()?);
-    Ok(Streams {
-        inner: [stdin.into(), stdout.into(), stderr.into()],
-        outer: vec![feed.into(), output.into(), errors.into()],
-    })
+fn pipes(Pipes { joined, broken }: Pipes) -> io::Result<Streams> {
+    let (stdin, feed) = io::pipe()?;
+    let mut outer = vec![feed.into()];
+    let mut output = |is_broken: bool| {
+        let (reader, writer) = io::pipe()?;
+        outer.push(reader.into());
+        // The step then gets a pipe without a reader, and backlot one without a writer.
+        io::Result::Ok(if is_broken { io::pipe()?.1 } else { writer })
+    };
+    let stdout = output(broken[0])?;
+    let stderr = if joined { stdout.try_clone()? } else { output(broken[1])? };
+    Ok(Streams { inner: [stdin.into(), stdout.into(), stderr.into()], outer })
 }
 
 fn terminal(size: TerminalSize) -> io::Result<Streams> {
@@ -138,9 +171,8 @@ impl Confinement {
     fn enter(&self, spawn: &Spawn, [stdin, stdout, stderr]: &[OwnedFd; 3]) -> Result<()> {
         // Until `exec` this process has init's memory and descriptors. No step may look into it.
         nix::sys::prctl::set_dumpable(false).cannot("hide from other steps")?;
-        nix::unistd::setsid().cannot("start a session")?;
-        if spawn.terminal.is_some() {
-            rustix::process::ioctl_tiocsctty(stdin).cannot("take the terminal")?;
+        if spawn.terminal.is_none() {
+            nix::unistd::setsid().cannot("start a session")?;
         }
         rustix::stdio::dup2_stdin(stdin)
             .and_then(|()| rustix::stdio::dup2_stdout(stdout))

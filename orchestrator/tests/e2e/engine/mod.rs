@@ -3,10 +3,12 @@
 mod attached;
 mod background;
 mod checks;
+mod foreground;
 mod leaks;
 mod runs;
 mod steps;
 mod verdicts;
+mod wrapper;
 
 use crate::support::each_user;
 

@@ -1,6 +1,8 @@
 //! `backlot exec`: a scenario of one step, written from the command line.
 
-use std::path::{Path, PathBuf};
+mod advice;
+
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -58,11 +60,18 @@ pub struct Attached {
     report: report::Options,
 }
 
-pub fn run(args: Args) -> Result<Exit, Failure> {
+pub fn run(mut args: Args) -> Result<Exit, Failure> {
     let folder = std::env::current_dir()
         .map_err(|error| Failure::usage(format!("cannot find the current folder: {error}")))?;
+    if let Some(program) = args.command.first_mut()
+        && let Some(path) = path_inside(program, &folder)
+    {
+        *program = path.to_string_lossy().into_owned();
+    }
     let scenario = Scenario::from_text("exec", &describe(&args, &folder).to_string(), &folder)?;
+    advice::name_unused_settings(&scenario);
     let (verdict, signal) = args.attached.run(scenario)?;
+    advice::explain_not_found(&verdict, &args.command, &args.program);
     let has_findings = verdict.status == Status::Fixed
         || verdict.findings.iter().any(|finding| finding.disposition == Disposition::Failed);
     Ok(match exit_of(&verdict, signal) {
@@ -144,6 +153,28 @@ fn source_of(name: &str) -> String {
 fn is_outside(program: &str, folder: &Path) -> bool {
     let path: PathBuf = if program.contains('/') { folder.join(program) } else { program.into() };
     backlot_images::find_program(&path.to_string_lossy()).is_some()
+}
+
+/// Another path for a program whose relative path leads out of `folder`, since the workspace has
+/// other neighbours. A program that is brought in has the path that it has on the host.
+fn path_inside(program: &str, folder: &Path) -> Option<PathBuf> {
+    let written = Path::new(program);
+    if written.is_absolute() || !program.contains('/') {
+        return None;
+    }
+    // The last link is not followed: a venv's `python` must keep its own path.
+    let in_real_folder =
+        |path: &Path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    let path = in_real_folder(&folder.join(written))?;
+    let relative_link = path.read_link().ok().filter(|target| target.is_relative());
+    let linked = relative_link.and_then(|target| in_real_folder(&path.with_file_name(target)));
+    if let Some(outside) =
+        [Some(&path), linked.as_ref()].into_iter().flatten().find(|path| !path.starts_with(folder))
+    {
+        return Some(outside.clone());
+    }
+    let goes_up = written.components().any(|part| part == Component::ParentDir);
+    Some(Path::new(".").join(path.strip_prefix(folder).ok().filter(|_| goes_up)?))
 }
 
 impl Attached {
