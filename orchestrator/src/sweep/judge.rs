@@ -1,113 +1,20 @@
-//! What a faulted run came to.
+//! Decides what a faulted run came to.
+//!
+//! `recovered` and `loud` each need evidence. A run that gives none, and shows no defect either, is
+//! not judged, and so is one with a kind of finding that is not provided for here.
+
+use nix::sys::signal::Signal;
 
 use super::fault::{Family, Kind};
+use super::outcome::{Defect, Harm, Outcome};
 use super::points::is_open_to_faults;
-use crate::audit::{Disposition, Finding, Status, StepResult, Verdict};
+use crate::audit::{Disposition, Finding, Status, StepStatus, Verdict};
 use crate::journal::process::Exit;
-use crate::journal::{Entry, Event, FaultEvent};
-use crate::scenario::{Check, FindingKind, Plan, Verb};
+use crate::journal::{Entry, Event, FaultEvent, RunEvent};
+use crate::scenario::{Check, Ending, FindingKind, Plan, Step, Verb};
 
-#[derive(Clone, Debug)]
-pub enum Outcome {
-    Recovered,
-    FailedLoudly,
-    Defect(Box<Defect>),
-    /// A defect that the rerun did not show.
-    Unconfirmed,
-    /// The result is wrong, but the program had asked for more replies than the scenario has.
-    OutOfScript,
-    /// The point did not recur, so nothing was tested.
-    Missed,
-    /// The budget ran out first.
-    NotTried,
-    /// backlot could not run it, for this reason.
-    Error(String),
-}
-
-#[derive(Clone, Debug)]
-pub struct Defect {
-    pub harm: Harm,
-    pub family: Family,
-    pub finding: Finding,
-    /// How each step of its run went.
-    pub steps: Vec<StepResult>,
-}
-
-/// A run with several is known by the first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Harm {
-    Hang,
-    Leak,
-    Contract,
-    Invariant,
-    Silent,
-}
-
-impl Harm {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Hang => "hang",
-            Self::Leak => "leak",
-            Self::Contract => "contract",
-            Self::Invariant => "invariant",
-            Self::Silent => "silent",
-        }
-    }
-
-    pub fn in_words(self) -> &'static str {
-        match self {
-            Self::Hang => "hangs",
-            Self::Leak => "leaks",
-            Self::Contract => "breaks a contract",
-            Self::Invariant => "breaks an invariant",
-            Self::Silent => "exits 0 with a wrong result",
-        }
-    }
-}
-
-impl Outcome {
-    pub fn word(&self) -> &'static str {
-        match self {
-            Self::Recovered => "recovered",
-            Self::FailedLoudly => "loud",
-            Self::Defect(defect) => defect.harm.word(),
-            Self::Unconfirmed => "unconfirmed",
-            Self::OutOfScript => "unscripted",
-            Self::Missed => "missed",
-            Self::NotTried => "not tried",
-            Self::Error(_) => "error",
-        }
-    }
-
-    pub fn defect(&self) -> Option<&Defect> {
-        match self {
-            Self::Defect(defect) => Some(defect),
-            _ => None,
-        }
-    }
-}
-
-impl Defect {
-    /// Whether a rerun has shown it again. The subject may hold a temporary name, and is left out.
-    pub fn is_repeated_by(&self, rerun: &Outcome) -> bool {
-        rerun.defect().is_some_and(|again| self.symptom() == again.symptom())
-    }
-
-    /// The same symptom from the same family of faults is taken to have the same cause.
-    pub fn has_cause_of(&self, other: &Self) -> bool {
-        self.symptom() == other.symptom() && self.lasting_words().eq(other.lasting_words())
-    }
-
-    fn symptom(&self) -> (Harm, Family, FindingKind, Option<&str>) {
-        (self.harm, self.family, self.finding.kind, self.finding.check.as_deref())
-    }
-
-    /// Those of the subject, without ports, process ids, times and most random names.
-    fn lasting_words(&self) -> impl Iterator<Item = &str> {
-        let words = self.finding.subject.split(|c: char| !c.is_alphanumeric());
-        words.filter(|word| !word.contains(|c: char| c.is_ascii_digit()))
-    }
-}
+/// The limits that a program uses up. The others bound what backlot can see.
+const RESOURCES: [&str; 4] = ["output", "memory", "pids", "disk"];
 
 /// One run of a scenario with one fault added.
 pub struct Faulted<'a> {
@@ -117,6 +24,23 @@ pub struct Faulted<'a> {
     /// The added fault's name.
     pub fault: &'a str,
     pub kind: Kind,
+    /// How each step of `plan` ended without the fault.
+    pub usual_exits: &'a [Exit],
+    /// What was allowed or known without the fault.
+    pub usual_findings: &'a [Finding],
+    /// The steps after the fault were left out, and with them the use of their replies.
+    pub is_shortened: bool,
+}
+
+/// What a process's end tells whoever started it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Report {
+    /// It exited 0, or ended as it was asked to. Also stands for a step without a process.
+    Success,
+    /// It ended badly, and without the fault it does not end so.
+    Failure,
+    /// It exited with the same nonzero status as without the fault.
+    Ambiguous,
 }
 
 impl Faulted<'_> {
@@ -128,22 +52,45 @@ impl Faulted<'_> {
             return Outcome::Missed;
         }
         let harmful = self.failures().filter_map(|finding| Some((self.harm(finding)?, finding)));
-        let has = |kind| self.failures().any(|finding| finding.kind == kind);
-        match harmful.min_by_key(|(harm, _)| *harm) {
-            Some((Harm::Silent, _)) if has(FindingKind::Unscripted) => Outcome::OutOfScript,
-            Some((harm, finding)) => Outcome::Defect(Box::new(Defect {
-                harm,
-                family: self.kind.family(),
-                finding: finding.clone(),
-                steps: self.verdict.steps.clone(),
-            })),
-            None if has(FindingKind::Step) => Outcome::FailedLoudly,
-            None => Outcome::Recovered,
+        let first_failed =
+            self.failures().find_map(|finding| Some((self.step_of(finding)?, finding)));
+        let by_steps = first_failed.map(|(step, finding)| self.failed_step(step, finding));
+        let worst = harmful.min_by_key(|(harm, _)| *harm);
+        match (worst, by_steps) {
+            (Some((harm, finding)), _) => self.defect(harm, finding),
+            (None, Some(Outcome::Defect(_))) if self.ran_out_of_replies() => Outcome::OutOfScript,
+            (None, Some(Outcome::FailedLoudly)) => {
+                self.unexplained_finding(true).unwrap_or(Outcome::FailedLoudly)
+            }
+            (None, Some(outcome)) => outcome,
+            (None, None) if self.ran_out_of_replies() => Outcome::OutOfScript,
+            (None, None) => self
+                .unexplained_finding(false)
+                .or_else(|| self.skipped_step())
+                .unwrap_or(Outcome::Recovered),
         }
     }
 
     fn failures(&self) -> impl Iterator<Item = &Finding> {
         self.verdict.findings.iter().filter(|finding| finding.disposition == Disposition::Failed)
+    }
+
+    fn ran_out_of_replies(&self) -> bool {
+        self.failures().any(|finding| finding.kind == FindingKind::Unscripted)
+    }
+
+    /// The step whose own check this finding is about.
+    fn step_of(&self, finding: &Finding) -> Option<&Step> {
+        self.plan.step(finding.step.as_deref().filter(|_| finding.kind == FindingKind::Step)?)
+    }
+
+    fn defect(&self, harm: Harm, finding: &Finding) -> Outcome {
+        Outcome::Defect(Box::new(Defect {
+            harm,
+            family: self.kind.family(),
+            finding: finding.clone(),
+            steps: self.verdict.steps.clone(),
+        }))
     }
 
     /// Where the point did not recur, the nth match may lie in an invariant, and that does not count.
@@ -154,39 +101,153 @@ impl Faulted<'_> {
         })
     }
 
+    /// The harm of a finding that is a defect however the steps ended.
     fn harm(&self, finding: &Finding) -> Option<Harm> {
         use FindingKind::*;
-        let step = finding.step.as_deref().and_then(|name| self.plan.step(name));
+        let check = finding.check.as_deref().unwrap_or_default();
         match finding.kind {
             Timeout => Some(Harm::Hang),
+            Limit if RESOURCES.contains(&check) => Some(Harm::Runaway),
             ProcessLeak | ListenerLeak | CredentialLeak => Some(Harm::Leak),
             Contract => Some(Harm::Contract),
-            Step if step?.always => Some(Harm::Invariant),
-            Step => match (&step?.verb, finding.check.as_deref()) {
-                (Verb::Stop { .. }, Some("within")) => Some(Harm::Hang),
-                (Verb::Run { .. } | Verb::Wait { .. } | Verb::Stop { .. }, _)
-                | (Verb::Check { check: Check::File(_) | Check::Sql(_), .. }, _) => {
-                    self.is_silent().then_some(Harm::Silent)
+            Egress => Some(Harm::Egress),
+            _ => {
+                let step = self.step_of(finding)?;
+                let launcher = self.verdict.steps.get(self.launcher_of(step).index);
+                let is_stopped = matches!(step.verb, Verb::Start { .. } | Verb::Stop { .. });
+                if step.always {
+                    // An invariant about a step that was skipped has nothing to look at.
+                    let is_skipped = launcher.is_none_or(|it| it.status == StepStatus::NotRun);
+                    (!is_skipped).then_some(Harm::Invariant)
+                } else {
+                    (is_stopped && check == "within").then_some(Harm::Hang)
                 }
-                _ => None,
-            },
-            _ => None,
+            }
         }
     }
 
-    /// No step's end gave the fault away. A program that is told to stop may exit 0 unfinished.
-    fn is_silent(&self) -> bool {
-        let gives_it_away = |(step, result): (&crate::scenario::Step, &StepResult)| {
-            let Exit { exit, signal } = &result.exit;
-            let ended_badly = exit.is_some_and(|code| code != 0) || signal.is_some();
-            // A process that is stopped, by a step or at the end, ends by a signal as a rule.
-            let is_stopped = matches!(step.verb, Verb::Start { .. } | Verb::Stop { .. });
-            let failed_exit = self.failures().any(|it| {
-                it.step.as_ref() == Some(&step.name) && it.check.as_deref() == Some("exit")
-            });
-            !step.always && ended_badly && (!is_stopped || failed_exit)
+    /// Judges the first step that failed. What fails after it may only be a consequence.
+    fn failed_step(&self, step: &Step, finding: &Finding) -> Outcome {
+        let not_judged = |why: &str| Outcome::NotJudged(format!("{}, {why}", headline(finding)));
+        let is_check = match &step.verb {
+            Verb::Check { check: Check::File(_) | Check::Sql(_), .. } => true,
+            Verb::Check { .. } => return not_judged("which a retry may rightly change"),
+            _ => false,
         };
-        self.kind.family() != Family::Signal
-            && !self.plan.steps.iter().zip(&self.verdict.steps).any(gives_it_away)
+        let own = match step.verb {
+            Verb::Until { .. } | Verb::Send { .. } => self.launcher_of(step),
+            _ => step,
+        };
+        let others = || {
+            let others =
+                self.plan.steps.iter().filter(|other| !other.always && other.index != own.index);
+            others.filter(|other| self.report(other) == Report::Failure)
+        };
+        let harm = match (self.was_still_running(finding), self.report(own)) {
+            (true, _) if !is_check => Harm::Hang,
+            (_, Report::Failure) => return Outcome::FailedLoudly,
+            (_, Report::Ambiguous) => {
+                return not_judged("and the step's exit is nonzero without the fault too");
+            }
+            _ => Harm::Silent,
+        };
+        // A step in the background has its end judged only after the check that it let down.
+        if is_check && others().any(|other| self.has_failed_exit(other)) {
+            return Outcome::FailedLoudly;
+        }
+        match others().next() {
+            _ if harm == Harm::Hang => self.defect(harm, finding),
+            Some(other) => not_judged(&format!("but only step `{}` ended badly", other.name)),
+            None if self.kind.family() == Family::Signal => {
+                not_judged("but a program that is told to stop may exit 0 unfinished")
+            }
+            None => self.defect(harm, finding),
+        }
     }
+
+    /// The step that started the process which `step` acts on, or else `step` itself.
+    fn launcher_of<'s>(&'s self, step: &'s Step) -> &'s Step {
+        match &step.verb {
+            Verb::Until { step: name, .. }
+            | Verb::Send { step: name, .. }
+            | Verb::Wait { step: name, .. }
+            | Verb::Stop { step: name, .. } => self.plan.step(name).unwrap_or(step),
+            _ => step,
+        }
+    }
+
+    /// Whether the finding is of a wait that ran out while its process lived on.
+    fn was_still_running(&self, finding: &Finding) -> bool {
+        self.journal.iter().any(|entry| {
+            Some(entry.seq) == finding.seq
+                && matches!(&entry.event, Event::Run(RunEvent::CheckFailed(it)) if it.stuck.is_some())
+        })
+    }
+
+    fn report(&self, step: &Step) -> Report {
+        let Some(exit) = self.verdict.steps.get(step.index).map(|result| &result.exit) else {
+            return Report::Success;
+        };
+        let is_usual = self.usual_exits.get(step.index) == Some(exit);
+        let term = Signal::SIGTERM as i32;
+        let is_as_asked = matches!(step.verb, Verb::Start { .. } | Verb::Stop { .. })
+            && (is_usual
+                || [Ending::Signal(term), Ending::Code(128 + term)].map(Exit::from).contains(exit));
+        if exit.signal.is_none() && exit.exit.is_none_or(|code| code == 0) {
+            Report::Success
+        } else if self.has_failed_exit(step) {
+            Report::Failure
+        } else if is_as_asked {
+            Report::Success
+        } else if is_usual {
+            Report::Ambiguous
+        } else {
+            Report::Failure
+        }
+    }
+
+    fn has_failed_exit(&self, step: &Step) -> bool {
+        self.failures()
+            .any(|it| it.step.as_ref() == Some(&step.name) && it.check.as_deref() == Some("exit"))
+    }
+
+    /// A finding that is no defect, and yet keeps the run from showing that all was well.
+    fn unexplained_finding(&self, has_failed_loudly: bool) -> Option<Outcome> {
+        use FindingKind::*;
+        let is_usual = |finding: &Finding| {
+            self.usual_findings.iter().any(|usual| {
+                (usual.kind, &usual.check, &usual.actual)
+                    == (finding.kind, &finding.check, &finding.actual)
+            })
+        };
+        self.verdict.findings.iter().find_map(|finding| {
+            let why = match (finding.disposition, finding.kind) {
+                (Disposition::Failed, Step | Unscripted | Unused) if has_failed_loudly => {
+                    return None;
+                }
+                (Disposition::Failed, Unused) if self.is_shortened => return None,
+                (Disposition::Failed, _) => "",
+                _ if is_usual(finding) => return None,
+                (Disposition::Known, _) => {
+                    ", which a `known` entry covers but only the fault causes"
+                }
+                (Disposition::Allowed, Step | Timeout | Limit) => {
+                    ", which an `allow` entry covers but only the fault causes"
+                }
+                (Disposition::Allowed, _) => return None,
+            };
+            Some(Outcome::NotJudged(format!("{}{why}", headline(finding))))
+        })
+    }
+
+    fn skipped_step(&self) -> Option<Outcome> {
+        let step = self.verdict.steps.iter().find(|step| step.status == StepStatus::NotRun)?;
+        Some(Outcome::NotJudged(format!("step `{}` did not run", step.name)))
+    }
+}
+
+/// The finding on one line, with its step.
+pub fn headline(finding: &Finding) -> String {
+    let step = finding.step.as_ref().map(|step| format!("step `{step}`: ")).unwrap_or_default();
+    format!("{step}{}", finding.message.lines().next().unwrap_or_default())
 }

@@ -8,6 +8,8 @@ mod engine;
 mod fault;
 mod judge;
 mod layout;
+mod outcome;
+mod pin;
 mod points;
 mod reproducer;
 mod schedule;
@@ -31,7 +33,7 @@ use clean::Clean;
 pub use engine::Engine;
 pub use fault::Choice;
 use fault::{Family, Kind};
-use judge::Outcome;
+use outcome::Outcome;
 use reproducer::Cause;
 use script::Script;
 use subject::{Subject, Trial};
@@ -77,6 +79,7 @@ impl Sweep<'_> {
         let cells: Vec<_> = trials.iter().zip(&outcomes).collect();
         let causes = reproducer::group(&trials, &outcomes);
         print(&view::tables(&cells));
+        print(&view::not_judged(&cells));
         self.report_defects(&causes).await?;
         for subject in &subjects {
             let own: Vec<_> = cells
@@ -146,11 +149,16 @@ impl Sweep<'_> {
         let has_tried = tried().next().is_some();
         let all_missed =
             has_tried && tried().all(|(_, outcome)| matches!(outcome, Outcome::Missed));
+        let none_judged = has_tried
+            && !all_missed
+            && error.is_none()
+            && !tried().any(|(_, outcome)| outcome.is_judged());
         let gaps = [
             subject.gap.clone(),
             (!has_trials).then(|| "it has no point that the chosen faults fit".to_owned()),
             (!has_tried && !cells.is_empty()).then(|| "none of its faults was tried".to_owned()),
             all_missed.then(|| "none of its points came again, so nothing was tested".to_owned()),
+            none_judged.then(|| "none of its faulted runs could be judged".to_owned()),
         ];
         gaps.into_iter().flatten().map(|gap| (Status::NotRun, gap)).chain(error).collect()
     }

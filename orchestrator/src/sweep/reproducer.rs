@@ -3,7 +3,8 @@
 use toml::{Table, toml};
 
 use super::engine::Engine;
-use super::judge::{Defect, Harm, Outcome};
+use super::outcome::{Defect, Harm, Outcome};
+use super::pin;
 use super::script::Script;
 use super::subject::Trial;
 use crate::audit::{Disposition, Finding, Status, StepStatus};
@@ -72,15 +73,21 @@ impl Cause<'_> {
         let (outcome, record) = self.first.run(&trimmed, engine).await;
         if self.defect.is_repeated_by(&outcome) {
             record.verdict.findings.iter().filter_map(excuse).for_each(|rule| trimmed.allow(rule));
-            return Reproducer { text: trimmed.text(), record };
+            return Reproducer { text: trimmed.text() + &self.pin(&outcome), record };
         }
-        let mut record = self.first.run(&script, engine).await.1;
+        let (outcome, mut record) = self.first.run(&script, engine).await;
         // Two runs have shown the defect, so it stands even if this one was interrupted or lucky.
         if record.verdict.status != Status::Failed {
             (record.verdict.status, record.verdict.reason) = (Status::Failed, None);
             record.verdict.findings = vec![self.defect.finding.clone()];
         }
-        Reproducer { text: script.text(), record }
+        Reproducer { text: script.text() + &self.pin(&outcome), record }
+    }
+
+    /// `rerun` is of the scenario that gets the pin, whose steps may have other numbers.
+    fn pin(&self, rerun: &Outcome) -> String {
+        let again = rerun.defect().filter(|_| self.defect.is_repeated_by(rerun));
+        again.map(|again| pin::offer(&again.finding, &self.defect.finding)).unwrap_or_default()
     }
 
     /// Drops the steps that have no part in the defect. Failing loudly is no part of it either, so
@@ -96,8 +103,10 @@ impl Cause<'_> {
             if Some(index) == culprit && matches!(harm, Harm::Invariant | Harm::Silent) {
                 return true;
             }
-            let is_check =
-                ["file", "sql", "processes"].iter().any(|verb| step.keys.contains_key(*verb));
+            let is_check = ["file", "sql", "processes", "requests"]
+                .iter()
+                .any(|verb| step.keys.contains_key(*verb))
+                && !step.keys.contains_key("capture");
             let is_too_late = culprit.is_some_and(|culprit| index > culprit)
                 && (*harm != Harm::Leak || step.is_invariant());
             if is_check || is_too_late || result.status == StepStatus::NotRun {
@@ -105,7 +114,8 @@ impl Cause<'_> {
             }
             let ends_a_process =
                 ["run", "wait", "stop"].iter().any(|verb| step.keys.contains_key(*verb));
-            if result.status == StepStatus::Failed && ends_a_process {
+            let was_cut_off = Some(index) == culprit && *harm == Harm::Runaway;
+            if (result.status == StepStatus::Failed || was_cut_off) && ends_a_process {
                 step.keys.retain(|key, _| !EXPECTATIONS.contains(&key));
                 step.keys.insert("exit".into(), "any".into());
             }
@@ -121,6 +131,6 @@ fn excuse(finding: &Finding) -> Option<Table> {
         FindingKind::Unscripted => "unscripted",
         _ => return None,
     };
-    let subject = literal(&format!("^{}$", regex::escape(&finding.subject)));
+    let subject = pin::exactly(&finding.subject);
     (finding.disposition == Disposition::Failed).then(|| toml! { kind = kind matches = subject })
 }

@@ -10,12 +10,14 @@ use tokio::sync::Semaphore;
 
 use super::Settings;
 use super::engine::Engine;
-use super::judge::Outcome;
+use super::outcome::Outcome;
 use super::subject::Trial;
 
 /// A run that is slow to end is most likely waiting, so it makes room for another. This many
 /// times `-j` may be under way.
 const WAITING_ROOM: usize = 4;
+/// To confirm a defect.
+const MOST_RERUNS: usize = 2;
 const SLOW_AFTER: Duration = Duration::from_millis(250);
 /// How often progress is printed where there is no terminal to draw it on.
 const LOG_EVERY: Duration = Duration::from_secs(15);
@@ -74,12 +76,20 @@ async fn attempt(
         Outcome::Missed => once(true).await,
         outcome => outcome,
     };
-    let Some(defect) = first.defect() else {
-        return first;
-    };
-    match once(true).await {
-        again if defect.is_repeated_by(&again) => first,
-        outcome @ (Outcome::NotTried | Outcome::Error(_)) => outcome,
+    // One defect can show in two ways: a loop that prints ends at the output's limit or at the timeout.
+    let mut shown: Vec<Outcome> = Vec::new();
+    let mut latest = first;
+    while latest.defect().is_some() && shown.len() < MOST_RERUNS {
+        shown.push(latest);
+        latest = once(true).await;
+        let is_repeated = |it: &&Outcome| it.defect().is_some_and(|it| it.is_repeated_by(&latest));
+        if let Some(confirmed) = shown.iter().find(is_repeated) {
+            return confirmed.clone();
+        }
+    }
+    match latest {
+        Outcome::NotTried | Outcome::Error(_) => latest,
+        _ if shown.is_empty() => latest,
         _ => Outcome::Unconfirmed,
     }
 }

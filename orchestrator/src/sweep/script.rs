@@ -41,6 +41,11 @@ impl Script {
         Self { steps: steps.collect(), rest: table }
     }
 
+    /// What the original called each step.
+    pub fn original_names(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().map(|step| step.known_as.as_str())
+    }
+
     pub fn steps(&mut self) -> &mut Vec<Step> {
         &mut self.steps
     }

@@ -8,16 +8,19 @@ use super::Settings;
 use super::clean::Clean;
 use super::engine::Engine;
 use super::fault::Kind;
-use super::judge::{Faulted, Outcome};
+use super::judge::Faulted;
+use super::outcome::Outcome;
 use super::points::{self, Point};
 use super::script::{Script, Step};
-use crate::audit::Status;
+use crate::audit::{Status, Verdict};
 use crate::run::Record;
 use crate::scenario::{Problems, Scenario};
 
 /// Room for the back-off of a retry, and for a busy machine.
 const LEAST_PATIENCE: Duration = Duration::from_secs(10);
 const PATIENCE_PER_CLEAN_RUN: u32 = 5;
+/// The keys of a `requests` step whose values a retry changes.
+const COUNTING: [&str; 5] = ["count", "statuses", "methods", "gaps", "same_body_as"];
 
 pub struct Subject {
     pub scenario: Scenario,
@@ -30,6 +33,8 @@ pub struct Subject {
     pub gap: Option<String>,
     pub script: Script,
     fault_name: String,
+    /// Of a clean run.
+    usual: Verdict,
 }
 
 /// One fault at one point.
@@ -60,6 +65,7 @@ impl Subject {
             patience: settings.patience.unwrap_or(judged.min(plan.timeout)),
             gap: clean.gap.clone(),
             fault_name: script.unused_fault_name("sweep"),
+            usual: first.verdict.clone(),
             script,
         })
     }
@@ -96,8 +102,14 @@ impl Trial<'_> {
             steps.push(Step { known_as: String::new(), keys: toml! { inject = name } });
             steps.extend(later.into_iter().filter(Step::is_invariant));
         }
-        // Retries change what these count.
-        script.steps().retain(|step| !step.keys.contains_key("requests"));
+        // Retries change what `requests` checks see, but later steps need what they capture.
+        script.steps().retain_mut(|step| {
+            if !step.keys.contains_key("requests") || step.is_invariant() {
+                return true;
+            }
+            step.keys.retain(|key, _| !COUNTING.contains(&key));
+            step.keys.contains_key("capture")
+        });
         script
     }
 
@@ -122,12 +134,21 @@ impl Trial<'_> {
         if engine.is_interrupted() {
             return (Outcome::NotTried, record);
         }
+        let usual = &self.subject.usual;
+        let usual_exit = |name| {
+            let step = usual.steps.iter().find(|step| step.name == name);
+            step.map(|step| step.exit.clone()).unwrap_or_default()
+        };
+        let usual_exits: Vec<_> = script.original_names().map(usual_exit).collect();
         let faulted = Faulted {
             plan: &plan,
             verdict: &record.verdict,
             journal: &record.journal,
             fault: &self.subject.fault_name,
             kind: self.kind,
+            usual_exits: &usual_exits,
+            usual_findings: &usual.findings,
+            is_shortened: self.point.after_step.is_some(),
         };
         (faulted.outcome(), record)
     }

@@ -5,9 +5,11 @@ use std::fmt::Write;
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
+use indexmap::IndexMap;
 
 use super::fault::Kind;
-use super::judge::Outcome;
+use super::judge::headline;
+use super::outcome::Outcome;
 use super::reproducer::Cause;
 use super::subject::Trial;
 use crate::report::text::line;
@@ -120,6 +122,26 @@ fn table(text: &mut String, rows: &[&[Cell]]) {
     text.push('\n');
 }
 
+/// Each reason for which runs were not judged, with the first of those runs.
+pub fn not_judged(cells: &[Cell]) -> String {
+    let mut runs = IndexMap::<_, Vec<_>>::new();
+    for (trial, outcome) in cells {
+        if let Outcome::NotJudged(reason) = outcome {
+            runs.entry((trial.subject.scenario.name(), reason)).or_default().push(trial);
+        }
+    }
+    let mut text = String::new();
+    for ((_, reason), trials) in runs {
+        let _ = writeln!(text, "{DOUBTFUL}NOT JUDGED{DOUBTFUL:#} {}", line(&trials[0].name()));
+        let _ = writeln!(text, "  {}", line(reason));
+        if trials.len() > 1 {
+            let _ = writeln!(text, "  the same in {} of the other runs", trials.len() - 1);
+        }
+        text.push('\n');
+    }
+    text
+}
+
 pub fn defect(cause: &Cause, file: &Path) -> String {
     let finding = &cause.defect.finding;
     let mut text = format!(
@@ -127,8 +149,7 @@ pub fn defect(cause: &Cause, file: &Path) -> String {
         line(cause.first.subject.scenario.name()),
         line(&cause.headline())
     );
-    let step = finding.step.as_ref().map(|step| format!("step `{step}`: ")).unwrap_or_default();
-    let mut lines = vec![format!("{step}{}", finding.message.lines().next().unwrap_or_default())];
+    let mut lines = vec![headline(finding)];
     if !cause.others.is_empty() {
         lines.push(format!("the same in {} of the other runs", cause.others.len()));
     }
@@ -147,6 +168,7 @@ pub fn totals(cells: &[Cell], causes: usize, seed: u64) -> String {
         (count(|it| matches!(it, Outcome::FailedLoudly)), "failed loudly"),
         (count(|it| matches!(it, Outcome::Defect(_))), "showed a defect"),
         (count(|it| matches!(it, Outcome::Unconfirmed)), "showed one that the rerun did not"),
+        (count(|it| matches!(it, Outcome::NotJudged(_))), "not judged"),
         (count(|it| matches!(it, Outcome::OutOfScript)), "ran out of replies"),
         (count(|it| matches!(it, Outcome::Missed)), "missed their point"),
         (count(|it| matches!(it, Outcome::Error(_))), "could not be run"),

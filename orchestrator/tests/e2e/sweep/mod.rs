@@ -1,5 +1,7 @@
 //! `backlot sweep`.
 
+mod judge;
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
