@@ -104,14 +104,18 @@ pub(super) async fn boot(
         ports: world::ports(&plan),
         storage: disks.clone(),
         open_files: sandbox::callers_open_files(),
+        assume_oldest_kernel: std::env::var_os("BACKLOT_TEST_OLDEST_KERNEL").is_some(),
     };
     let latecomers = Latecomers::default();
     let on_notice =
         notice_handler(processes.clone(), causes.clone(), hold_execs, latecomers.clone());
-    let Booted { sandbox, network, storage, ports } =
+    let Booted { sandbox, network, storage, ports, warnings } =
         starting.boot(boot, cgroups.entrances()?, on_notice).await?;
     if plan.sandbox.trace {
         causes.use_ports(ports);
+    }
+    for warning in warnings {
+        anstream::eprintln!("warning: {warning}");
     }
 
     let stage = Arc::new(Stage {

@@ -35,6 +35,8 @@ pub struct Booted {
     pub network: Vec<OwnedFd>,
     pub storage: Vec<OwnedFd>,
     pub ports: PortOwners,
+    /// Where this kernel makes the sandbox differ from a real machine.
+    pub warnings: Vec<String>,
 }
 
 pub struct Spawned {
@@ -75,13 +77,13 @@ impl Starting {
             (Message::Born { uid, gid }, fds) => ((uid, gid), only(fds)?),
             (other, _) => return Err(refusal(other)),
         };
-        let (network, mut storage) =
+        let (network, mut storage, warnings) =
             match inbox.receive_async(&socket).await.map_err(link::explain)? {
-                (Message::Reply(Ok(Reply::Booted { network_fds })), mut fds)
+                (Message::Reply(Ok(Reply::Booted { network_fds, warnings })), mut fds)
                     if network_fds <= fds.len() =>
                 {
                     let storage = fds.split_off(network_fds);
-                    (fds, storage)
+                    (fds, storage, warnings)
                 }
                 (other, _) => return Err(refusal(other)),
             };
@@ -92,6 +94,7 @@ impl Starting {
             network,
             storage,
             ports,
+            warnings,
         })
     }
 }

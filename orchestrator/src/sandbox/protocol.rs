@@ -31,6 +31,8 @@ pub struct Boot {
     pub storage: storage::Setup,
     /// The caller's soft limit on descriptors, from before backlot raised its own.
     pub open_files: Option<u64>,
+    /// For tests: build the root as on Linux 5.15, whatever this kernel can do.
+    pub assume_oldest_kernel: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -140,6 +142,7 @@ pub(super) enum Reply {
     /// With this many descriptors for the network, then those for storage, then the ports' owners.
     Booted {
         network_fds: usize,
+        warnings: Vec<String>,
     },
     /// With stdin, stdout and a stderr that is not joined to it, or with the terminal.
     Spawned {

@@ -12,7 +12,7 @@ use nix::sched::CloneFlags;
 use nix::unistd::Pid;
 use serde::Serialize;
 
-use super::root::Uppers;
+use super::root::Changes;
 use super::storage::Disks;
 use super::{files, scan, sql};
 use crate::sandbox::Result;
@@ -24,7 +24,7 @@ use crate::sandbox::sys::SingleThreaded;
 pub(super) struct Errands {
     process: SingleThreaded,
     running: HashSet<Pid>,
-    uppers: Uppers,
+    changes: Changes,
     inputs: scan::Inputs,
 }
 
@@ -42,8 +42,8 @@ impl Answer {
 }
 
 impl Errands {
-    pub fn new(process: SingleThreaded, uppers: Uppers) -> Self {
-        Self { process, running: HashSet::new(), uppers, inputs: scan::Inputs::so_far() }
+    pub fn new(process: SingleThreaded, changes: Changes) -> Self {
+        Self { process, running: HashSet::new(), changes, inputs: scan::Inputs::so_far() }
     }
 
     /// Returns the socket on which the answer comes.
@@ -55,7 +55,7 @@ impl Errands {
         let child = || {
             let answer = Answer(ours);
             let unveiled = if disks.is_veiled() { disks.unveil() } else { Ok(()) };
-            let outcome = unveiled.and_then(|()| run(errand, &self.uppers, self.inputs, &answer));
+            let outcome = unveiled.and_then(|()| run(errand, &self.changes, self.inputs, &answer));
             i32::from(
                 answer
                     .send(&ErrandMessage::<()>::End(outcome.map_err(|error| error.to_string())))
@@ -79,7 +79,7 @@ impl Errands {
     }
 }
 
-fn run(errand: Errand, uppers: &Uppers, inputs: scan::Inputs, answer: &Answer) -> io::Result<()> {
+fn run(errand: Errand, changes: &Changes, inputs: scan::Inputs, answer: &Answer) -> io::Result<()> {
     match errand {
         Errand::Inspect { path, read_limit } => {
             files::inspect(&path, read_limit)?.map_or(Ok(()), |file| answer.item(file))
@@ -89,6 +89,6 @@ fn run(errand: Errand, uppers: &Uppers, inputs: scan::Inputs, answer: &Answer) -
             files::export(paths, changed_since, limit, answer)
         }
         Errand::Query { db, sql } => sql::query(&db, &sql, answer),
-        Errand::Scan(request) => scan::run(&request, uppers, inputs, answer),
+        Errand::Scan(request) => scan::run(&request, changes, inputs, answer),
     }
 }

@@ -6,11 +6,13 @@
 mod activity;
 mod calls;
 mod census;
+mod copies;
 mod errand;
 mod files;
 mod groundwork;
 mod layers;
 mod mounts;
+mod old_overlays;
 mod procfs;
 mod root;
 pub mod scan;

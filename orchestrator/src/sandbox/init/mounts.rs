@@ -28,7 +28,13 @@ pub(super) enum MountKind {
     Overlay {
         top: Layer,
         source: Layer,
+        /// If `source` is an idmapped mount, the same folder as the host has it.
+        unmapped: Option<Layer>,
         work: Option<Layer>,
+    },
+    /// A copy that stands in for a read-only overlay.
+    ReadOnlyCopy {
+        top: Layer,
     },
     File {
         source: Layer,
@@ -39,10 +45,10 @@ impl MountKind {
     pub fn mount_on(&self, target: &OwnedFd) -> io::Result<()> {
         let (top, source, work) = match self {
             Self::Plain { top } => return Ok(mount::mount_bind(fd_path(top), fd_path(target))?),
-            Self::File { source } => {
+            Self::File { source } | Self::ReadOnlyCopy { top: source } => {
                 return bind_read_only(source, target, MountAttrFlags::MOUNT_ATTR_NODEV);
             }
-            Self::Overlay { top, source, work } => {
+            Self::Overlay { top, source, work, .. } => {
                 (fd_path(top), fd_path(source), work.as_ref().map(fd_path))
             }
         };

@@ -14,11 +14,14 @@ use backlot_images::Entry;
 use rustix::fs::{FileType, Mode};
 use rustix::mount::{self, MountPropagationFlags, MoveMountFlags, UnmountFlags};
 
+use super::copies::{self, Originals};
 use super::layers::Layer;
 use super::mounts::{HARMLESS, Mount, MountKind};
+use super::old_overlays::OldOverlays;
 use super::system;
 use crate::sandbox::Result;
 use crate::sandbox::error::{ALLOW_NAMESPACES, ALLOW_OVERLAYS, Context};
+use crate::sandbox::protocol::Boot;
 use crate::scenario::{HOME, WORKSPACE};
 
 /// Any folder that every host has. The tmpfs covers it in this mount namespace only.
@@ -33,7 +36,10 @@ pub(super) struct Sources(HashMap<usize, Source>);
 enum Source {
     Host(Layer),
     /// An idmapped mount that the keeper made, attached nowhere yet.
-    Detached(OwnedFd),
+    Detached {
+        mount: OwnedFd,
+        unmapped: Option<Layer>,
+    },
 }
 
 impl Sources {
@@ -42,7 +48,7 @@ impl Sources {
         for (index, entry) in entries.iter().enumerate() {
             let Some(path) = entry.source() else { continue };
             let source = match mapped.remove(&index) {
-                Some(mount) => Source::Detached(mount),
+                Some(mount) => Source::Detached { mount, unmapped: Layer::at(path).ok() },
                 None => {
                     Source::Host(Layer::at(path).cannot(format_args!("open {}", path.display()))?)
                 }
@@ -53,8 +59,18 @@ impl Sources {
     }
 }
 
-/// For each writable overlay, its path and the folder that holds all changes to it.
-pub(super) type Uppers = Vec<(PathBuf, OwnedFd)>;
+/// What tells the files that steps wrote from those that the host gave.
+pub(super) struct Changes {
+    /// For each writable overlay, its path and the folder that holds all changes to it.
+    pub uppers: Vec<(PathBuf, OwnedFd)>,
+    pub originals: Originals,
+}
+
+pub(super) struct Built {
+    pub root: Layer,
+    pub changes: Changes,
+    pub warnings: Vec<String>,
+}
 
 struct Builder {
     stage: Layer,
@@ -62,15 +78,11 @@ struct Builder {
     next_name: usize,
 }
 
-pub(super) fn build(
-    entries: &[Entry],
-    Sources(mut sources): Sources,
-    disk_bytes: u64,
-) -> Result<(Layer, Uppers)> {
+pub(super) fn build(boot: &Boot, Sources(mut sources): Sources) -> Result<Built> {
     rustix::process::umask(Mode::empty());
-    let mut builder = Builder::new(disk_bytes)
+    let mut builder = Builder::new(boot.disk_bytes)
         .cannot_with_remedy("mount the sandbox's tmpfs", ALLOW_NAMESPACES)?;
-    let mut entries = entries.iter().enumerate().peekable();
+    let mut entries = boot.root.iter().enumerate().peekable();
     let mut place = |builder: &mut Builder, (index, entry): (usize, &Entry)| {
         let placed = builder.place(entry, sources.remove(&index));
         match &placed {
@@ -91,6 +103,7 @@ pub(super) fn build(
     builder.add_own_folders(image.is_some()).cannot("make the sandbox's own folders")?;
     entries.try_for_each(|entry| place(&mut builder, entry))?;
 
+    let (originals, warnings) = builder.replace_unfit_overlays(boot)?;
     let root = builder.mount_all()?;
     system::mount(&root)?;
     rustix::process::umask(Mode::from(0o022));
@@ -98,15 +111,13 @@ pub(super) fn build(
         MountKind::Overlay { top, work: Some(_), .. } => Some((mount.path, top.into())),
         _ => None,
     });
-    Ok((root, uppers.collect()))
+    Ok(Built { root, changes: Changes { uppers: uppers.collect(), originals }, warnings })
 }
 
 impl Builder {
     fn new(disk_bytes: u64) -> io::Result<Self> {
         mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
-        // A size of 0 would mean no limit.
-        let options =
-            CString::new(format!("size={},nr_inodes={MOST_INODES},mode=755", disk_bytes.max(1)))?;
+        let options = CString::new(format!("{},mode=755", tmpfs_limits(disk_bytes, 0)))?;
         mount::mount("tmpfs", STAGE, "tmpfs", HARMLESS, options.as_c_str())?;
         Ok(Self { stage: Layer::at(STAGE)?, mounts: Vec::new(), next_name: 0 })
     }
@@ -150,23 +161,25 @@ impl Builder {
                 self.write(path, |layer, path| layer.symlink(path, target))
             }
             Entry::HostFile { .. } => {
-                let source = self.attach(source)?;
+                let (source, _) = self.attach(source)?;
                 self.add(path, MountKind::File { source })
             }
             Entry::Overlay { writable, hidden, .. } => {
-                let (top, source) = (self.fresh_folder()?, self.attach(source)?);
+                let (top, (source, unmapped)) = (self.fresh_folder()?, self.attach(source)?);
                 hidden.iter().try_for_each(|path| top.whiteout(path))?;
                 let work = writable.then(|| self.fresh_folder()).transpose()?;
-                self.add(path, MountKind::Overlay { top, source, work })
+                self.add(path, MountKind::Overlay { top, source, unmapped, work })
             }
         }
     }
 
     /// Older kernels build overlays and binds only from mounts of the caller's own namespace.
-    fn attach(&mut self, source: Option<Source>) -> io::Result<Layer> {
-        let mount = match source.ok_or(io::ErrorKind::NotFound)? {
-            Source::Host(layer) => return Ok(layer),
-            Source::Detached(mount) => mount,
+    ///
+    /// Returns the source and, if that is idmapped, the same without the mapping.
+    fn attach(&mut self, source: Option<Source>) -> io::Result<(Layer, Option<Layer>)> {
+        let (mount, unmapped) = match source.ok_or(io::ErrorKind::NotFound)? {
+            Source::Host(layer) => return Ok((layer, None)),
+            Source::Detached { mount, unmapped } => (mount, unmapped),
         };
         let name = self.fresh_name();
         make_mount_point(
@@ -175,7 +188,7 @@ impl Builder {
             FileType::from_raw_mode(rustix::fs::fstat(&mount)?.st_mode).is_dir(),
         )?;
         mount::move_mount(&mount, "", &self.stage, &name, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
-        Ok(mount.into())
+        Ok((mount.into(), unmapped))
     }
 
     fn add(&mut self, path: &Path, kind: MountKind) -> io::Result<()> {
@@ -208,6 +221,23 @@ impl Builder {
         Err(io::ErrorKind::InvalidInput.into())
     }
 
+    /// Copies do not count against `disk`, since the overlays that they replace would not.
+    fn replace_unfit_overlays(&mut self, boot: &Boot) -> Result<(Originals, Vec<String>)> {
+        let mut old = OldOverlays::new(&self.stage, boot);
+        let replacements = self.mounts.drain(..).map(|mount| old.choose(mount));
+        let replacements = replacements.collect::<Result<Vec<_>>>()?;
+        let mut originals = Originals::default();
+        let copy_all = || {
+            let mounts = replacements.into_iter().map(|chosen| chosen.make(&mut originals));
+            mounts.collect::<Result<Vec<_>>>()
+        };
+        self.mounts = match old.copied_bytes {
+            0 => copy_all()?,
+            bytes => beside_the_disk(&self.stage, boot.disk_bytes, bytes, copy_all)?,
+        };
+        Ok((originals, old.warnings))
+    }
+
     fn mount_all(&mut self) -> Result<Layer> {
         let name = self.fresh_name();
         self.stage.folder(&name).cannot("make the root's mount point")?;
@@ -224,6 +254,34 @@ impl Builder {
         }
         root().cannot("open the new root")
     }
+}
+
+fn tmpfs_limits(bytes: u64, more_inodes: u64) -> String {
+    // A size of 0 would mean no limit.
+    format!("size={},nr_inodes={}", bytes.max(1), MOST_INODES + more_inodes)
+}
+
+/// Lets `fill` write up to `most_bytes`, and leaves the tmpfs as much free room as it had before.
+fn beside_the_disk<T>(
+    stage: &Layer,
+    disk_bytes: u64,
+    most_bytes: u64,
+    fill: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let grow = |bytes, inodes| {
+        let limits = tmpfs_limits(disk_bytes.saturating_add(bytes), inodes);
+        mount::mount_remount(STAGE, HARMLESS, limits).cannot("resize the sandbox's tmpfs")
+    };
+    let used = || {
+        let tmpfs = rustix::fs::fstatvfs(stage).cannot("measure the sandbox's tmpfs")?;
+        Ok(((tmpfs.f_blocks - tmpfs.f_bfree) * tmpfs.f_frsize, tmpfs.f_files - tmpfs.f_ffree))
+    };
+    let before = used()?;
+    grow(most_bytes, most_bytes / copies::PAGE)?;
+    let filled = fill()?;
+    let after = used()?;
+    grow(after.0.saturating_sub(before.0), after.1.saturating_sub(before.1))?;
+    Ok(filled)
 }
 
 fn make_mount_point(layer: &Layer, path: &Path, is_folder: bool) -> io::Result<()> {

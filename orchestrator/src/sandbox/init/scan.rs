@@ -20,9 +20,11 @@ use rustix::io::Errno;
 use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
+use super::copies::Originals;
 use super::errand::Answer;
 use super::layers::fd_path;
 use super::procfs;
+use super::root::Changes;
 use crate::credential::{FilePart, FileReport, FileScanner, Scan, Secret, Secrets};
 pub(super) use inputs::Inputs;
 use sources::{each_open_file, fuse_devices, writable_tmpfs_mounts};
@@ -49,15 +51,22 @@ pub struct Request {
 /// them: walking an overlay itself would read the whole image.
 pub(super) fn run(
     request: &Request,
-    uppers: &[(PathBuf, OwnedFd)],
+    Changes { uppers, originals }: &Changes,
     inputs: Inputs,
     answer: &Answer,
 ) -> io::Result<()> {
     let secrets: Secrets = request.secrets.iter().cloned().collect();
     let deadline = Instant::now() + TIME_LIMIT;
     let files = FileScanner::new(&secrets, deadline);
-    let mut walk =
-        Walk { secrets, files, deadline, inputs, shared: HashMap::new(), reports: Vec::new() };
+    let mut walk = Walk {
+        originals,
+        secrets,
+        files,
+        deadline,
+        inputs,
+        shared: HashMap::new(),
+        reports: Vec::new(),
+    };
     for (path, folder) in writable_tmpfs_mounts()?.iter().chain(uppers) {
         let walked = walk.folder(folder.as_fd(), path, 0);
         walk.failed(path, walked);
@@ -66,7 +75,8 @@ pub(super) fn run(
     walk.reports.iter().try_for_each(|report| answer.item(report))
 }
 
-struct Walk {
+struct Walk<'a> {
+    originals: &'a Originals,
     secrets: Secrets,
     files: FileScanner,
     deadline: Instant,
@@ -76,7 +86,7 @@ struct Walk {
     reports: Vec<FileReport>,
 }
 
-impl Walk {
+impl Walk<'_> {
     fn folder(&mut self, folder: BorrowedFd, path: &Path, depth: usize) -> io::Result<()> {
         if depth > MAX_DEPTH {
             return Err(io::Error::other("it lies more than 256 folders deep"));
@@ -141,9 +151,12 @@ impl Walk {
             None => {
                 let file = reopen(pinned, OFlags::NONBLOCK)?;
                 self.attributes(&file, path);
-                match path.extension().is_some_and(|extension| extension == "br") {
-                    true => self.files.scan_as_brotli(&File::from(file)),
-                    false => self.files.scan(&File::from(file)),
+                let file = File::from(file);
+                let is_brotli = path.extension().is_some_and(|extension| extension == "br");
+                match (self.originals.is_unchanged(stat, &file), is_brotli) {
+                    (true, _) => Scan::default(),
+                    (false, true) => self.files.scan_as_brotli(&file),
+                    (false, false) => self.files.scan(&file),
                 }
             }
         };

@@ -9,7 +9,7 @@ use nix::unistd::{Gid, Uid, setresgid, setresuid};
 
 use super::errand::Errands;
 use super::groundwork::{Groundwork, Laid};
-use super::root::{self, Sources};
+use super::root::{self, Built, Sources};
 use super::spawn::{Confinement, Steps};
 use super::storage::Disks;
 use super::trace::Tracer;
@@ -31,7 +31,7 @@ pub(super) fn boot(control: BorrowedFd<'_>, inheritance: Inheritance) -> Result<
         .cannot_with_remedy("set the host name", ALLOW_NAMESPACES)?;
 
     let groundwork = Groundwork::begin(process, &boot)?;
-    let (root, uppers) = root::build(&boot.root, sources, boot.disk_bytes)?;
+    let Built { root, changes, warnings } = root::build(&boot, sources)?;
     let Laid { network: mut fds, users } = groundwork.finish()?;
     root::enter(root)?;
     fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0")
@@ -50,13 +50,13 @@ pub(super) fn boot(control: BorrowedFd<'_>, inheritance: Inheritance) -> Result<
             Confinement { users, cgroups, open_files: boot.open_files, traced: boot.trace },
         ),
         tracer: Tracer::new(boot.trace, boot.hold_execs, ports),
-        errands: Errands::new(process, uppers),
+        errands: Errands::new(process, changes),
         disks,
     };
     let network_fds = fds.len();
     fds.extend(storage_fds);
     fds.push(shared_ports);
-    init.send(&Message::Reply(Ok(Reply::Booted { network_fds })), fds)?;
+    init.send(&Message::Reply(Ok(Reply::Booted { network_fds, warnings })), fds)?;
     groundwork.reap()?;
     Ok(init)
 }
