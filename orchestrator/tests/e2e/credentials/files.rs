@@ -143,12 +143,13 @@ fn what_is_written_over_a_large_mount_is_searched() {
     each_user(|project| {
         project.file("input/large", vec![b'.'; 9 << 20]).file("input/folder/old", "old\n");
         let outcome = project.scenario(
-            r#"sandbox.mounts = [{ from = "input", to = "/data" }]
+            &r#"sandbox.mounts = [{ from = "input", to = "/data" }]
             credential.key.env = "KEY"
 
             [[step]]
             run = 'echo "$KEY" >> /data/folder/old; grep "/data " /proc/mounts'
-            stdout = "overlay""#,
+            stdout = "KIND""#
+                .replace("KIND", crate::images::old_kernels::kind_of_a_large_mount()),
         );
         assert_leaks(&outcome, &["file /data/folder/old"]);
     });

@@ -75,9 +75,10 @@ fn listeners_on_the_host_cannot_be_reached() {
 
         let (tcp_port, udp_port) =
             (tcp.local_addr().unwrap().port(), udp.local_addr().unwrap().port());
+        let kind = crate::images::old_kernels::kind_of_a_large_mount();
         let script = format!(
             r#"
-assert " /shared overlay " in open("/proc/mounts").read()
+assert " /shared {kind} " in open("/proc/mounts").read()
 refused("ECONNREFUSED", socket.socket().connect, ("127.0.0.1", {tcp_port}))
 socket.socket(type=socket.SOCK_DGRAM).sendto(b"out", ("127.0.0.1", {udp_port}))
 for address in "\0{name}", "/shared/socket", {socket:?}:

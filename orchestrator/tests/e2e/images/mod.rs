@@ -3,7 +3,7 @@
 mod cache;
 mod host;
 mod mounts;
-mod old_kernels;
+pub mod old_kernels;
 mod programs;
 #[cfg(feature = "registry")]
 mod registry;

@@ -12,6 +12,13 @@ const MOUNT: &str = "mounts = [{ from = 'app', to = '/workspace' }]";
 const RESHAPE: &str = "set -e; rm -rf a; mkdir a; ls -A a; mv b moved; mkdir b; cat moved/deep/file
     mkdir new; echo new >new/file; rm -r c/deep; mv new c/deep; cat c/deep/file; ls -A b";
 
+/// The file system that this kernel shows a large mount as, in the words of `/proc/mounts`.
+pub fn kind_of_a_large_mount() -> &'static str {
+    let on_tmpfs = tempfile::tempfile_in("/dev/shm").unwrap();
+    let marked = rustix::fs::fsetxattr(on_tmpfs, "user.mark", b"", rustix::fs::XattrFlags::empty());
+    if marked.is_ok() { "overlay" } else { "tmpfs" }
+}
+
 fn as_on_the_oldest_kernel(project: Project) -> Project {
     project.env("BACKLOT_TEST_OLDEST_KERNEL", "1")
 }
@@ -76,6 +83,20 @@ fn a_key_in_a_copied_file_is_found_though_its_size_and_times_are_unchanged() {
         "[sandbox]\n{MOUNT}\n[credential.key]\nenv = 'KEY'\n[[step]]\nrun = ['python3', 'store.py']"
     ));
     outcome.fails_with(&["credential-leak"]).says("/workspace/cache");
+}
+
+#[test]
+fn a_copied_file_that_no_step_changed_is_not_searched() {
+    let project = as_on_the_oldest_kernel(Project::default());
+    make_large(&project, "app");
+    sh(&project, "cd app; echo >deep; for _ in $(seq 40); do gzip -n deep; mv deep.gz deep; done");
+    let run = |script| {
+        project.scenario(&format!(
+            "[sandbox]\n{MOUNT}\n[credential.key]\nenv = 'KEY'\n[[step]]\nrun = '{script}'"
+        ))
+    };
+    run("cksum deep").passes();
+    run("cp deep written").fails_with(&["limit"]);
 }
 
 #[test]

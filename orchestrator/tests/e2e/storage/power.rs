@@ -185,7 +185,7 @@ fn a_mount_too_large_to_copy_is_rolled_back_and_can_be_replaced() {
         file = "project/state"
         action = "replace"
         [[step]]
-        run = "grep -q '/workspace/project overlay' /proc/mounts && cd project && echo new >state/a && rm -r state/deep"
+        run = "grep -q '/workspace/project KIND' /proc/mounts && cd project && echo new >state/a && rm -r state/deep"
         [[step]]
         inject = "outage"
         [[step]]
@@ -196,7 +196,8 @@ fn a_mount_too_large_to_copy_is_rolled_back_and_can_be_replaced() {
         heal = "swap"
         [[step]]
         run = "cat project/state/a project/state/deep/b"
-        stdout = { equals = "old\nold\n" }"#;
+        stdout = { equals = "old\nold\n" }"#
+        .replace("KIND", crate::images::old_kernels::kind_of_a_large_mount());
     with_fuse(|project| {
         project.file("large/ballast", vec![1; 9 << 20]);
         project.file("large/state/a", "old\n").file("large/state/deep/b", "old\n");
