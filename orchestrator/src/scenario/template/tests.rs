@@ -140,8 +140,8 @@ fn a_value_stays_text_in_globs_regexes_and_json_paths() {
         let Verb::Check { check: Check::Processes(check), .. } = bind(keys, &value).unwrap() else {
             panic!("another verb")
         };
-        assert!(check.command.is_match(format!("<{value}> --flag")));
-        assert!(!check.command.is_match(format!("<{value}z> --flag")));
+        assert!(check.command.is_match(&format!("<{value}> --flag")));
+        assert!(!check.command.is_match(&format!("<{value}z> --flag")));
 
         let matcher = check.env.unwrap();
         assert_eq!(matcher.check(&format!("-<{value}>")), Ok(()));
