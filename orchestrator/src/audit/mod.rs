@@ -154,6 +154,12 @@ fn collect(plan: &Plan, journal: &[Entry], cut_short: bool) -> Vec<Finding> {
     findings
 }
 
+/// What the fakes never served, even where a failed step keeps that out of the verdict.
+pub fn unused(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
+    let found = network::findings(plan, journal).into_iter();
+    found.filter(|it| it.kind == FindingKind::Unused).map(|it| it.judged_by(plan)).collect()
+}
+
 fn fixed_bugs(scenario: &Scenario, plan: &Plan, findings: &[Finding]) -> Vec<FixedBug> {
     let unmatched = plan
         .known

@@ -7,7 +7,7 @@ use super::outcome::{Defect, Harm, Outcome};
 use super::pin;
 use super::script::Script;
 use super::subject::Trial;
-use crate::audit::{Disposition, Finding, Status, StepStatus};
+use crate::audit::{self, Disposition, Finding, Status, StepStatus};
 use crate::run::Record;
 use crate::scenario::{FindingKind, literal};
 
@@ -72,7 +72,7 @@ impl Cause<'_> {
         self.trim(&mut trimmed);
         let (outcome, record) = self.first.run(&trimmed, engine).await;
         if self.defect.is_repeated_by(&outcome) {
-            record.verdict.findings.iter().filter_map(excuse).for_each(|rule| trimmed.allow(rule));
+            excuses(&trimmed, &record).into_iter().for_each(|rule| trimmed.allow(rule));
             return Reproducer { text: trimmed.text() + &self.pin(&outcome), record };
         }
         let (outcome, mut record) = self.first.run(&script, engine).await;
@@ -122,6 +122,19 @@ impl Cause<'_> {
             true
         });
     }
+}
+
+/// A failed step hides unused replies, and pinning it brings them out, so they get theirs too.
+fn excuses(script: &Script, record: &Record) -> Vec<Table> {
+    let plan = script.load(&record.name).and_then(|scenario| Ok(scenario.draft()?));
+    let unused = plan.map(|plan| audit::unused(&plan, &record.journal)).unwrap_or_default();
+    let mut rules = Vec::new();
+    for rule in record.verdict.findings.iter().chain(&unused).filter_map(excuse) {
+        if !rules.contains(&rule) {
+            rules.push(rule);
+        }
+    }
+    rules
 }
 
 /// A program that gives up leaves replies unused, and one that retries may want more.

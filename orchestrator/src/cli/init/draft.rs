@@ -158,7 +158,9 @@ fn rule(finding: &Finding) -> (String, String) {
     }
     let message = finding.message.lines().next().unwrap_or_default();
     let comment = format!("Seen: {:.200}. {advice}", message.replace(char::is_control, " "));
-    (format!("[[{list}]]\n{keys}"), comment)
+    // A table would print `actual` under a heading of its own.
+    let lines: String = keys.iter().map(|(key, value)| format!("{key} = {value}\n")).collect();
+    (format!("[[{list}]]\n{lines}"), comment)
 }
 
 /// Process ids and ports differ from run to run.

@@ -131,7 +131,7 @@ fn used_files_merge_below_the_scenario() {
                [[allow]]\nkind = 'limit'\n[[step]]\nrun = 'true'";
     let common = "use = 'base.toml'\ntags = ['a']\nenv = { A = 'used', B = 'used' }\n\
                   files = { x = { from = 'base.toml' }, y = { from = 'base.toml' } }\n\
-                  credential.key.programs = ['*']\n\
+                  credential.key = { env = 'KEY', programs = ['*'] }\n\
                   fake.openai = { replies = ['used'], side = [{ when = 'a', text = 'used' }] }";
     let base = "matrix.n = [1, 2]\n[[allow]]\nkind = 'egress'";
     let (folder, scenarios) = load_files(&[

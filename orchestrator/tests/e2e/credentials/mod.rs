@@ -60,6 +60,7 @@ fn the_table_lists_where_each_credential_went() {
         files = ["saved"]
 
         [credential.idle]
+        env = "IDLE"
 
         [fake.api]
         kind = "http"
