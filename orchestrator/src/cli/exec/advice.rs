@@ -1,6 +1,7 @@
 //! What `exec` tells its caller on stderr, besides the findings.
 
 use std::io::Write;
+use std::path::Path;
 
 use backlot_images::find_program;
 
@@ -32,7 +33,12 @@ pub fn name_unused_settings(scenario: &Scenario) {
     }
 }
 
-pub fn explain_not_found(verdict: &Verdict, command: &[String], brought_in: &[String]) {
+pub fn explain_not_found(
+    verdict: &Verdict,
+    command: &[String],
+    brought_in: &[String],
+    folder: &Path,
+) {
     let has_not_found = verdict.steps.last().is_some_and(|step| step.exit.exit == Some(NOT_FOUND));
     // Otherwise the finding says why the command itself did not start.
     let has_started = verdict.findings.iter().all(|it| it.check.as_deref() != Some("run"));
@@ -41,6 +47,18 @@ pub fn explain_not_found(verdict: &Verdict, command: &[String], brought_in: &[St
     }
     let is_separator = |c: char| c.is_whitespace() || ";&|()<>'\"`".contains(c);
     let mut words = command.iter().skip(1).flat_map(|argument| argument.split(is_separator));
+    // `--program` alone does not help here, since the workspace has other neighbours.
+    let leads_out = words.clone().find_map(|word| {
+        let path = super::path_inside(word, folder).filter(|path| path.is_absolute())?;
+        find_program(word).map(|_| (word, path))
+    });
+    if let Some((word, path)) = leads_out {
+        let path = path.display();
+        return say(&format!(
+            "hint: `{word}` leads out of the current folder. \
+             Write `{path}` in its place, and add `--program {path}`"
+        ));
+    }
     let left_outside = words.find(|word| {
         let is_system =
             |path: std::path::PathBuf| SYSTEM_FOLDERS.iter().any(|it| path.starts_with(it));

@@ -71,7 +71,7 @@ pub fn run(mut args: Args) -> Result<Exit, Failure> {
     let scenario = Scenario::from_text("exec", &describe(&args, &folder).to_string(), &folder)?;
     advice::name_unused_settings(&scenario);
     let (verdict, signal) = args.attached.run(scenario)?;
-    advice::explain_not_found(&verdict, &args.command, &args.program);
+    advice::explain_not_found(&verdict, &args.command, &args.program, &folder);
     let has_findings = verdict.status == Status::Fixed
         || verdict.findings.iter().any(|finding| finding.disposition == Disposition::Failed);
     Ok(match exit_of(&verdict, signal) {

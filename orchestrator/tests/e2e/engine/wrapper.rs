@@ -68,6 +68,17 @@ fn a_relative_program_runs_wherever_it_lies() {
 }
 
 #[test]
+fn a_script_that_calls_a_program_beside_the_folder_gets_a_hint_that_works() {
+    let project = Project::default();
+    project.executable("../tool", "#!/bin/sh\necho ran");
+    let path = project.path("../tool").canonicalize().unwrap();
+    let path = path.to_str().unwrap();
+    let hint = format!("Write `{path}` in its place, and add `--program {path}`");
+    project.backlot(&["exec", "--", "sh", "-c", "../tool"]).exits(127).says(&hint);
+    project.backlot(&["exec", "--program", path, "--", "sh", "-c", path]).passes().says("ran");
+}
+
+#[test]
 fn a_program_that_was_not_brought_in_gets_a_hint_that_works() {
     let project = Project::default();
     bash(&project, "python3 -m venv --without-pip .venv").passes();
