@@ -38,7 +38,7 @@ pub trait Fake: Send + Sync {
     /// Forgets every session, as a server does that was restarted.
     fn restart(&self) {}
 
-    /// Takes the same table with new text, after a variable was captured. Counters stay.
+    /// Takes the same table with new text or further replies. Counters stay.
     fn rebind(&self, spec: &FakeSpec);
 
     /// The replies that should have been served by now, and were not.

@@ -132,10 +132,11 @@ impl<T: Entry> Ledger<T> {
         }
     }
 
+    /// Each entry keeps its tally, and further ones start unserved.
     pub(crate) fn rebind(&mut self, entries: &[T]) {
-        for ((old, _), new) in self.entries.iter_mut().zip(entries) {
-            old.clone_from(new);
-        }
+        let tallies = self.entries.iter().map(|(_, tally)| *tally);
+        let tallies = tallies.chain(std::iter::repeat(Tally::default()));
+        self.entries = entries.iter().cloned().zip(tallies).collect();
     }
 
     pub(crate) fn unused(&self) -> Vec<Unused> {

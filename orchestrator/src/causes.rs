@@ -2,7 +2,7 @@
 //!
 //! The trace says who dialled from each port and who opened each file for writing. Where it says
 //! nothing and only one step can have done it, that step did. With `trace = false` nothing is
-//! known, and an event goes to the step under way.
+//! known, and an event goes to the step under way in the newest scope.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
@@ -11,7 +11,8 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use crate::journal::Cause;
+use crate::journal::{Attribution, Cause};
+use crate::model::{ScopeId, StepId};
 use crate::sandbox::{PortOwners, Protocol};
 
 /// Beyond this many written paths, further ones have no known writer.
@@ -30,9 +31,11 @@ struct Shared {
 #[derive(Default)]
 struct State {
     /// The steps whose deeds may still come to light, and whether each one's writes are traced.
-    suspects: BTreeMap<usize, bool>,
-    writers: HashMap<PathBuf, BTreeSet<usize>>,
+    suspects: BTreeMap<StepId, bool>,
+    writers: HashMap<PathBuf, BTreeSet<StepId>>,
     has_lost_writers: bool,
+    /// Besides the root.
+    open_scopes: BTreeSet<ScopeId>,
 }
 
 impl Causes {
@@ -46,18 +49,27 @@ impl Causes {
         self.0.ports.get().map_or(Ok(()), |ports| ports.mark_served(port))
     }
 
+    pub fn open_scope(&self, scope: ScopeId) {
+        self.0.state.lock().open_scopes.insert(scope);
+    }
+
+    pub fn close_scope(&self, scope: ScopeId) {
+        self.clear(|step| step.scope == scope);
+        self.0.state.lock().open_scopes.remove(&scope);
+    }
+
     /// Whether a step that starts now would run beside another's processes.
     pub fn has_suspects(&self) -> bool {
         !self.0.state.lock().suspects.is_empty()
     }
 
     /// Call it before the step's process starts.
-    pub fn step_begins(&self, step: usize, are_writes_traced: bool) {
+    pub fn step_begins(&self, step: StepId, are_writes_traced: bool) {
         self.0.state.lock().suspects.insert(step, are_writes_traced);
     }
 
     /// Call it once all that these steps sent and wrote has been looked at.
-    pub fn clear(&self, is_over: impl Fn(usize) -> bool) {
+    pub fn clear(&self, is_over: impl Fn(StepId) -> bool) {
         let State { suspects, writers, .. } = &mut *self.0.state.lock();
         suspects.retain(|&step, _| !is_over(step));
         writers.retain(|_, steps| {
@@ -66,7 +78,7 @@ impl Causes {
         });
     }
 
-    pub fn wrote(&self, step: usize, path: PathBuf) {
+    pub fn wrote(&self, step: StepId, path: PathBuf) {
         let mut state = self.0.state.lock();
         if state.writers.len() < MOST_PATHS || state.writers.contains_key(&path) {
             state.writers.entry(path).or_default().insert(step);
@@ -76,7 +88,7 @@ impl Causes {
     }
 
     /// For what came from this port of the sandbox. Without a `protocol` it may have been either.
-    pub fn of_packet(&self, protocol: Option<Protocol>, port: Option<u16>) -> Cause {
+    pub fn of_packet(&self, protocol: Option<Protocol>, port: Option<u16>) -> Attribution {
         let state = self.0.state.lock();
         let owner = || {
             let protocols = protocol.map_or(vec![Protocol::Tcp, Protocol::Udp], |it| vec![it]);
@@ -84,10 +96,10 @@ impl Causes {
             let steps: BTreeSet<_> = steps.filter(|it| state.suspects.contains_key(it)).collect();
             only(steps.into_iter())
         };
-        self.name(only(state.suspects.keys().copied()).or_else(owner))
+        self.attribute(&state, only(state.suspects.keys().copied()).or_else(owner))
     }
 
-    pub fn of_file(&self, path: &Path) -> Cause {
+    pub fn of_file(&self, path: &Path) -> Attribution {
         let state = self.0.state.lock();
         // Renaming a folder moves the files in it.
         let writers = path.ancestors().find_map(|path| state.writers.get(path));
@@ -97,18 +109,21 @@ impl Causes {
             None if state.has_lost_writers => None,
             None => only(untraced.map(|(&step, _)| step)),
         };
-        self.name(only(state.suspects.keys().copied()).or_else(writer))
+        self.attribute(&state, only(state.suspects.keys().copied()).or_else(writer))
     }
 
-    fn name(&self, step: Option<usize>) -> Cause {
-        match (self.0.ports.get(), step) {
-            (None, _) => Cause::StepUnderWay,
-            (Some(_), Some(step)) => Cause::Step(step),
-            (Some(_), None) => Cause::Unknown,
+    fn attribute(&self, state: &State, step: Option<StepId>) -> Attribution {
+        if self.0.ports.get().is_none() {
+            return Attribution::to_scope(state.open_scopes.last().copied().unwrap_or_default());
         }
+        if step.is_some() {
+            return step.into();
+        }
+        let scopes: BTreeSet<_> = state.suspects.keys().map(|step| step.scope).collect();
+        Attribution { scope: only(scopes.into_iter()).unwrap_or_default(), cause: Cause::Unknown }
     }
 }
 
-fn only(mut steps: impl Iterator<Item = usize>) -> Option<usize> {
-    steps.next().filter(|_| steps.next().is_none())
+fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    items.next().filter(|_| items.next().is_none())
 }

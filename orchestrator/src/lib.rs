@@ -3,27 +3,52 @@
 //! The offered interface is the command line, the scenario format and the result files. This
 //! library is internal. `docs/architecture.md` is the map of the code.
 
+// The floors, lowest first. A module may use only those of earlier floors, and `tests/floors.rs`
+// holds it to that. A blank line starts a floor.
+
 mod ask;
-pub mod audit;
-pub mod carrier;
-pub mod causes;
-pub mod cli;
-pub mod credential;
-pub mod journal;
-pub mod provenance;
-pub mod report;
-pub mod run;
+pub mod exit;
+pub mod model;
+pub mod scan;
+
+pub mod runtime;
 pub mod sandbox;
-pub mod scenario;
+
+pub mod journal;
+
+pub mod audit;
+pub mod causes;
+pub mod faults;
+
+pub mod credential;
+
+pub mod process;
+
 pub mod storage;
+pub mod world;
+
+pub mod standin;
+
+pub mod engine;
+pub mod scenario;
+
+pub mod provenance;
+
+pub mod run;
+
+pub mod carrier;
+pub mod report;
+
 pub mod sweep;
+
+pub mod cli;
 
 use std::process::ExitCode;
 
 /// The one executable plays several roles, told apart by how it was started.
 pub fn main() -> ExitCode {
     sandbox::keep_large_buffers_off_the_heap();
-    run::standin::run_if_invoked()
+    standin::run_if_invoked()
         .or_else(sandbox::run_if_invoked)
         .or_else(carrier::run_if_invoked)
         .unwrap_or_else(cli::main)

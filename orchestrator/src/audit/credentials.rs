@@ -4,10 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Finding;
-use crate::credential::Encoding;
+use crate::audit::Terms;
 use crate::journal::credential::{Channel, Sighting};
 use crate::journal::{CredentialEvent, Entry, Event};
-use crate::scenario::{FindingKind, Plan};
+use crate::model::FindingKind;
+use crate::scan::Encoding;
 
 /// One credential against all that it reached.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -80,17 +81,17 @@ impl CredentialRow {
     }
 }
 
-pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
+pub(super) fn findings(terms: &Terms, journal: &[Entry]) -> Vec<Finding> {
     let finding = |(entry, event): (&Entry, &CredentialEvent)| match event {
         CredentialEvent::CredentialSeen(sighting) if !sighting.permitted => {
-            Some(leak(sighting).shown_by(entry, plan).in_step(sighting.step, plan))
+            Some(leak(sighting).shown_by(entry, terms).in_step(sighting.step, terms))
         }
         CredentialEvent::Unscanned { subject, reason } => {
             let message = format!("could not be searched for credentials ({reason}): {subject}");
             Some(
                 Finding::new(FindingKind::Limit, subject, message)
                     .with_check("scan")
-                    .shown_by(entry, plan),
+                    .shown_by(entry, terms),
             )
         }
         _ => None,

@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::audit::{Locate, Terms};
 use crate::journal::Entry;
-use crate::scenario::{FindingKind, Location, Plan, Rule, Scenario};
+use crate::model::{FindingKind, Location, Rule};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
@@ -67,13 +68,13 @@ impl Finding {
     }
 
     /// Ties it to a journal entry, and to the step that caused it.
-    pub fn shown_by(self, entry: &Entry, plan: &Plan) -> Self {
-        Self { seq: Some(entry.seq), ..self }.in_step(entry.step(), plan)
+    pub fn shown_by(self, entry: &Entry, terms: &Terms) -> Self {
+        Self { seq: Some(entry.seq), ..self }.in_step(entry.step(), terms)
     }
 
-    pub fn in_step(self, index: Option<usize>, plan: &Plan) -> Self {
+    pub fn in_step(self, index: Option<usize>, terms: &Terms) -> Self {
         Self {
-            step: index.and_then(|index| plan.steps.get(index)).map(|step| step.name.clone()),
+            step: index.and_then(|index| terms.steps.get(index)).map(|step| step.name.clone()),
             ..self
         }
     }
@@ -110,9 +111,10 @@ impl Finding {
             && matches!(self.kind, FindingKind::Step | FindingKind::Timeout)
     }
 
-    pub(super) fn judged_by(self, plan: &Plan) -> Self {
-        let known = plan.known.iter().map(|rule| (rule, Disposition::Known));
-        let allowed = plan.allow.iter().map(|rule| (rule, Disposition::Allowed));
+    pub(super) fn judged_by(self, terms: &Terms) -> Self {
+        let known =
+            terms.known.iter().chain(&terms.known_outside).map(|rule| (rule, Disposition::Known));
+        let allowed = terms.allow.iter().map(|rule| (rule, Disposition::Allowed));
         match known.chain(allowed).find(|(rule, _)| self.is_covered_by(rule)) {
             Some((rule, disposition)) => {
                 Self { disposition, reason: rule.reason.clone(), issue: rule.issue.clone(), ..self }
@@ -121,13 +123,14 @@ impl Finding {
         }
     }
 
-    pub(super) fn locate(&mut self, scenario: &Scenario, plan: &Plan) {
-        if let (true, Some(step)) =
-            (self.keys.is_empty(), self.step.as_deref().and_then(|name| plan.step(name)))
+    pub(super) fn locate(&mut self, locate: Locate, terms: &Terms) {
+        let mut steps = terms.steps.iter().enumerate();
+        if self.keys.is_empty()
+            && let Some((index, step)) = steps.find(|(_, it)| Some(&it.name) == self.step.as_ref())
         {
-            self.keys = vec!["step".into(), step.index.to_string(), step.verb.key().into()];
+            self.keys = vec!["step".into(), index.to_string(), step.verb.into()];
         }
         let keys: Vec<&str> = self.keys.iter().map(String::as_str).collect();
-        self.location = (!keys.is_empty()).then(|| scenario.locate(&keys));
+        self.location = if keys.is_empty() { None } else { locate(&keys) };
     }
 }

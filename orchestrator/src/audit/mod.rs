@@ -1,20 +1,25 @@
-//! Findings and the verdict, as pure functions of a scenario and its journal.
+//! Findings and the verdict, as pure functions of a scope's terms and its journal.
 
 pub mod credentials;
 mod finding;
 pub mod network;
 mod processes;
 mod steps;
+mod terms;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{Entry, Event, RunEvent};
+use crate::model::{FindingKind, Location};
 use crate::sandbox::limits::Usage;
-use crate::scenario::{FindingKind, Location, Plan, Scenario};
 use credentials::CredentialRow;
 pub use finding::{Disposition, Finding};
-pub use steps::{StepResult, StepStatus, stops_the_scenario};
+pub use steps::{StepResult, StepStatus, step_failures, stops_the_scenario};
+pub use terms::{StepLabel, Terms};
+
+/// Says where the key at a path, such as `["step", "0", "run"]`, was written.
+pub type Locate<'a> = &'a dyn Fn(&[&str]) -> Option<Location>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -71,22 +76,28 @@ impl Verdict {
     }
 }
 
-pub fn judge(scenario: &Scenario, plan: &Plan, journal: &[Entry]) -> Verdict {
+/// What has gone wrong in a scope that is still open. What is unused may yet be used, and is left out.
+pub fn findings_so_far(terms: &Terms, journal: &[Entry]) -> Vec<Finding> {
+    collect(terms, journal, true)
+}
+
+/// The verdict on a scope that has closed.
+pub fn judge(locate: Locate, terms: &Terms, journal: &[Entry]) -> Verdict {
     let cut_short = cut_short(journal);
-    let mut findings = collect(plan, journal, cut_short.is_some());
+    let mut findings = collect(terms, journal, cut_short.is_some());
     let counts = |finding: &Finding| finding.disposition != Disposition::Allowed;
     if cut_short.is_none() && !findings.iter().any(counts) {
         findings.extend(
-            steps::never_run(plan, journal).into_iter().map(|finding| finding.judged_by(plan)),
+            steps::never_run(terms, journal).into_iter().map(|finding| finding.judged_by(terms)),
         );
     }
     for finding in &mut findings {
-        finding.locate(scenario, plan);
+        finding.locate(locate, terms);
     }
 
     let has = |disposition| findings.iter().any(|finding| finding.disposition == disposition);
     let ran_to_the_end = cut_short.is_none() && !findings.iter().any(Finding::is_failed_step);
-    let fixed = if ran_to_the_end { fixed_bugs(scenario, plan, &findings) } else { Vec::new() };
+    let fixed = if ran_to_the_end { fixed_bugs(locate, terms, &findings) } else { Vec::new() };
     let (status, reason) = match cut_short {
         Some((Status::Error, reason)) => (Status::Error, Some(reason)),
         _ if has(Disposition::Failed) => (Status::Failed, None),
@@ -99,7 +110,7 @@ pub fn judge(scenario: &Scenario, plan: &Plan, journal: &[Entry]) -> Verdict {
     let usage = run_events(journal).find_map(|(_, event)| {
         if let RunEvent::Usage { usage } = event { Some(*usage) } else { None }
     });
-    let steps = steps::results(plan, journal, &findings);
+    let steps = steps::results(terms, journal, &findings);
     Verdict {
         status,
         reason,
@@ -142,10 +153,10 @@ fn cut_short(journal: &[Entry]) -> Option<(Status, String)> {
     })
 }
 
-fn collect(plan: &Plan, journal: &[Entry], cut_short: bool) -> Vec<Finding> {
+fn collect(terms: &Terms, journal: &[Entry], cut_short: bool) -> Vec<Finding> {
     let sources = [steps::findings, processes::findings, network::findings, credentials::findings];
-    let found = sources.iter().flat_map(|source| source(plan, journal));
-    let mut findings: Vec<Finding> = found.map(|finding| finding.judged_by(plan)).collect();
+    let found = sources.iter().flat_map(|source| source(terms, journal));
+    let mut findings: Vec<Finding> = found.map(|finding| finding.judged_by(terms)).collect();
     // What goes unused because steps were skipped says nothing new.
     if cut_short || findings.iter().any(Finding::is_failed_step) {
         findings.retain(|finding| finding.kind != FindingKind::Unused);
@@ -155,13 +166,13 @@ fn collect(plan: &Plan, journal: &[Entry], cut_short: bool) -> Vec<Finding> {
 }
 
 /// What the fakes never served, even where a failed step keeps that out of the verdict.
-pub fn unused(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
-    let found = network::findings(plan, journal).into_iter();
-    found.filter(|it| it.kind == FindingKind::Unused).map(|it| it.judged_by(plan)).collect()
+pub fn unused(terms: &Terms, journal: &[Entry]) -> Vec<Finding> {
+    let found = network::findings(terms, journal).into_iter();
+    found.filter(|it| it.kind == FindingKind::Unused).map(|it| it.judged_by(terms)).collect()
 }
 
-fn fixed_bugs(scenario: &Scenario, plan: &Plan, findings: &[Finding]) -> Vec<FixedBug> {
-    let unmatched = plan
+fn fixed_bugs(locate: Locate, terms: &Terms, findings: &[Finding]) -> Vec<FixedBug> {
+    let unmatched = terms
         .known
         .iter()
         .enumerate()
@@ -170,7 +181,7 @@ fn fixed_bugs(scenario: &Scenario, plan: &Plan, findings: &[Finding]) -> Vec<Fix
         .map(|(index, rule)| FixedBug {
             kind: rule.kind,
             issue: rule.issue.clone(),
-            location: scenario.locate(&["known", &index.to_string()]),
+            location: locate(&["known", &index.to_string()]).unwrap_or_default(),
         })
         .collect()
 }

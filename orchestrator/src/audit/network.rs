@@ -8,12 +8,13 @@ mod unfired;
 use indexmap::IndexMap;
 
 use super::Finding;
+use crate::audit::Terms;
 use crate::journal::{Entry, Event, NetworkEvent};
-use crate::scenario::{FindingKind, Plan};
+use crate::model::FindingKind;
 
-pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
+pub(super) fn findings(terms: &Terms, journal: &[Entry]) -> Vec<Finding> {
     let sources = [egress::findings, trust::findings, fakes::findings, unfired::findings, limits];
-    sources.iter().flat_map(|source| source(plan, journal)).collect()
+    sources.iter().flat_map(|source| source(terms, journal)).collect()
 }
 
 fn events(journal: &[Entry]) -> impl Iterator<Item = (&Entry, &NetworkEvent)> {
@@ -23,7 +24,7 @@ fn events(journal: &[Entry]) -> impl Iterator<Item = (&Entry, &NetworkEvent)> {
     })
 }
 
-fn limits(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
+fn limits(terms: &Terms, journal: &[Entry]) -> Vec<Finding> {
     let found = events(journal).filter_map(|(entry, event)| {
         let NetworkEvent::NetworkLimit { limit, host } = event else {
             return None;
@@ -32,7 +33,7 @@ fn limits(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
         Some(
             Finding::new(FindingKind::Limit, host, message)
                 .with_check("network")
-                .shown_by(entry, plan),
+                .shown_by(entry, terms),
         )
     });
     found.collect()

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::Finding;
+use crate::audit::Terms;
 use crate::journal::process::{Listener, ProcessReport};
 use crate::journal::run::Stuck;
 use crate::journal::{Entry, Event, ProcessEvent};
-use crate::scenario::{FindingKind, Plan};
+use crate::model::FindingKind;
 
-pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
+pub(super) fn findings(terms: &Terms, journal: &[Entry]) -> Vec<Finding> {
     let mut findings = Vec::new();
     // Forked workers share one socket.
     let mut listeners = HashSet::new();
@@ -20,21 +21,21 @@ pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
                 if listeners.insert((Some(*step), &listener.address)) {
                     let leak = listener_leak(command, "began to listen", listener);
                     let leak = leak.explained(["Its step had ended by then."]);
-                    findings.push(leak.shown_by(entry, plan).in_step(Some(*step), plan));
+                    findings.push(leak.shown_by(entry, terms).in_step(Some(*step), terms));
                 }
                 continue;
             }
             _ => continue,
         };
         let of_process =
-            |finding: Finding| finding.shown_by(entry, plan).in_step(process.step, plan);
+            |finding: Finding| finding.shown_by(entry, terms).in_step(process.step, terms);
         let message = format!(
             "`{}` was still alive {:?} after its step ended",
             brief(&process.command),
-            plan.sandbox.grace
+            terms.grace
         );
         let leak = Finding::new(FindingKind::ProcessLeak, &process.command, message);
-        findings.push(of_process(leak.explained(explain(process, plan.sandbox.trace))));
+        findings.push(of_process(leak.explained(explain(process, terms.is_traced))));
 
         for listener in process
             .listeners

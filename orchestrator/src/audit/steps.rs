@@ -7,10 +7,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Disposition, Finding, processes, run_events};
+use crate::audit::Terms;
 use crate::journal::process::Exit;
 use crate::journal::run::{FailedCheck, Timeout};
 use crate::journal::{Entry, RunEvent};
-use crate::scenario::{FindingKind, Plan};
+use crate::model::FindingKind;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct StepResult {
@@ -37,23 +38,30 @@ pub enum StepStatus {
     NotRun,
 }
 
-/// Whether these entries hold a failure after which only `always` steps run.
-pub fn stops_the_scenario(plan: &Plan, journal: &[Entry]) -> bool {
-    findings(plan, journal).into_iter().any(|finding| finding.judged_by(plan).is_failed_step())
+/// The entries that may stop a scenario, if no rule covers them.
+pub fn step_failures(journal: &[Entry]) -> Vec<Entry> {
+    let is_failure =
+        |event: &RunEvent| matches!(event, RunEvent::CheckFailed(_) | RunEvent::TimedOut(_));
+    run_events(journal).filter(|(_, it)| is_failure(it)).map(|(entry, _)| entry.clone()).collect()
 }
 
-pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
+/// Whether these entries hold a failure after which only `always` steps run.
+pub fn stops_the_scenario(terms: &Terms, journal: &[Entry]) -> bool {
+    findings(terms, journal).into_iter().any(|finding| finding.judged_by(terms).is_failed_step())
+}
+
+pub(super) fn findings(terms: &Terms, journal: &[Entry]) -> Vec<Finding> {
     let finding = |(entry, event): (&Entry, &RunEvent)| match event {
         RunEvent::CheckFailed(failed) => {
-            Some(failed_check(failed).shown_by(entry, plan).in_step(Some(failed.step), plan))
+            Some(failed_check(failed).shown_by(entry, terms).in_step(Some(failed.step), terms))
         }
         RunEvent::TimedOut(timeout) => {
-            Some(timed_out(timeout).shown_by(entry, plan).in_step(timeout.step, plan))
+            Some(timed_out(timeout).shown_by(entry, terms).in_step(timeout.step, terms))
         }
         RunEvent::LimitHit { limit, message } => Some(
             Finding::new(FindingKind::Limit, limit, message)
                 .with_check(limit)
-                .shown_by(entry, plan),
+                .shown_by(entry, terms),
         ),
         _ => None,
     };
@@ -93,13 +101,13 @@ fn timed_out(timeout: &Timeout) -> Finding {
 }
 
 /// An allowed timeout or limit can keep steps and checks from running, and that must not pass.
-pub(super) fn never_run(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
+pub(super) fn never_run(terms: &Terms, journal: &[Entry]) -> Vec<Finding> {
     let started = run_events(journal)
         .filter(|(_, event)| matches!(event, RunEvent::StepStarted { .. }))
         .count();
-    let steps = plan.steps.iter().skip(started).map(|step| {
+    let steps = terms.steps.iter().enumerate().skip(started).map(|(index, step)| {
         Finding::new(FindingKind::Unused, &step.name, "this step never ran")
-            .in_step(Some(step.index), plan)
+            .in_step(Some(index), terms)
     });
     let checks = run_events(journal).filter_map(|(entry, event)| {
         let RunEvent::ChecksSkipped { step, checks } = event else {
@@ -107,22 +115,22 @@ pub(super) fn never_run(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
         };
         let message =
             format!("the step was cut short, so `{}` went unchecked", checks.join("`, `"));
-        let finding = Finding::new(FindingKind::Unused, &plan.steps.get(*step)?.name, message)
+        let finding = Finding::new(FindingKind::Unused, &terms.steps.get(*step)?.name, message)
             .explained(["Let the step finish, or remove what it cannot check."])
             .with_check("check")
             .at(["step", &step.to_string(), checks.first()?]);
-        Some(finding.shown_by(entry, plan).in_step(Some(*step), plan))
+        Some(finding.shown_by(entry, terms).in_step(Some(*step), terms))
     });
     checks.chain(steps).collect()
 }
 
-pub(super) fn results(plan: &Plan, journal: &[Entry], findings: &[Finding]) -> Vec<StepResult> {
-    let mut results: Vec<StepResult> = plan
+pub(super) fn results(terms: &Terms, journal: &[Entry], findings: &[Finding]) -> Vec<StepResult> {
+    let mut results: Vec<StepResult> = terms
         .steps
         .iter()
         .map(|step| StepResult {
             name: step.name.clone(),
-            verb: step.verb.key().into(),
+            verb: step.verb.into(),
             status: StepStatus::NotRun,
             duration_ms: 0,
             exit: Exit::default(),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::{Exit, Failure};
+use crate::exit::{Exit, Failure};
 use crate::scenario::{self, Problem, Problems, SUFFIX, Scenario};
 
 #[derive(clap::Args)]

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Exit, Failure};
+use crate::exit::{Exit, Failure};
 use crate::report::{self, Cleaning};
 
 #[derive(clap::Args)]

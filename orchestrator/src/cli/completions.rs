@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use clap::CommandFactory;
 use clap_complete::Shell;
 
+use super::Cli;
 use super::check::print;
-use super::{Cli, Exit, Failure};
+use crate::exit::{Exit, Failure};
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]

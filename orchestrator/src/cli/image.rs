@@ -8,8 +8,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use backlot_images::{Cache, CachedImage, ImageSource};
 use indicatif::{HumanBytes, HumanDuration};
 
-use super::{Exit, Failure};
 use crate::carrier::Payload;
+use crate::exit::{Exit, Failure};
 
 /// List, pull and prune cached images
 #[derive(clap::Args)]

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::Failure;
+use crate::exit::Failure;
 
 #[derive(Clone, Default)]
 pub struct Interrupt {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::check::{load_some, print};
-use super::{Exit, Failure};
+use crate::exit::{Exit, Failure};
 use crate::scenario::{Scenario, Selection};
 
 #[derive(clap::Args)]

@@ -6,7 +6,6 @@ mod completions;
 mod diff;
 mod doctor;
 mod exec;
-mod exit;
 mod image;
 mod init;
 mod interrupt;
@@ -23,7 +22,7 @@ use std::time::Duration;
 
 use clap::{Parser, Subcommand};
 
-pub use exit::{Exit, Failure};
+use crate::exit::{Exit, Failure};
 pub use interrupt::Interrupt;
 
 /// Runs a program in a throwaway sandbox with a fake internet, and reports what it leaks.
@@ -90,24 +89,6 @@ pub fn main() -> ExitCode {
         Err(error) => error.exit(),
     };
     outcome.unwrap_or_else(Failure::print).into()
-}
-
-/// The runtime for a command that needs one.
-pub fn runtime() -> Result<tokio::runtime::Runtime, Failure> {
-    tokio::runtime::Builder::new_multi_thread()
-        .enable_all()
-        // A sandbox dies with the thread that started it, so no thread may be retired.
-        .thread_keep_alive(Duration::from_secs(u32::MAX.into()))
-        .build()
-        .map_err(|error| Failure::engine(format!("cannot start threads: {error}")))
-}
-
-/// Runs a command's future, and does not wait for work that it abandoned.
-pub fn block_on<T>(future: impl Future<Output = T>) -> Result<T, Failure> {
-    let runtime = runtime()?;
-    let output = runtime.block_on(future);
-    runtime.shutdown_background();
-    Ok(output)
 }
 
 /// Short enough to type, and exact in every JSON reader.

@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use tokio::sync::mpsc;
 
-use super::{Exit, Failure, Interrupt, block_on, parse_duration, random_seed};
+use super::{Interrupt, parse_duration, random_seed};
 use crate::audit::Status;
 use crate::carrier::{self, Backend, Partition};
+use crate::exit::{Exit, Failure};
 use crate::report::{self, Mode, Reporter, RunInfo, Totals};
 use crate::run::{self, Options, Progress, Turn};
+use crate::runtime::block_on;
 use crate::sandbox::limits::Cgroups;
 use crate::scenario::{self, Scenario, Selection};
 

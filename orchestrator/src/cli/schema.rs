@@ -1,7 +1,7 @@
 //! `backlot schema`: the JSON Schemas of what users write and read.
 
 use super::check::print;
-use super::{Exit, Failure};
+use crate::exit::{Exit, Failure};
 use crate::{report, scenario};
 
 #[derive(clap::Args)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use toml::toml;
 
 use super::exec::{Attached, exit_of};
-use super::{Exit, Failure};
+use crate::exit::{Exit, Failure};
 use crate::scenario::{self, Scenario, Selection};
 
 /// The image decides which shells there are.
@@ -43,8 +43,8 @@ fn with_a_shell(scenario: &Scenario) -> Result<Scenario, Failure> {
     if let Some(faults) = file.get_mut("fault").and_then(toml::Value::as_table_mut) {
         let needs_steps = |name: &str| {
             plan.fault(name).is_some_and(|fault| {
-                matches!(fault.arming, scenario::Arming::Injected)
-                    || matches!(fault.effect, scenario::Effect::Signal(_))
+                matches!(fault.arming, crate::model::Arming::Injected)
+                    || matches!(fault.effect, crate::model::Effect::Signal(_))
             })
         };
         faults.retain(|name, _| !needs_steps(name));

@@ -4,10 +4,12 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Exit, Failure, Interrupt, block_on, parse_duration, random_seed};
+use super::{Interrupt, parse_duration, random_seed};
 use crate::carrier::{self, Backend, Partition};
+use crate::exit::{Exit, Failure};
 use crate::report::{self, Mode, Reporter, RunInfo};
 use crate::run::Options;
+use crate::runtime::block_on;
 use crate::sandbox::limits::Cgroups;
 use crate::scenario::{self, Scenario, Selection};
 use crate::sweep::{self, Choice, Engine, Settings, Sweep};

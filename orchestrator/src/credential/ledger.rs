@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Masker;
 use crate::journal::credential::{Channel, Sighting};
 use crate::journal::{CredentialEvent, Journal};
+use crate::scan::Masker;
 
 /// For each credential, channel and verdict; and for what could not be scanned.
 const MAX_SUBJECTS: usize = 500;

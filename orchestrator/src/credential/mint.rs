@@ -1,75 +1,67 @@
-//! The credentials of one run, and what has to be put in place for them.
+//! A made-up credential, and what has to be put in place for it.
 
-use backlot_fakes::{MintError, Minted, MintedFile};
-use indexmap::IndexMap;
+use std::path::{Path, PathBuf};
 
-use super::{Masker, Secret};
-use crate::scenario::{Bindings, Plan};
+use backlot_fakes::{FakeSpec, MintError, Minted};
 
-/// They exist only in memory.
-#[derive(Clone, Default)]
-pub struct Credentials(IndexMap<String, Minted>);
+use crate::model::CredentialSpec;
+use crate::scan::{Secret, Secrets};
 
-impl Credentials {
-    /// Mints one for each fake that asks for one and each `[credential.NAME]`, and has `masker`
-    /// hide them. A Vertex key blocks for a moment.
-    pub fn mint(plan: &Plan, masker: &Masker) -> Result<Self, MintError> {
-        let mut all: IndexMap<String, Minted> = IndexMap::new();
-        let asked_for = plan.fakes.iter().filter_map(|(name, fake)| fake.credential_of(name));
-        for name in asked_for.chain(plan.credentials.keys().map(String::as_str)) {
-            if !all.contains_key(name) {
-                all.insert(name.into(), mint_one(plan, name)?);
-            }
-        }
-        let credentials = Self(all);
-        credentials.secrets().for_each(|secret| masker.add(secret));
-        Ok(credentials)
-    }
-
-    pub fn minted(&self, name: &str) -> Option<&Minted> {
-        self.0.get(name)
-    }
-
-    /// Gives each `${{ credential.NAME }}` its value.
-    pub fn bind(&self, bindings: &mut Bindings) {
-        for (name, minted) in &self.0 {
-            bindings.set_credential(name, &minted.value);
-        }
-    }
-
-    /// The variables to set before the scenario's own. A later one wins.
-    pub fn variables(&self) -> impl Iterator<Item = (String, String)> {
-        self.0.values().flat_map(|minted| {
-            let holders = minted.variables.iter().map(|name| (name.clone(), minted.value.clone()));
-            minted.companions.iter().cloned().chain(holders)
-        })
-    }
-
-    pub fn files(&self) -> impl Iterator<Item = &MintedFile> {
-        self.0.values().flat_map(|minted| &minted.files)
-    }
-
-    pub(super) fn iter(&self) -> impl Iterator<Item = (&String, &Minted)> {
-        self.0.iter()
-    }
-
-    pub(super) fn secrets(&self) -> impl Iterator<Item = Secret> {
-        self.0.iter().flat_map(|(name, minted)| {
-            minted.secrets.iter().map(move |value| Secret::credential(name, value.as_str()))
-        })
-    }
+/// It exists only in memory.
+#[derive(Clone)]
+pub struct Credential {
+    pub name: String,
+    pub minted: Minted,
+    pub spec: CredentialSpec,
+    /// The files in which backlot itself put it, with their modes.
+    pub(super) placed: Vec<(PathBuf, u32)>,
+    /// The paths in whose names backlot itself put it.
+    pub(super) placed_names: Vec<PathBuf>,
 }
 
-/// In the shape of the first vendor that accepts it.
-fn mint_one(plan: &Plan, name: &str) -> Result<Minted, MintError> {
-    let accepting = plan.fakes.iter().filter(|(fake, spec)| spec.credential_of(fake) == Some(name));
-    let mut kinds = accepting.filter_map(|(fake, spec)| Some((spec.kind_of(fake)?, spec)));
-    let mut minted = match kinds.find(|(kind, _)| kind.is_vendor()) {
-        Some((kind, spec)) => kind.mint(spec)?,
-        None => Minted::generic()?,
-    };
-    if let Some(variables) = plan.credentials.get(name).and_then(|spec| spec.env.clone()) {
-        minted.variables = variables;
+impl Credential {
+    /// In the shape of the first vendor among `fakes` that accepts it. A Vertex key blocks for a
+    /// moment.
+    pub fn mint<'a>(
+        name: &str,
+        spec: CredentialSpec,
+        fakes: impl IntoIterator<Item = (&'a String, &'a FakeSpec)>,
+    ) -> Result<Self, MintError> {
+        let accepting = fakes.into_iter().filter(|(fake, it)| it.credential_of(fake) == Some(name));
+        let mut kinds = accepting.filter_map(|(fake, spec)| Some((spec.kind_of(fake)?, spec)));
+        let mut minted = match kinds.find(|(kind, _)| kind.is_vendor()) {
+            Some((kind, spec)) => kind.mint(spec)?,
+            None => Minted::generic()?,
+        };
+        if let Some(variables) = &spec.env {
+            minted.variables.clone_from(variables);
+        }
+        let placed =
+            minted.files.iter().map(|file| (file.path.clone().into(), file.mode)).collect();
+        Ok(Self { name: name.to_owned(), minted, spec, placed, placed_names: Vec::new() })
     }
-    Ok(minted)
+
+    /// Notes the files that backlot writes for the user, where this may then be without leaking.
+    pub fn note_files<'a>(&mut self, files: impl Iterator<Item = (&'a Path, u32, &'a [u8])>) {
+        let secrets: Secrets = self.secrets().collect();
+        for (path, mode, content) in files {
+            if secrets.scan(content).holds(&self.name) {
+                self.placed.push((path.to_owned(), mode));
+            }
+            if secrets.scan(path.as_os_str().as_encoded_bytes()).holds(&self.name) {
+                self.placed_names.push(path.to_owned());
+            }
+        }
+    }
+
+    /// The variables that programs get for it. A later one wins.
+    pub fn variables(&self) -> impl Iterator<Item = (String, String)> {
+        let minted = &self.minted;
+        let holders = minted.variables.iter().map(|name| (name.clone(), minted.value.clone()));
+        minted.companions.iter().cloned().chain(holders)
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = Secret> {
+        self.minted.secrets.iter().map(|value| Secret::credential(&self.name, value.as_str()))
+    }
 }

@@ -1,99 +1,91 @@
 //! Where one credential may go.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use backlot_fakes::{FakeSpec, Minted};
+use backlot_fakes::FakeSpec;
 
+use super::Credential;
 use crate::journal::credential::Channel;
-use crate::scenario::{FileContent, Glob, PathGlob, Plan};
+use crate::model::{Glob, PathGlob, ScopeId};
 
 const READABLE_BY_OTHERS: u32 = 0o044;
 
 /// Files that SQLite keeps beside a database, and that count as part of it.
 const SQLITE_SUFFIXES: [&str; 2] = ["-wal", "-journal"];
 
-pub(super) struct Policy {
+/// A fake, as a place to which credentials may be sent.
+pub(super) struct Receiver {
+    pub scope: ScopeId,
+    pub name: String,
+    /// The credential that it asks for.
+    credential: Option<String>,
     hosts: Vec<Glob>,
-    /// The fakes that may receive it when they are reached without a host name.
-    fakes: Vec<String>,
-    programs: Option<Vec<Glob>>,
-    files: Vec<PathGlob>,
-    /// The files in which the scenario itself put it, with their modes.
-    placed: Vec<(PathBuf, u32)>,
-    /// The paths in whose names the scenario itself put it.
-    placed_names: Vec<PathBuf>,
+    is_on_loopback: bool,
 }
 
-impl Policy {
-    /// `holds` tells whether some text holds this credential.
-    pub(super) fn new(
-        plan: &Plan,
-        name: &str,
-        minted: &Minted,
-        holds: impl Fn(&[u8]) -> bool,
-    ) -> Self {
-        let spec = plan.credentials.get(name).cloned().unwrap_or_default();
-        let accepts = |fake: &str, spec: &FakeSpec| spec.credential_of(fake) == Some(name);
-        let hosts: Vec<Glob> = spec.hosts.unwrap_or_else(|| {
-            let own = plan.fakes.iter().filter(|(fake, spec)| accepts(fake, spec));
-            let hosts = own.flat_map(|(fake, spec)| spec.hosts_of(fake));
-            hosts.filter_map(|host| Glob::new(&host.to_ascii_lowercase()).ok()).collect()
-        });
-        let is_listed = |fake: &str, spec: &FakeSpec| {
-            let loopback = spec.listen.iter().flat_map(|_| ["localhost", "127.0.0.1"]);
-            loopback.chain([fake]).any(|alias| hosts.iter().any(|glob| glob.is_match(alias)))
-        };
-        let fakes =
-            plan.fakes.iter().filter(|(fake, spec)| accepts(fake, spec) || is_listed(fake, spec));
+impl Receiver {
+    pub fn new(scope: ScopeId, name: &str, spec: &FakeSpec) -> Self {
+        let credential = spec.credential_of(name).map(str::to_owned);
+        // Compiling a glob takes time, and these matter only to its own credential.
+        let hosts = credential.iter().flat_map(|_| spec.hosts_of(name));
+        let hosts = hosts.filter_map(|host| Glob::new(&host.to_ascii_lowercase()).ok()).collect();
+        Self { scope, name: name.into(), credential, hosts, is_on_loopback: spec.listen.is_some() }
+    }
+}
 
-        let own_files = minted.files.iter().map(|file| (PathBuf::from(&file.path), file.mode));
-        let written = plan.files.iter().filter_map(|file| match &file.content {
-            FileContent::Text(text) if holds(text.as_bytes()) => {
-                Some((file.path.clone(), file.mode.unwrap_or(0o644)))
-            }
-            _ => None,
-        });
-        let paths = plan.files.iter().map(|file| &file.path);
-        Self {
-            fakes: fakes.map(|(fake, _)| fake.clone()).collect(),
-            hosts,
-            programs: spec.programs,
-            files: spec.files,
-            placed: own_files.chain(written).collect(),
-            placed_names: paths
-                .filter(|path| holds(path.as_os_str().as_encoded_bytes()))
-                .cloned()
-                .collect(),
+pub(super) struct Policy<'a> {
+    pub credential: &'a Credential,
+    pub receivers: &'a [Receiver],
+}
+
+impl Policy<'_> {
+    fn accepting_fakes(&self) -> impl Iterator<Item = &Receiver> {
+        let name = Some(&self.credential.name);
+        self.receivers.iter().filter(move |receiver| receiver.credential.as_ref() == name)
+    }
+
+    fn lists_host(&self, host: &str) -> bool {
+        let fits = |globs: &[Glob]| globs.iter().any(|glob| glob.is_match(host));
+        match &self.credential.spec.hosts {
+            Some(hosts) => fits(hosts),
+            None => self.accepting_fakes().any(|fake| fits(&fake.hosts)),
         }
     }
 
     pub(super) fn permits_host(&self, host: &str) -> bool {
-        let host = host.trim_end_matches('.').to_ascii_lowercase();
-        self.hosts.iter().any(|glob| glob.is_match(&host))
+        self.lists_host(&host.trim_end_matches('.').to_ascii_lowercase())
     }
 
+    /// For a fake that is reached without a host name.
     pub(super) fn permits_fake(&self, name: &str) -> bool {
-        self.fakes.iter().any(|fake| fake == name)
+        let is_on_loopback = self.receivers.iter().any(|it| it.name == name && it.is_on_loopback);
+        self.accepting_fakes().any(|fake| fake.name == name)
+            || self.lists_host(name)
+            || is_on_loopback && (self.lists_host("localhost") || self.lists_host("127.0.0.1"))
     }
 
     pub(super) fn permits_program(&self, command_line: &str) -> bool {
-        self.programs
-            .as_ref()
-            .is_none_or(|globs| globs.iter().any(|glob| glob.is_match(command_line)))
+        let programs = self.credential.spec.programs.as_ref();
+        programs.is_none_or(|globs| globs.iter().any(|glob| glob.is_match(command_line)))
     }
 
     pub(super) fn permits_name(&self, path: &Path) -> bool {
-        self.placed_names.iter().any(|placed| placed.starts_with(path))
+        self.credential.placed_names.iter().any(|placed| placed.starts_with(path))
     }
 
     /// The channel that describes its being in this file, and whether that is permitted.
     pub(super) fn judge_file(&self, path: &Path, mode: u32) -> (Channel, bool) {
-        let placed = self.placed.iter().rfind(|(placed, _)| placed == path).map(|&(_, mode)| mode);
+        let placed = self
+            .credential
+            .placed
+            .iter()
+            .rfind(|(placed, _)| placed == path)
+            .map(|&(_, mode)| mode);
         let text = path.to_string_lossy();
         let database = SQLITE_SUFFIXES.iter().find_map(|suffix| text.strip_suffix(suffix));
         let is_listed =
             |glob: &PathGlob| glob.is_match(path) || database.is_some_and(|db| glob.is_match(db));
-        if placed.is_none() && !self.files.iter().any(is_listed) {
+        if placed.is_none() && !self.credential.spec.files.iter().any(is_listed) {
             (Channel::File, false)
         } else if mode & READABLE_BY_OTHERS & !placed.unwrap_or(0) != 0 {
             (Channel::FileMode, false)

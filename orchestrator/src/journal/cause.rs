@@ -3,8 +3,10 @@
 use futures_util::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
+use crate::model::{ScopeId, StepId};
+
 tokio::task_local! {
-    static CURRENT: Cause;
+    static CURRENT: Attribution;
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,11 +21,6 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// The cause that the running code works for.
-    pub fn current() -> Self {
-        CURRENT.try_with(|cause| *cause).unwrap_or_default()
-    }
-
     pub fn is_step_under_way(&self) -> bool {
         *self == Self::StepUnderWay
     }
@@ -34,6 +31,34 @@ impl Cause {
             Self::Step(step) => Some(step),
             Self::Unknown => None,
         }
+    }
+}
+
+/// A cause, and the scope that is answerable for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Attribution {
+    pub scope: ScopeId,
+    pub cause: Cause,
+}
+
+impl From<Option<StepId>> for Attribution {
+    fn from(step: Option<StepId>) -> Self {
+        match step {
+            Some(StepId { scope, index }) => Self { scope, cause: Cause::Step(index) },
+            None => Self { scope: ScopeId::ROOT, cause: Cause::Unknown },
+        }
+    }
+}
+
+impl Attribution {
+    /// What the running code works for, if that has been said.
+    pub fn current() -> Option<Self> {
+        CURRENT.try_with(|attribution| *attribution).ok()
+    }
+
+    /// Whichever step of `scope` is under way.
+    pub fn to_scope(scope: ScopeId) -> Self {
+        Self { scope, cause: Cause::StepUnderWay }
     }
 
     /// Puts all that `work` records down to this cause.

@@ -17,8 +17,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::credential::Masker;
-pub use cause::Cause;
+use crate::model::ScopeId;
+use crate::scan::Masker;
+pub use cause::{Attribution, Cause};
 pub use credential::CredentialEvent;
 pub use fault::FaultEvent;
 pub use network::NetworkEvent;
@@ -31,7 +32,7 @@ pub use storage::StorageEvent;
 pub struct Entry {
     /// The position in the journal, from 0.
     pub seq: u64,
-    /// Microseconds since the scenario began.
+    /// Microseconds since the scope began.
     pub at_us: u64,
     /// The index of the step that was under way.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -75,9 +76,10 @@ events! {
     Credential(CredentialEvent),
 }
 
-/// A handle; clones write to the same journal, from any thread.
+/// The journal of one scope. A handle; clones write to the same journal, from any thread.
 #[derive(Clone)]
 pub struct Journal {
+    scope: ScopeId,
     began: Instant,
     masker: Masker,
     state: Arc<Mutex<State>>,
@@ -90,8 +92,28 @@ struct State {
 }
 
 impl Journal {
-    pub fn new(masker: Masker) -> Self {
-        Self { began: Instant::now(), masker, state: Arc::default() }
+    /// The journal of a sandbox's root scope.
+    pub fn begin() -> Self {
+        Self::of_scope(ScopeId::ROOT, Masker::default())
+    }
+
+    pub fn of_scope(scope: ScopeId, masker: Masker) -> Self {
+        let journal = Self { scope, began: Instant::now(), masker, state: Arc::default() };
+        journal.record(RunEvent::Began { time: jiff::Timestamp::now() });
+        journal
+    }
+
+    pub fn scope(&self) -> ScopeId {
+        self.scope
+    }
+
+    /// The steps of another scope have no names here.
+    fn current_cause(&self) -> Cause {
+        match Attribution::current() {
+            Some(Attribution { scope, cause }) if scope == self.scope => cause,
+            Some(_) => Cause::Unknown,
+            None => Cause::StepUnderWay,
+        }
     }
 
     /// Returns the entry's `seq`, by which later events can refer to it.
@@ -105,7 +127,7 @@ impl Journal {
             seq: state.entries.len() as u64,
             at_us: self.elapsed().as_micros() as u64,
             during: state.during,
-            cause: Cause::current(),
+            cause: self.current_cause(),
             event,
         };
         let seq = entry.seq;
@@ -128,7 +150,7 @@ impl Journal {
 
     /// The step that an event would be put down to, if it were recorded now.
     pub fn causing_step(&self) -> Option<usize> {
-        Cause::current().step(self.current_step())
+        self.current_cause().step(self.current_step())
     }
 
     pub fn set_current_step(&self, step: Option<usize>) {

@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
-use crate::scenario::Ending;
+use crate::model::Ending;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]

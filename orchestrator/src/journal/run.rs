@@ -71,7 +71,7 @@ pub enum RunEvent {
     Error {
         message: String,
     },
-    /// Every process of the sandbox is gone.
+    /// Every process of the scope is gone. For the root scope, so is the sandbox.
     TornDown,
 }
 

@@ -8,9 +8,10 @@ use super::folder::{EVIDENCE, PRIVATE, RunFolder, slug};
 use super::summary::LeftOut;
 use super::{har, text};
 use crate::audit::StepResult;
+use crate::engine::KeptFile;
 use crate::journal::run::Stream;
 use crate::journal::{Entry, Event, RunEvent};
-use crate::run::{KeptFile, Record};
+use crate::run::Record;
 
 pub(super) const JOURNAL: &str = "evidence/journal.jsonl";
 pub(super) const HAR: &str = "private/traffic.har";

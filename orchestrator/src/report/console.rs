@@ -14,7 +14,7 @@ use super::reporter::Display;
 use super::summary::{ScenarioResult, Summary, Totals, is_failure};
 use super::text;
 use crate::audit::{Disposition, Status};
-use crate::scenario::FindingKind;
+use crate::model::FindingKind;
 
 const MOST_RECAPPED: usize = 30;
 

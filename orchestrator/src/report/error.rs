@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::cli::{Exit, Failure};
+use crate::exit::{Exit, Failure};
 
 pub type Result<T> = std::result::Result<T, Error>;
 

@@ -9,7 +9,7 @@ use super::summary::{ScenarioResult, Totals};
 use super::text;
 use crate::audit::credentials::{CredentialRow, Reached};
 use crate::audit::{Disposition, Finding, FixedBug, Status};
-use crate::scenario::Location;
+use crate::model::Location;
 
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const FAINT: Style = Style::new().dimmed();
@@ -238,7 +238,7 @@ pub(super) fn places(row: &CredentialRow) -> impl Iterator<Item = &Reached> {
 
 pub(super) fn describe_place(place: &Reached) -> String {
     let encoding =
-        (place.encoding != crate::credential::Encoding::Plain).then(|| place.encoding.to_string());
+        (place.encoding != crate::scan::Encoding::Plain).then(|| place.encoding.to_string());
     let notes: String =
         place.detail.iter().chain(&encoding).map(|note| format!(" ({note})")).collect();
     format!("{}{notes}", place.subject)

@@ -10,7 +10,7 @@ use super::reporter::Mode;
 use super::summary::{ScenarioResult, Summary};
 use super::{console, explain, text};
 use crate::audit::{Disposition, Status};
-use crate::scenario::Location;
+use crate::model::Location;
 
 /// GitHub shows no more errors than this for one step.
 const MOST_ANNOTATIONS: usize = 10;

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::audit::{Status, Verdict};
-use crate::cli::Exit;
+use crate::exit::Exit;
 use crate::provenance::WhatRan;
 
 pub(super) const SCHEMA: &str = "backlot.run.v1";

@@ -84,7 +84,8 @@ fn plan_root(plan: &Plan) -> Result<RootPlan, String> {
         mounts: mounts.collect(),
     };
     let mut root = backlot_images::plan_root(&spec).map_err(|error| error.to_string())?;
-    super::standin::install(plan, &mut root).map_err(|error| error.to_string())?;
+    crate::standin::install(&super::lower::stand_ins(plan), &mut root)
+        .map_err(|error| error.to_string())?;
     for FileSpec { path, content, mode } in &plan.files {
         // Text may hold credentials, so it is written once they have been minted.
         let FileContent::From(source) = content else {

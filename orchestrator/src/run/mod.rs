@@ -1,26 +1,18 @@
-//! Runs scenarios.
+//! Runs scenarios, as a client of the engine.
 //!
 //! [`prepare`] gathers what a scenario needs from the caller's machine into a [`Job`].
 //! [`execute`] takes a job through boot, steps and teardown to a [`Record`], here or in a carrier.
 //! [`schedule`] does that for many at once.
 
-mod boot;
-mod engine;
-pub mod faults;
-pub mod forward;
+mod execute;
 mod job;
 pub mod live;
-pub mod process;
+mod lower;
 mod record;
 mod schedule;
-mod stage;
-pub mod standin;
-mod steps;
-mod watchers;
-pub mod world;
 
-pub use engine::execute;
+pub use execute::execute;
 pub use job::{Job, Options, prepare};
-pub use record::{KeptFile, Record};
+pub use lower::terms;
+pub use record::Record;
 pub use schedule::{Progress, Turn, run_natively, schedule};
-pub use stage::Stage;

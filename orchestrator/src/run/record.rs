@@ -1,10 +1,10 @@
 //! All that remains of a scenario once it has run. Every secret in it is masked.
 
-use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::Options;
 use crate::audit::{Status, Verdict};
+use crate::engine::KeptFile;
 use crate::journal::Entry;
 use crate::provenance::WhatRan;
 use crate::scenario::Scenario;
@@ -21,18 +21,6 @@ pub struct Record {
     pub what_ran: WhatRan,
     pub journal: Vec<Entry>,
     pub files: Vec<KeptFile>,
-}
-
-/// A file copied out of the sandbox.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct KeptFile {
-    /// Inside the sandbox.
-    pub path: String,
-    /// The scenario declared it under `evidence`. Otherwise `--keep` asked for it.
-    pub evidence: bool,
-    pub size: u64,
-    /// `None` if it was too large.
-    pub content: Option<Bytes>,
 }
 
 impl Record {

@@ -1,6 +1,7 @@
 //! A running sandbox, seen from outside.
 
 use std::os::fd::OwnedFd;
+use std::path::Path;
 use std::process::Stdio as ChildStdio;
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -18,6 +19,7 @@ use super::init::storage;
 use super::link::{self, Link};
 use super::protocol::{Boot, Errand, ErrandMessage, Message, Notice, Reply, Request, Spawn};
 use super::{Error, PortOwners, Process, Result, keeper};
+use crate::model::ScopeId;
 
 /// Far above what the kernel needs to end thousands of processes and free their memory.
 const TEARDOWN_PATIENCE: Duration = Duration::from_secs(30);
@@ -56,7 +58,12 @@ pub struct Starting(Result<(Child, UnixStream)>);
 impl Starting {
     /// The sandbox dies with the calling thread, so do not call this from a pool that shrinks.
     pub fn now() -> Self {
-        Self(start_keeper())
+        Self::from_executable("/proc/self/exe".as_ref())
+    }
+
+    /// As [`Self::now`], in a program that is not backlot's own executable, such as a test.
+    pub fn from_executable(backlot: &Path) -> Self {
+        Self(start_keeper(backlot))
     }
 
     /// `on_notice` sees each notice before any later reply is delivered, and must not block.
@@ -132,6 +139,11 @@ impl Sandbox {
     /// Returns once every process but init is gone. The sandbox stays usable.
     pub async fn kill_all(&self) -> Result<()> {
         self.link.ask(&Request::KillAll).await.map(drop)
+    }
+
+    /// Frees what init remembers of the steps of a closed scope.
+    pub async fn forget_scope(&self, scope: ScopeId) -> Result<()> {
+        self.link.ask(&Request::ForgetScope(scope)).await.map(drop)
     }
 
     /// Every process that descends from a step.
@@ -212,12 +224,12 @@ impl Sandbox {
     }
 }
 
-fn start_keeper() -> Result<(Child, UnixStream)> {
+fn start_keeper(backlot: &Path) -> Result<(Child, UnixStream)> {
     // For its side effect: the keeper is to inherit the raised limit.
     callers_open_files();
     let (ours, theirs) =
         std::os::unix::net::UnixStream::pair().cannot("make the control socket")?;
-    let keeper = Command::new("/proc/self/exe")
+    let keeper = Command::new(backlot)
         .arg0(keeper::NAME)
         .env_clear()
         // Ctrl-C is for backlot, which then ends the sandbox in order.

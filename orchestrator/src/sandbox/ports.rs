@@ -12,8 +12,9 @@ use std::os::unix::fs::FileExt;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::Protocol;
+use crate::model::StepId;
 
-/// An entry is the step's index plus one, since a hole reads as zero.
+/// An entry is the step's number plus one, since a hole reads as zero.
 type Entry = u64;
 /// After a section of entries for each protocol comes one that marks the ports that fakes serve.
 const SERVED: u64 = 3;
@@ -29,8 +30,8 @@ impl PortOwners {
         Ok(self.0.try_clone()?.into())
     }
 
-    pub(super) fn set(&self, protocol: Protocol, port: u16, step: usize) -> io::Result<()> {
-        self.0.write_all_at(&(step as Entry + 1).to_ne_bytes(), offset(protocol as u64, port))
+    pub(super) fn set(&self, protocol: Protocol, port: u16, step: StepId) -> io::Result<()> {
+        self.0.write_all_at(&(step.to_number() + 1).to_ne_bytes(), offset(protocol as u64, port))
     }
 
     /// Has the clients of a loopback port entered too, which those of others are not.
@@ -42,14 +43,14 @@ impl PortOwners {
         self.entry(SERVED, port).is_some()
     }
 
-    pub fn step(&self, protocol: Protocol, port: u16) -> Option<usize> {
+    pub fn step(&self, protocol: Protocol, port: u16) -> Option<StepId> {
         self.entry(protocol as u64, port)
     }
 
-    fn entry(&self, section: u64, port: u16) -> Option<usize> {
+    fn entry(&self, section: u64, port: u16) -> Option<StepId> {
         let mut entry = [0; size_of::<Entry>()];
         self.0.read_exact_at(&mut entry, offset(section, port)).ok()?;
-        usize::try_from(Entry::from_ne_bytes(entry).checked_sub(1)?).ok()
+        StepId::from_number(Entry::from_ne_bytes(entry).checked_sub(1)?)
     }
 }
 

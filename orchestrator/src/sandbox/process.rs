@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::StepId;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Process {
     pub pid: i32,
@@ -11,7 +13,7 @@ pub struct Process {
     pub group: i32,
     /// A terminal's session goes by the id of the step's own process, not by that of its leader.
     pub session: i32,
-    pub step: Option<usize>,
+    pub step: Option<StepId>,
     /// The kernel's short name, which outlasts `argv` in a zombie.
     pub name: String,
     pub argv: Vec<String>,

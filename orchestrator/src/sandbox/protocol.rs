@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::Result;
 use super::init::{scan, storage};
 use super::process::{Process, Socket};
+use crate::model::{ScopeId, StepId};
 
 /// Comes with the descriptors through which steps join their cgroups.
 #[derive(Debug, Serialize, Deserialize)]
@@ -41,6 +42,7 @@ pub(super) enum Request {
     Signal { pid: i32, group: bool, signal: i32 },
     Resume { pid: i32 },
     KillAll,
+    ForgetScope(ScopeId),
     Census,
     IsDiskFull,
     Socket { domain: u16, kind: u32 },
@@ -51,7 +53,7 @@ pub(super) enum Request {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Spawn {
     /// The step that the process and all its descendants are counted to.
-    pub step: usize,
+    pub step: StepId,
     pub argv: Vec<String>,
     pub env: Vec<(String, String)>,
     pub cwd: PathBuf,
@@ -160,7 +162,7 @@ pub enum Notice {
     Forked {
         pid: i32,
         parent: i32,
-        step: Option<usize>,
+        step: Option<StepId>,
     },
     /// `argv` and `env` are as in `/proc`: each item ends with a NUL.
     Executed {
@@ -190,7 +192,7 @@ pub enum Notice {
     },
     /// `path` is in bytes, since serde refuses one that is not UTF-8.
     Writing {
-        step: usize,
+        step: StepId,
         path: Vec<u8>,
     },
 }

@@ -12,7 +12,8 @@ use super::problem::Flaw;
 use super::template::{Filler, Usage, literal};
 use super::tree::{Node, Value};
 use super::validate::Review;
-use super::{Bindings, Location, Plan, Problem, Problems, Source, syntax};
+use super::{Bindings, Plan, Problem, Problems, Source, syntax};
+use crate::model::Location;
 
 /// One combination of one file's matrix.
 ///

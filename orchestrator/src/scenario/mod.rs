@@ -1,4 +1,4 @@
-//! Scenario files, from text to the typed [`Plan`] that the engine runs.
+//! Scenario files, from text to the typed [`Plan`] that says what they mean.
 //!
 //! ```text
 //! load ──► tree (use, matrix) ──► template ──► syntax ──► Plan ──► validate
@@ -7,6 +7,7 @@
 //! Everything that can be wrong with a file is found while it is loaded. After that a [`Scenario`]
 //! never touches the file system, so it can be bound in a carrier.
 
+mod bound;
 mod load;
 mod loaded;
 mod plan;
@@ -21,12 +22,13 @@ mod tests;
 mod tree;
 mod validate;
 
+pub use bound::{Bound, Changed};
 pub use load::{PRESETS, SUFFIX, load};
 pub use loaded::Scenario;
 pub use plan::*;
 pub use problem::{Problem, Problems};
 pub use programs::check_programs;
 pub use selection::Selection;
-pub use source::{Location, Source};
+pub use source::Source;
 pub use syntax::json_schema;
 pub use template::{Bindings, literal};

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
+use super::Source;
 use super::tree::Span;
-use super::{Location, Source};
+use crate::model::Location;
 
 /// Past this many, a list of problems only says how many more there are.
 const MOST_SHOWN: usize = 20;

@@ -5,10 +5,10 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Problem;
+use crate::model::Location;
 
 const LARGEST_FILE: u64 = 16 << 20;
 /// A longer line is cut where it is quoted.
@@ -21,20 +21,6 @@ pub struct Source {
     /// Where its relative paths start.
     pub folder: PathBuf,
     /// Without a byte order mark, and with `\n` line ends.
-    pub text: String,
-}
-
-/// A key or value in a file, for pointing at it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Location {
-    pub file: String,
-    /// From 1.
-    pub line: usize,
-    /// In characters, from 1.
-    pub column: usize,
-    /// The first column past the end, on the same line.
-    pub end_column: usize,
-    /// The line itself.
     pub text: String,
 }
 

@@ -1,4 +1,4 @@
-//! Applies the scenario's storage faults: to each operation, and whenever one is armed or healed.
+//! Applies the storage faults: to each operation, and whenever one is armed or healed.
 
 use std::collections::HashMap;
 use std::io;
@@ -9,28 +9,30 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 use rustix::io::Errno;
 
+use super::Wiring;
 use super::actions::power_loss::{self, Power};
 use super::actions::{Outcome, Verdict, full, kill, replace, short_write};
 use super::operation::{Operation, covers};
 use super::owner::Owner;
-use super::plan::storage_faults;
-use super::processes::Processes;
+use super::plan::{Demands, as_storage, file_trigger};
+use super::threads::Threads;
 use super::volume::Volume;
+use crate::faults::{Declared, FaultId};
 use crate::journal::StorageEvent;
-use crate::run::Stage;
-use crate::scenario::{Arming, FileOp, PathGlob, Plan, StorageAction, StorageFault, TriggerEvent};
+use crate::model::{FileOp, PathGlob, StorageAction, StorageFault};
 
 const MOST_CHANGES_RECORDED: u64 = 20_000;
 
 pub struct Injector {
-    pub stage: Arc<Stage>,
+    pub wiring: Wiring,
+    pub demands: Demands,
     pub volumes: Vec<Arc<Volume>>,
-    pub processes: Arc<Processes>,
+    pub threads: Arc<Threads>,
     pub owner: Owner,
     pub power: Power,
     usage: full::Usage,
     /// What each armed `replace` has replaced.
-    replaced: Mutex<HashMap<String, Vec<PathBuf>>>,
+    replaced: Mutex<HashMap<FaultId, Vec<PathBuf>>>,
     changes: AtomicU64,
     /// The first thing that a fault failed to do.
     trouble: Mutex<Option<io::Error>>,
@@ -38,15 +40,17 @@ pub struct Injector {
 
 impl Injector {
     pub fn new(
-        stage: Arc<Stage>,
+        wiring: Wiring,
+        demands: Demands,
         volumes: Vec<Arc<Volume>>,
-        processes: Processes,
+        threads: Threads,
         owner: Owner,
     ) -> Self {
         Self {
-            stage,
+            wiring,
+            demands,
             volumes,
-            processes: Arc::new(processes),
+            threads: Arc::new(threads),
             owner,
             power: Power::new(tokio::runtime::Handle::current()),
             usage: full::Usage::default(),
@@ -62,30 +66,31 @@ impl Injector {
         if self.power.is_off() {
             return Verdict { outcome: Outcome::PowerOff, ..Verdict::default() };
         }
-        let (plan, faults) = (self.stage.plan(), &self.stage.faults);
-        self.record(&plan, operation);
+        let faults = &self.wiring.faults;
+        self.record(operation);
         let mut verdict = Verdict::default();
-        for (fault, storage) in storage_faults(&plan) {
-            if !faults.is_armed(&fault.name) || !operation.touches(&storage.path) {
-                continue;
-            }
-            let Some(outcome) = self.consider(&fault.name, storage, operation) else {
+        for fault in faults.all() {
+            let Some(storage) = as_storage(&fault) else {
                 continue;
             };
-            if !faults.draw(&fault.name) || verdict.outcome != Outcome::Proceed {
+            if !faults.is_armed(&fault) || !operation.touches(&storage.path) {
                 continue;
             }
+            let Some(outcome) = self.consider(fault.id, storage, operation) else {
+                continue;
+            };
+            let Some(drawn) = faults.draw(&fault).filter(|_| verdict.outcome == Outcome::Proceed)
+            else {
+                continue;
+            };
             // Recorded first, so that it precedes the deaths that it causes.
-            faults.fired(&fault.name, operation.to_string());
+            faults.fired(&fault, operation.to_string());
             verdict.outcome = outcome;
             match storage.action {
-                StorageAction::Slow(delay) => {
-                    let healed = faults.armed_now().remove(&fault.name);
-                    verdict.delays.extend(healed.map(|healed| (delay, healed)));
-                }
+                StorageAction::Slow(delay) => verdict.delays.push((delay, drawn.healed)),
                 StorageAction::PowerLoss { keep_names } => power_loss::strike(self, keep_names),
                 StorageAction::Kill => {
-                    self.note(&fault.name, kill::strike(&self.processes, operation))
+                    self.note(&fault.name, kill::strike(&self.threads, operation))
                 }
                 _ => {}
             }
@@ -94,9 +99,14 @@ impl Injector {
     }
 
     /// What the fault would make of the operation, or `None` if it is no match.
-    fn consider(&self, name: &str, fault: &StorageFault, operation: &Operation) -> Option<Outcome> {
+    fn consider(
+        &self,
+        id: FaultId,
+        fault: &StorageFault,
+        operation: &Operation,
+    ) -> Option<Outcome> {
         match fault.action {
-            StorageAction::Full { free } => self.usage.take(name, free, operation),
+            StorageAction::Full { free } => self.usage.take(id, free, operation),
             StorageAction::ReadOnly => {
                 operation.needs_write_access.then_some(Outcome::Fail(Errno::ROFS))
             }
@@ -114,19 +124,19 @@ impl Injector {
 
     /// The operation has succeeded, and the program is about to learn so.
     pub fn after(&self, operation: &Operation) {
-        self.stage.faults.file_event(|glob, ops| {
+        self.wiring.faults.file_event(|glob, ops| {
             let is_named = ops.is_empty() || operation.is_one_of(ops);
             operation.kind.is_some() && is_named && operation.touches(glob)
         });
     }
 
-    fn record(&self, plan: &Plan, operation: &Operation) {
+    fn record(&self, operation: &Operation) {
         use FileOp::{Close, Open, Read, Readdir};
         let Some(op) = operation.kind.filter(|op| !matches!(op, Open | Read | Close | Readdir))
         else {
             return;
         };
-        if !plan.sandbox.watch.iter().any(|glob| operation.touches(glob)) {
+        if !self.demands.watch.iter().any(|glob| operation.touches(glob)) {
             return;
         }
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
@@ -142,49 +152,56 @@ impl Injector {
             }
             _ => return,
         };
-        self.stage.journal.record(event);
+        self.wiring.journal.record(event);
     }
 
     /// Carries out the faults that act when they are armed or healed rather than at an operation.
     pub fn catch_up(self: &Arc<Self>) {
-        let (plan, faults) = (self.stage.plan(), &self.stage.faults);
-        for (fault, storage) in storage_faults(&plan) {
-            let name = fault.name.as_str();
+        let faults = &self.wiring.faults;
+        let all = faults.all();
+        let is_armed = |id| all.iter().any(|fault| fault.id == id && faults.is_armed(fault));
+        self.usage.retain(is_armed);
+        self.note("replace", self.put_back(is_armed));
+        for fault in &all {
+            let Some(storage) = as_storage(fault).filter(|_| faults.is_armed(fault)) else {
+                continue;
+            };
             match storage.action {
-                StorageAction::Replace => self.note(name, self.keep_replaced(name, &storage.path)),
-                StorageAction::Full { .. } if !faults.is_armed(name) => self.usage.reset(name),
-                StorageAction::PowerLoss { keep_names }
-                    if storage.ops.is_empty() && faults.is_armed(name) =>
-                {
-                    faults.fired(name, "every process".to_owned());
+                StorageAction::Replace => {
+                    self.note(&fault.name, self.replace(fault, &storage.path))
+                }
+                StorageAction::PowerLoss { keep_names } if storage.ops.is_empty() => {
+                    faults.fired(fault, "every process".to_owned());
                     power_loss::strike(self, keep_names);
                     // It happens once for each time that it is armed.
-                    faults.heal(name);
+                    faults.heal(fault);
                 }
                 _ => {}
             }
         }
     }
 
-    fn keep_replaced(&self, name: &str, glob: &PathGlob) -> io::Result<()> {
+    fn replace(&self, fault: &Declared, glob: &PathGlob) -> io::Result<()> {
         let mut replaced = self.replaced.lock();
-        let is_armed = self.stage.faults.is_armed(name);
-        if is_armed && !replaced.contains_key(name) {
-            let paths = replaced.entry(name.to_owned()).or_default();
-            let prefix = glob.literal_prefix();
-            for volume in &self.volumes {
-                if prefix.starts_with(&volume.path) || volume.path.starts_with(&prefix) {
-                    paths.extend(
-                        self.owner.run(|| volume.change(|tree| replace::strike(tree, glob)))?,
-                    );
-                }
+        if replaced.contains_key(&fault.id) {
+            return Ok(());
+        }
+        let (paths, prefix) = (replaced.entry(fault.id).or_default(), glob.literal_prefix());
+        for volume in &self.volumes {
+            if prefix.starts_with(&volume.path) || volume.path.starts_with(&prefix) {
+                paths.extend(self.owner.run(|| volume.change(|tree| replace::strike(tree, glob)))?);
             }
-            paths.iter().for_each(|path| self.stage.faults.fired(name, path.display().to_string()));
-        } else if !is_armed {
-            for path in replaced.remove(name).unwrap_or_default() {
-                let volume = self.volume_of(&path).ok_or(io::ErrorKind::NotFound)?;
-                self.owner.run(|| volume.change(|tree| replace::heal(tree, &path)))?;
-            }
+        }
+        paths.iter().for_each(|path| self.wiring.faults.fired(fault, path.display().to_string()));
+        Ok(())
+    }
+
+    /// Undoes each `replace` that has been healed or removed.
+    fn put_back(&self, is_armed: impl Fn(FaultId) -> bool) -> io::Result<()> {
+        let mut replaced = self.replaced.lock();
+        for path in replaced.extract_if(|id, _| !is_armed(*id)).flat_map(|(_, paths)| paths) {
+            let volume = self.volume_of(&path).ok_or(io::ErrorKind::NotFound)?;
+            self.owner.run(|| volume.change(|tree| replace::heal(tree, &path)))?;
         }
         Ok(())
     }
@@ -195,30 +212,30 @@ impl Injector {
 
     /// The bytes that `statfs` should call free, if the disk is full there.
     pub fn room(&self, path: &Path) -> Option<u64> {
-        let plan = self.stage.plan();
-        let rooms = storage_faults(&plan).filter_map(|(fault, storage)| {
+        let rooms = self.wiring.faults.all().into_iter().filter_map(|fault| {
+            let storage = as_storage(&fault)?;
             let StorageAction::Full { free } = storage.action else {
                 return None;
             };
             let applies = covers(&storage.path, path) || path == storage.path.literal_prefix();
-            (applies && self.stage.faults.is_armed(&fault.name))
-                .then(|| self.usage.room(&fault.name, free))
+            (applies && self.wiring.faults.is_armed(&fault))
+                .then(|| self.usage.room(fault.id, free))
         });
         rooms.min()
     }
 
     /// Whether a fault or trigger names the op, for this path or for any.
     pub fn cares_about(&self, op: FileOp, path: Option<&Path>) -> bool {
-        let plan = self.stage.plan();
-        let faults = storage_faults(&plan).map(|(_, fault)| (&fault.path, fault.ops.as_slice()));
-        let mut named = faults.chain(file_triggers(&plan));
+        let faults =
+            self.demands.storage_faults().map(|(_, fault)| (&fault.path, fault.ops.as_slice()));
+        let mut named = faults.chain(self.demands.faults.iter().filter_map(file_trigger));
         named.any(|(glob, ops)| ops.contains(&op) && path.is_none_or(|path| covers(glob, path)))
     }
 
     /// `replace` can strike while the kernel holds a folder's lock and waits for this very thread,
     /// so the kernel cannot be told. It must cache no names.
     pub fn changes_names_unseen(&self) -> bool {
-        storage_faults(&self.stage.plan()).any(|(_, fault)| fault.action == StorageAction::Replace)
+        self.demands.storage_faults().any(|(_, fault)| fault.action == StorageAction::Replace)
     }
 
     fn note(&self, fault: &str, result: io::Result<()>) {
@@ -231,14 +248,4 @@ impl Injector {
     pub fn take_trouble(&self) -> io::Result<()> {
         self.trouble.lock().take().map_or(Ok(()), Err)
     }
-}
-
-fn file_triggers(plan: &Plan) -> impl Iterator<Item = (&PathGlob, &[FileOp])> {
-    plan.faults.iter().filter_map(|fault| match &fault.arming {
-        Arming::After(trigger) => match &trigger.event {
-            TriggerEvent::File { path, ops } => Some((path, ops.as_slice())),
-            _ => None,
-        },
-        _ => None,
-    })
 }

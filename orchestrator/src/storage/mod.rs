@@ -10,7 +10,7 @@ mod injector;
 mod operation;
 mod owner;
 mod plan;
-mod processes;
+mod threads;
 mod tree;
 mod volume;
 mod written;
@@ -22,17 +22,33 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::run::Stage;
-use crate::sandbox::init::storage::{Refusal, Request, Setup};
-use crate::scenario::StorageAction;
-use injector::Injector;
+use backlot_clock::Clock;
 
+use crate::credential::CredentialTracer;
+use crate::faults::Faults;
+use crate::journal::Journal;
+use crate::model::{StorageAction, StorageFault};
+use crate::process::Processes;
+use crate::sandbox::Sandbox;
+use crate::sandbox::init::storage::{Refusal, Request};
+use injector::Injector;
 pub use operation::{covers, op_name};
 use owner::Owner;
-use plan::storage_faults;
-pub use plan::{fuse_problem, plan};
-use processes::Processes;
+pub use plan::{Demands, FileLayer, fuse_problem};
+use threads::Threads;
 use volume::Volume;
+
+/// What the file layer is connected to.
+pub struct Wiring {
+    pub sandbox: Arc<Sandbox>,
+    /// Those of every scope: a storage fault picks its victims by their paths alone.
+    pub faults: Faults,
+    pub processes: Processes,
+    pub tracer: CredentialTracer,
+    pub clock: Clock,
+    /// The root scope's.
+    pub journal: Journal,
+}
 
 /// The default has nothing to do.
 #[derive(Default)]
@@ -44,15 +60,17 @@ pub struct Storage {
 
 impl Storage {
     /// Takes the descriptors of `Disks::prepare`. Call it on the runtime, before the first step.
-    pub fn start(stage: Arc<Stage>, setup: &Setup, descriptors: Vec<OwnedFd>) -> io::Result<Self> {
+    pub fn start(wiring: Wiring, layer: FileLayer, descriptors: Vec<OwnedFd>) -> io::Result<Self> {
+        let FileLayer { setup, demands } = layer;
         if setup.roots.is_empty() {
             return Ok(Self::default());
         }
         let mut descriptors = descriptors.into_iter();
         let mut next =
             || descriptors.next().ok_or_else(|| io::Error::other("init sent too few descriptors"));
-        let processes = Processes(next()?);
-        let can_lose_power = storage_faults(&stage.plan())
+        let threads = Threads(next()?);
+        let can_lose_power = demands
+            .storage_faults()
             .any(|(_, fault)| matches!(fault.action, StorageAction::PowerLoss { .. }));
         let (mut volumes, mut to_serve) = (Vec::new(), Vec::new());
         for root in &setup.roots {
@@ -60,7 +78,7 @@ impl Storage {
                 root.path.clone(),
                 next()?,
                 can_lose_power && root.veiled,
-                stage.tracer.clone(),
+                wiring.tracer.clone(),
             );
             let volume = Arc::new(volume);
             if root.veiled {
@@ -69,8 +87,9 @@ impl Storage {
             volumes.push(volume);
         }
 
-        let (uid, gid) = stage.sandbox.host_ids();
-        let injector = Arc::new(Injector::new(stage, volumes, processes, Owner { uid, gid }));
+        let (uid, gid) = wiring.sandbox.host_ids();
+        let injector =
+            Arc::new(Injector::new(wiring, demands, volumes, threads, Owner { uid, gid }));
         injector.owner.run(|| {
             to_serve
                 .into_iter()
@@ -78,11 +97,15 @@ impl Storage {
         })?;
         let weak = Arc::downgrade(&injector);
         injector
-            .stage
+            .wiring
             .faults
             .on_change(Box::new(move || weak.upgrade().iter().for_each(Injector::catch_up)));
-        injector.catch_up();
         Ok(Self { injector: Some(injector), filled: Mutex::new(vec![false; setup.fillable.len()]) })
+    }
+
+    /// Call it after adding a fault, which may act as soon as it is armed.
+    pub fn catch_up(&self) {
+        self.injector.iter().for_each(Injector::catch_up);
     }
 
     /// Finishes what faults have begun. Call it before the first step and after each.
@@ -91,22 +114,22 @@ impl Storage {
             return Ok(());
         };
         injector.power.restored().await?;
-        for request in self.resizes(&injector.stage) {
-            injector.stage.sandbox.storage(request).await.map_err(io::Error::other)?;
+        for request in self.resizes(injector) {
+            injector.wiring.sandbox.storage(request).await.map_err(io::Error::other)?;
         }
         injector.volumes.iter().for_each(|volume| volume.report_secrets());
         injector.take_trouble()
     }
 
-    /// Where there are small disks at all, each `full` fault has one, in the scenario's order.
-    fn resizes(&self, stage: &Stage) -> Vec<Request> {
-        let (plan, mut filled) = (stage.plan(), self.filled.lock());
-        let wanted = storage_faults(&plan).filter_map(|(fault, storage)| match storage.action {
-            StorageAction::Full { free } => {
-                Some(stage.faults.is_armed(&fault.name).then_some(free))
-            }
-            _ => None,
-        });
+    /// Where there are small disks at all, each `full` fault has one, in the order of the demands.
+    fn resizes(&self, injector: &Injector) -> Vec<Request> {
+        let (faults, mut filled) = (&injector.wiring.faults, self.filled.lock());
+        let is_armed = |name| faults.named(name).is_some_and(|fault| faults.is_armed(&fault));
+        let wanted =
+            injector.demands.storage_faults().filter_map(|(fault, storage)| match storage.action {
+                StorageAction::Full { free } => Some(is_armed(&fault.name).then_some(free)),
+                _ => None,
+            });
         let disks = wanted.zip(filled.iter_mut()).enumerate();
         let changed = disks.filter_map(|(index, (free, is_filled))| {
             (std::mem::replace(is_filled, free.is_some()) != free.is_some())
@@ -117,17 +140,15 @@ impl Storage {
 
     /// A small disk has answered a write with ENOSPC.
     pub fn refused(&self, refusal: Refusal) {
-        let Some(Injector { stage, .. }) = self.injector.as_deref() else {
+        let Some(faults) = self.injector.as_ref().map(|injector| &injector.wiring.faults) else {
             return;
         };
-        for (fault, storage) in storage_faults(&stage.plan()) {
-            let is_full = matches!(storage.action, StorageAction::Full { .. });
-            if is_full
-                && covers(&storage.path, Path::new(&refusal.path))
-                && stage.faults.draw(&fault.name)
-            {
-                stage.faults.fired(&fault.name, format!("write {}", refusal.path));
-            }
+        let is_refuser = |fault: &StorageFault| {
+            matches!(fault.action, StorageAction::Full { .. })
+                && covers(&fault.path, Path::new(&refusal.path))
+        };
+        for drawn in faults.draw_all(|fault| plan::as_storage(fault).is_some_and(is_refuser)) {
+            faults.fired(&drawn.fault, format!("write {}", refusal.path));
         }
     }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::scenario::{FileOp, PathGlob};
+use crate::model::{FileOp, PathGlob};
 
 #[derive(Clone, Debug)]
 pub struct Operation {

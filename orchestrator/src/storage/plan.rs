@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use crate::sandbox::init::storage::{Root, SEES_SYSCALL_RESULTS, Setup};
-use crate::scenario::{
-    Arming, Check, Effect, Fault, HOME, Plan, StorageAction, StorageFault, TriggerEvent, Verb,
-    WORKSPACE,
+use crate::model::{
+    Arming, Effect, Fault, FileOp, HOME, PathGlob, StorageAction, StorageFault, Trigger,
+    TriggerEvent, WORKSPACE,
 };
+use crate::sandbox::init::storage::{Root, SEES_SYSCALL_RESULTS, Setup};
 
 const MOST_ROOTS: usize = 16;
 const SMALL_DISK_CAPACITY: u64 = 1 << 30;
@@ -24,11 +24,63 @@ pub fn fuse_problem() -> Option<String> {
     Some(format!("/dev/fuse cannot be opened ({error}): {remedy}"))
 }
 
-pub(super) fn storage_faults(plan: &Plan) -> impl Iterator<Item = (&Fault, &StorageFault)> {
-    plan.faults.iter().filter_map(|fault| match &fault.effect {
-        Effect::Storage(storage) => Some((fault, storage)),
+/// What must be known at boot for storage faults and checks to work later.
+#[derive(Clone, Debug, Default)]
+pub struct Demands {
+    /// The faults that will be added. Those that involve no file are passed over.
+    pub faults: Vec<Fault>,
+    /// Below these, the mode with which each file is created is remembered.
+    pub created_modes: Vec<PathBuf>,
+    /// Where every change to a file is recorded.
+    pub watch: Vec<PathGlob>,
+    /// The folders that were mounted from the host, into which a glob such as `/**` reaches.
+    pub mounted_folders: Vec<PathBuf>,
+}
+
+/// How the demands are met on this machine.
+#[derive(Clone)]
+pub struct FileLayer {
+    /// What init must mount.
+    pub setup: Setup,
+    pub(super) demands: Demands,
+}
+
+pub(super) fn as_storage(fault: &Fault) -> Option<&StorageFault> {
+    match &fault.effect {
+        Effect::Storage(storage) => Some(storage),
+        Effect::Network(_) | Effect::Signal(_) => None,
+    }
+}
+
+pub(super) fn file_trigger(fault: &Fault) -> Option<(&PathGlob, &[FileOp])> {
+    match &fault.arming {
+        Arming::After(Trigger { event: TriggerEvent::File { path, ops }, .. }) => Some((path, ops)),
         _ => None,
-    })
+    }
+}
+
+impl Demands {
+    pub(super) fn storage_faults(&self) -> impl Iterator<Item = (&Fault, &StorageFault)> {
+        self.faults.iter().filter_map(|fault| Some((fault, as_storage(fault)?)))
+    }
+}
+
+impl FileLayer {
+    /// The error says why the sandbox cannot run here. `disk` is its size, if one was given.
+    pub fn plan(demands: Demands, disk: Option<u64>, is_traced: bool) -> Result<Self, String> {
+        Ok(Self { setup: setup(&demands, disk, is_traced)?, demands })
+    }
+
+    /// The kernel's caches are set up for the faults that were foreseen, and would hide the
+    /// operations that another needs to see.
+    pub fn can_carry(&self, fault: &Fault) -> bool {
+        let is_foreseen = self.demands.faults.iter().any(|it| {
+            let trigger = |fault| file_trigger(fault).map(|(path, ops)| (path.as_str(), ops));
+            let aim = |fault| as_storage(fault).map(|it| (it.path.as_str(), &it.ops, it.action));
+            (trigger(it), aim(it)) == (trigger(fault), aim(fault))
+        });
+        is_foreseen || as_storage(fault).is_none() && file_trigger(fault).is_none()
+    }
 }
 
 #[derive(PartialEq)]
@@ -46,9 +98,8 @@ struct Use {
     need: Need,
 }
 
-/// What init must mount, or why the scenario cannot run here.
-pub fn plan(plan: &Plan) -> Result<Setup, String> {
-    let uses = uses(plan);
+fn setup(demands: &Demands, disk: Option<u64>, is_traced: bool) -> Result<Setup, String> {
+    let uses = uses(demands, is_traced);
     let problem = uses.iter().any(|it| it.need != Need::Folder).then(fuse_problem).flatten();
     let mut roots = BTreeMap::<PathBuf, bool>::new();
     let mut fillable = Vec::new();
@@ -58,7 +109,7 @@ pub fn plan(plan: &Plan) -> Result<Setup, String> {
             (Some(_), Need::LayerOrSmallDisk) => fillable.push(path.clone()),
             _ => {}
         }
-        for root in roots_of(&path, plan).map_err(|why| format!("{by} {why}"))? {
+        for root in roots_of(&path, demands).map_err(|why| format!("{by} {why}"))? {
             *roots.entry(root).or_default() |= problem.is_none() && need != Need::Folder;
         }
     }
@@ -76,18 +127,20 @@ pub fn plan(plan: &Plan) -> Result<Setup, String> {
     Ok(Setup {
         roots: roots.into_iter().map(|(path, veiled)| Root { path, veiled }).collect(),
         fillable,
-        capacity: plan.sandbox.disk.unwrap_or(SMALL_DISK_CAPACITY),
+        capacity: disk.unwrap_or(SMALL_DISK_CAPACITY),
     })
 }
 
-fn uses(plan: &Plan) -> Vec<Use> {
+fn uses(demands: &Demands, is_traced: bool) -> Vec<Use> {
     let mut uses = Vec::new();
     let mut add = |by: &str, path: PathBuf, need| uses.push(Use { by: by.to_owned(), path, need });
-    for (fault, storage) in storage_faults(plan) {
+    for (fault, storage) in demands.storage_faults() {
         let by = format!("the fault `{}`", fault.name);
         let need = match storage.action {
             StorageAction::Replace => Need::Folder,
-            StorageAction::Full { .. } if suits_a_small_disk(fault, plan) => Need::LayerOrSmallDisk,
+            StorageAction::Full { .. } if is_traced && suits_a_small_disk(fault) => {
+                Need::LayerOrSmallDisk
+            }
             _ => Need::Layer,
         };
         add(&by, storage.path.literal_prefix(), need);
@@ -96,44 +149,33 @@ fn uses(plan: &Plan) -> Vec<Use> {
             add(&by, WORKSPACE.into(), Need::Layer);
         }
     }
-    for fault in &plan.faults {
-        if let Arming::After(trigger) = &fault.arming
-            && let TriggerEvent::File { path, .. } = &trigger.event
-        {
-            add(
-                &format!("`after` in the fault `{}`", fault.name),
-                path.literal_prefix(),
-                Need::Layer,
-            );
+    for fault in &demands.faults {
+        if let Some((path, _)) = file_trigger(fault) {
+            let by = format!("`after` in the fault `{}`", fault.name);
+            add(&by, path.literal_prefix(), Need::Layer);
         }
     }
-    for step in &plan.steps {
-        if let Verb::Check { check: Check::File(file), .. } = &step.verb
-            && file.created_mode.is_some()
-        {
-            let path = file.glob.as_ref().map_or(file.path.clone(), |glob| glob.literal_prefix());
-            add("`created_mode`", path, Need::Layer);
-        }
+    for path in &demands.created_modes {
+        add("`created_mode`", path.clone(), Need::Layer);
     }
-    for glob in &plan.sandbox.watch {
+    for glob in &demands.watch {
         add("`watch`", glob.literal_prefix(), Need::Layer);
     }
     uses
 }
 
 /// A small disk is resized only between steps, and relies on the tracer.
-fn suits_a_small_disk(fault: &Fault, plan: &Plan) -> bool {
+fn suits_a_small_disk(fault: &Fault) -> bool {
     let armed_by_steps = !matches!(fault.arming, Arming::After(_));
-    armed_by_steps && plan.sandbox.trace && SEES_SYSCALL_RESULTS
+    armed_by_steps && SEES_SYSCALL_RESULTS
 }
 
 /// The layer covers whole top-level folders. Mounted any deeper, it would put a border, which
 /// `rename` cannot cross, where a real machine has none.
-fn roots_of(path: &Path, plan: &Plan) -> Result<Vec<PathBuf>, String> {
+fn roots_of(path: &Path, demands: &Demands) -> Result<Vec<PathBuf>, String> {
     if path == Path::new("/") {
         let usual = [HOME, WORKSPACE, "/tmp"].map(Path::new);
-        let mounts = plan.sandbox.mounts.iter().filter(|mount| mount.from.is_dir());
-        let folders = usual.into_iter().chain(mounts.map(|mount| mount.to.as_path()));
+        let folders = usual.into_iter().chain(demands.mounted_folders.iter().map(PathBuf::as_path));
         return Ok(folders.map(root_of).collect());
     }
     let root = root_of(path);

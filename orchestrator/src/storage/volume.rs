@@ -11,7 +11,7 @@ use rustix::io::Errno;
 
 use super::tree::{Id, Tree};
 use super::written::Written;
-use crate::credential::Tracer;
+use crate::credential::CredentialTracer;
 
 pub struct Volume {
     pub path: PathBuf,
@@ -35,7 +35,12 @@ impl Disk {
 }
 
 impl Volume {
-    pub fn new(path: PathBuf, backing: OwnedFd, can_lose_power: bool, tracer: Tracer) -> Self {
+    pub fn new(
+        path: PathBuf,
+        backing: OwnedFd,
+        can_lose_power: bool,
+        tracer: CredentialTracer,
+    ) -> Self {
         let tree = Tree::new(path.clone(), backing, can_lose_power);
         let disk = Disk { tree, written: Written::new(tracer) };
         Self { path, kernel: OnceLock::new(), disk: Mutex::new(Some(disk)) }

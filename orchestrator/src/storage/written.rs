@@ -5,13 +5,14 @@ use std::io;
 use std::path::PathBuf;
 
 use super::tree::{Id, Tree};
-use crate::credential::{Scan, Scanner, Tracer};
+use crate::credential::CredentialTracer;
+use crate::scan::{Scan, Scanner};
 
 /// With more files than this being followed, what is known is reported and they start afresh.
 const MOST_FILES: usize = 256;
 
 pub struct Written {
-    tracer: Tracer,
+    tracer: CredentialTracer,
     files: HashMap<Id, Trail>,
 }
 
@@ -32,7 +33,7 @@ struct Run {
 }
 
 impl Written {
-    pub fn new(tracer: Tracer) -> Self {
+    pub fn new(tracer: CredentialTracer) -> Self {
         Self { tracer, files: HashMap::new() }
     }
 

@@ -9,8 +9,9 @@ use super::points::Names;
 use super::script::Script;
 use crate::audit::{Disposition, Finding, Status};
 use crate::journal::{Event, StorageEvent};
+use crate::model::FindingKind;
 use crate::run::Record;
-use crate::scenario::{FindingKind, Problems, Scenario, literal};
+use crate::scenario::{Problems, Scenario, literal};
 
 /// Two runs of one scenario. The second shows which names change.
 pub struct Clean {

@@ -11,7 +11,8 @@ use super::points::is_open_to_faults;
 use crate::audit::{Disposition, Finding, Status, StepStatus, Verdict};
 use crate::journal::process::Exit;
 use crate::journal::{Entry, Event, FaultEvent, RunEvent};
-use crate::scenario::{Check, Ending, FindingKind, Plan, Step, Verb};
+use crate::model::{Check, Ending, FindingKind, Step, Verb};
+use crate::scenario::Plan;
 
 /// The limits that a program uses up. The others bound what backlot can see.
 const RESOURCES: [&str; 4] = ["output", "memory", "pids", "disk"];

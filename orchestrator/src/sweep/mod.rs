@@ -24,7 +24,7 @@ use futures_util::{StreamExt, stream};
 
 use crate::audit::Status;
 use crate::carrier::Partition;
-use crate::cli::Failure;
+use crate::exit::Failure;
 use crate::report::Reporter;
 use crate::report::text::line;
 use crate::run::Record;

@@ -2,7 +2,7 @@
 
 use super::fault::Family;
 use crate::audit::{Finding, StepResult};
-use crate::scenario::FindingKind;
+use crate::model::FindingKind;
 
 #[derive(Clone, Debug)]
 pub enum Outcome {

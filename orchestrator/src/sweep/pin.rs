@@ -3,7 +3,8 @@
 use toml::{Table, toml};
 
 use crate::audit::Finding;
-use crate::scenario::{FindingKind, literal};
+use crate::model::FindingKind;
+use crate::scenario::literal;
 
 /// A longer value makes a pin that nobody can read, and that any change of wording breaks.
 const LONGEST_VALUE: usize = 200;

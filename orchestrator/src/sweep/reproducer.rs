@@ -8,8 +8,9 @@ use super::pin;
 use super::script::Script;
 use super::subject::Trial;
 use crate::audit::{self, Disposition, Finding, Status, StepStatus};
+use crate::model::FindingKind;
 use crate::run::Record;
-use crate::scenario::{FindingKind, literal};
+use crate::scenario::literal;
 
 /// The keys with which a step expects its program to succeed.
 const EXPECTATIONS: [&str; 5] = ["stdout", "stderr", "output", "capture", "facts"];
@@ -127,7 +128,9 @@ impl Cause<'_> {
 /// A failed step hides unused replies, and pinning it brings them out, so they get theirs too.
 fn excuses(script: &Script, record: &Record) -> Vec<Table> {
     let plan = script.load(&record.name).and_then(|scenario| Ok(scenario.draft()?));
-    let unused = plan.map(|plan| audit::unused(&plan, &record.journal)).unwrap_or_default();
+    let unused = plan
+        .map(|plan| audit::unused(&crate::run::terms(&plan), &record.journal))
+        .unwrap_or_default();
     let mut rules = Vec::new();
     for rule in record.verdict.findings.iter().chain(&unused).filter_map(excuse) {
         if !rules.contains(&rule) {

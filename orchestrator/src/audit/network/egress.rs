@@ -6,8 +6,9 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::events;
 use crate::audit::Finding;
+use crate::audit::Terms;
 use crate::journal::{Entry, NetworkEvent};
-use crate::scenario::{FindingKind, Plan};
+use crate::model::FindingKind;
 
 /// How many of the things that it did there a finding lists.
 const LISTED: usize = 5;
@@ -20,7 +21,7 @@ struct Visit<'a> {
     is_only_unexplained: bool,
 }
 
-pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
+pub(super) fn findings(terms: &Terms, journal: &[Entry]) -> Vec<Finding> {
     let declared: IndexSet<&str> = events(journal)
         .filter_map(|(_, event)| match event {
             NetworkEvent::Lookup { name, fake: Some(_) } => Some(name.as_str()),
@@ -57,7 +58,7 @@ pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
             *more = "and more".into();
         }
         let finding = Finding::new(FindingKind::Egress, subject, message);
-        finding.explained([format!("It {}.", deeds.join(", "))]).shown_by(visit.first, plan)
+        finding.explained([format!("It {}.", deeds.join(", "))]).shown_by(visit.first, terms)
     });
     found.collect()
 }

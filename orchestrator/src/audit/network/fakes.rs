@@ -4,15 +4,16 @@ use backlot_fakes::{Key, Observation, ReplyId, Unused};
 
 use super::{events, without_repeats};
 use crate::audit::Finding;
+use crate::audit::Terms;
 use crate::journal::process::runs;
 use crate::journal::{Entry, Event, NetworkEvent, ProcessEvent};
-use crate::scenario::{FindingKind, Plan};
+use crate::model::FindingKind;
 
-pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
+pub(super) fn findings(terms: &Terms, journal: &[Entry]) -> Vec<Finding> {
     let found = events(journal).filter_map(|(entry, event)| match event {
         NetworkEvent::Observed { fake, observation } => {
-            let finding = observed(fake, observation, || later_commands(plan, journal, entry))?;
-            Some(finding.shown_by(entry, plan))
+            let finding = observed(fake, observation, || later_commands(terms, journal, entry))?;
+            Some(finding.shown_by(entry, terms))
         }
         NetworkEvent::UnusedReply { fake, unused } => Some(unused_reply(fake, unused)),
         _ => None,
@@ -72,13 +73,13 @@ fn observed<'a>(
 
 /// The command lines that started after `entry`, or `None` if the journal cannot tell. One that
 /// runs an issued command is in the journal however many others were left out.
-fn later_commands<'a>(plan: &Plan, journal: &'a [Entry], entry: &Entry) -> Option<Vec<&'a str>> {
+fn later_commands<'a>(terms: &Terms, journal: &'a [Entry], entry: &Entry) -> Option<Vec<&'a str>> {
     let later = journal.iter().filter(|later| later.seq > entry.seq);
     let commands = later.filter_map(|later| match &later.event {
         Event::Process(ProcessEvent::ProcessExecuted { command, .. }) => Some(&**command),
         _ => None,
     });
-    plan.sandbox.trace.then(|| commands.collect())
+    terms.is_traced.then(|| commands.collect())
 }
 
 fn unused_reply(fake: &str, unused: &Unused) -> Finding {

@@ -6,13 +6,14 @@ use backlot_netns::HandshakeFailure;
 
 use super::{events, without_repeats};
 use crate::audit::Finding;
+use crate::audit::Terms;
 use crate::journal::{Entry, NetworkEvent};
-use crate::scenario::{FindingKind, Plan};
+use crate::model::FindingKind;
 
 const REMEDY: &str = "It has roots of its own, or pins a certificate. \
     Have it read the system's bundle, or the file that SSL_CERT_FILE names.";
 
-pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
+pub(super) fn findings(terms: &Terms, journal: &[Entry]) -> Vec<Finding> {
     let reached: HashSet<&str> = events(journal)
         .filter_map(|(_, event)| match event {
             NetworkEvent::Request(request) if request.tls => Some(request.host.as_str()),
@@ -39,7 +40,7 @@ pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
                  The sandbox offers TLS 1.2 and 1.3 with a P-256 certificate, for HTTP only."
             ),
         };
-        Some(Finding::new(FindingKind::UntrustedCa, host, message).shown_by(entry, plan))
+        Some(Finding::new(FindingKind::UntrustedCa, host, message).shown_by(entry, terms))
     });
     without_repeats(found)
 }

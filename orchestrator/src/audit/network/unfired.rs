@@ -1,11 +1,12 @@
 //! `unused`: a fault never fired, so the scenario did not test what it says.
 
 use crate::audit::Finding;
+use crate::audit::Terms;
 use crate::journal::{Entry, Event, FaultEvent};
-use crate::scenario::{Arming, Effect, Fault, FindingKind, Plan};
+use crate::model::{Arming, Effect, Fault, FindingKind};
 
-pub(super) fn findings(plan: &Plan, journal: &[Entry]) -> Vec<Finding> {
-    let unfired = plan.faults.iter().filter_map(|fault| {
+pub(super) fn findings(terms: &Terms, journal: &[Entry]) -> Vec<Finding> {
+    let unfired = terms.faults.iter().filter_map(|fault| {
         let mut was_armed = matches!(fault.arming, Arming::FromStart);
         for entry in journal {
             match &entry.event {

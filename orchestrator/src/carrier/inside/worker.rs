@@ -22,7 +22,7 @@ pub fn work() -> io::Result<()> {
     let (mut input, on_its_end) = (carrier.try_clone()?, interrupt.clone().drop_guard());
     std::thread::spawn(move || (io::copy(&mut input, &mut io::sink()), drop(on_its_end)));
 
-    let record = crate::cli::block_on(execute(job, interrupt));
+    let record = crate::runtime::block_on(execute(job, interrupt));
     let record = record.map_err(|failure| io::Error::other(format!("{failure:?}")))?;
     carrier.write_all(&protocol::encode(&Bytes::from(serde_json::to_vec(&record)?))?)
 }

@@ -6,12 +6,14 @@ mod trials;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::Interrupt;
 use super::check::print;
-use super::{Exit, Failure, Interrupt, block_on};
 use crate::audit::{Status, Verdict};
 use crate::carrier::{self, Backend};
+use crate::exit::{Exit, Failure};
 use crate::report::{new_run_id, text};
 use crate::run::{Options, Turn};
+use crate::runtime::block_on;
 use crate::scenario::Scenario;
 use trials::{Need, TRIALS, Trial};
 

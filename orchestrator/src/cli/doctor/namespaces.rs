@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::cli::Failure;
+use crate::exit::Failure;
 
 const OLDEST_KERNEL: [u32; 2] = [5, 15];
 

@@ -10,11 +10,14 @@ use backlot_fakes::Kind;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use toml::{Table, Value, toml};
 
-use super::{Exit, Failure, Interrupt, block_on, parse_duration, random_seed};
+use super::{Interrupt, parse_duration, random_seed};
 use crate::audit::{Disposition, Status, Verdict};
+use crate::exit::{Exit, Failure};
+use crate::model::WORKSPACE;
 use crate::report::{self, Mode, Reporter, RunInfo};
 use crate::run::{Options, Turn, run_natively};
-use crate::scenario::{PRESETS, Scenario, WORKSPACE, check_programs, literal};
+use crate::runtime::block_on;
+use crate::scenario::{PRESETS, Scenario, check_programs, literal};
 
 /// A command that somebody is watching has no deadline unless they ask for one.
 const NO_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);

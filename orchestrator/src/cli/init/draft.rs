@@ -9,7 +9,8 @@ use toml::{Value, toml};
 use super::Args;
 use super::seen::Seen;
 use crate::audit::Finding;
-use crate::scenario::{FindingKind, Glob, PRESETS, literal};
+use crate::model::{FindingKind, Glob};
+use crate::scenario::{PRESETS, literal};
 
 pub const REPLY: &str = "Hello from backlot.";
 

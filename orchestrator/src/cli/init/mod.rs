@@ -10,11 +10,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::check::print;
-use super::{Exit, Failure, Interrupt, block_on, parse_duration, random_seed};
+use super::{Interrupt, parse_duration, random_seed};
 use crate::audit::{Disposition, Status};
+use crate::exit::{Exit, Failure};
+use crate::model::FindingKind;
 use crate::report::{new_run_id, text};
 use crate::run::{Options, Record, Turn, run_natively};
-use crate::scenario::{FindingKind, SUFFIX, Scenario};
+use crate::runtime::block_on;
+use crate::scenario::{SUFFIX, Scenario};
 use draft::{Draft, Idle};
 use seen::Seen;
 

@@ -7,8 +7,8 @@ use super::draft::REPLY;
 use crate::audit::{Disposition, Finding};
 use crate::journal::run::Stream;
 use crate::journal::{Event, NetworkEvent, RunEvent};
+use crate::model::FindingKind;
 use crate::run::Record;
-use crate::scenario::FindingKind;
 
 const MOST_ROUTES: usize = 20;
 const LAST_LINES: usize = 5;

@@ -4,11 +4,11 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::{At, Tracer};
-use crate::credential::{FilePart, FileReport, Scan};
+use super::{At, CredentialTracer};
 use crate::journal::credential::Channel;
+use crate::scan::{FilePart, FileReport, Scan};
 
-impl Tracer {
+impl CredentialTracer {
     /// Judges the content of a file that had this mode.
     pub fn file(&self, scan: &Scan, path: &Path, mode: u32) {
         self.content(scan, path, mode, "");

@@ -3,17 +3,18 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::script::{self, Command};
-use super::{At, Tracer};
+use super::{At, CredentialTracer};
 use crate::credential::policy::Policy;
-use crate::credential::{Scan, Secrets};
 use crate::journal::credential::Channel;
+use crate::model::StepId;
+use crate::scan::{Scan, Secrets};
 
 /// Bounds what is remembered of a script that starts commands without end.
 const MAX_PLACED: usize = 256;
 
 /// A program at the moment that it starts.
 pub struct Exec<'a> {
-    pub step: Option<usize>,
+    pub step: Option<StepId>,
     /// Whether this is the process that the step started, whatever it has become since.
     pub is_own_process: bool,
     /// 0 for the step's own command, 1 for a program that this command starts, and so on.
@@ -28,7 +29,7 @@ pub struct Exec<'a> {
 /// By step, the command lines in which the scenario itself wrote a credential. The first is the
 /// step's own.
 #[derive(Default)]
-pub(super) struct PlacedCommands(HashMap<Option<usize>, VecDeque<Placed>>);
+pub(super) struct PlacedCommands(HashMap<Option<StepId>, VecDeque<Placed>>);
 
 struct Placed {
     argv: Vec<u8>,
@@ -38,7 +39,7 @@ struct Placed {
     commands: Vec<(Command, Scan)>,
 }
 
-impl Tracer {
+impl CredentialTracer {
     pub fn exec(&self, exec: &Exec) {
         if self.is_idle() {
             return;
@@ -51,7 +52,8 @@ impl Tracer {
         let at = |detail| At { subject: exec.command, step: exec.step, detail };
 
         if !in_argv.is_clean() {
-            let placed = self.0.commands.lock().placed(exec, &in_argv, &self.0.secrets);
+            let placed =
+                self.account(exec.step).commands.lock().placed(exec, &in_argv, &self.0.secrets);
             self.judge(&in_argv, &at(None), |name, _| (Channel::Argv, placed.holds(name)));
         }
         let in_environment = |_: &str, policy: &Policy| {

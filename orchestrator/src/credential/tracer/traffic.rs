@@ -3,10 +3,11 @@
 use http::header::CONTENT_ENCODING;
 use http::request::Parts;
 
-use super::{At, Tracer};
-use crate::credential::{Scan, Scanner, Secret};
-use crate::journal::Cause;
+use super::{At, CredentialTracer};
+use crate::journal::Attribution;
 use crate::journal::credential::Channel;
+use crate::model::StepId;
+use crate::scan::{Scan, Scanner, Secret};
 
 /// A program can make up new spellings without end.
 const MAX_MASKED: usize = 500;
@@ -21,19 +22,19 @@ pub enum Place {
     /// To the fake of this name, over stdio or loopback.
     Fake(String),
     /// To the stdout or stderr of this step.
-    Output { step: usize, name: String },
+    Output { step: StepId, name: String },
 }
 
 /// Watches one stream, until it is dropped.
 pub struct Watch {
-    tracer: Tracer,
+    tracer: CredentialTracer,
     place: Place,
-    cause: Cause,
+    cause: Attribution,
     scanner: Scanner,
     reported: Scan,
 }
 
-impl Tracer {
+impl CredentialTracer {
     /// `body` is as it was sent, compressed or not.
     pub fn request_to(&self, place: &Place, head: &Parts, body: &[u8]) {
         if self.is_idle() {
@@ -71,8 +72,8 @@ impl Tracer {
         for (found, spelling) in self.0.secrets.find_in_name(name) {
             // Cut into labels or in another case, the value is new to the masker.
             for spelling in [spelling, &spelling.to_ascii_lowercase()] {
-                if self.0.journal.masker().secrets.len() < MAX_MASKED {
-                    self.0.journal.masker().add(Secret::credential(&found.name, spelling));
+                if self.0.masker.len() < MAX_MASKED {
+                    self.0.masker.add(Secret::credential(&found.name, spelling));
                 }
             }
             let at = At { subject: name, step: None, detail: None };
@@ -89,7 +90,7 @@ impl Tracer {
         Watch {
             tracer: self.clone(),
             place,
-            cause: Cause::current(),
+            cause: Attribution::current().unwrap_or_default(),
             scanner: self.scanner(),
             reported: Scan::default(),
         }

@@ -16,8 +16,8 @@ use backlot_fakes::{BuildError, Fake, FakeSpec, Setup};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::credential::Masker;
 use crate::journal::{Journal, RunEvent};
+use crate::scan::Masker;
 use crate::scenario::{Plan, Scenario};
 use dial::Dialer;
 use key::{Environment, RealKey};
@@ -38,7 +38,7 @@ pub struct Options {
 }
 
 /// The fakes of one scenario that are relayed. Without `--live` there are none.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Live(IndexMap<String, Arc<Vendor>>);
 
 /// The real vendor behind one fake.

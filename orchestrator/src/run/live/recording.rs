@@ -14,9 +14,9 @@ use serde_json::Value;
 use toml::Table;
 
 use super::transcribe::transcribe;
-use crate::credential::Masker;
-use crate::run::forward::upstream::Body;
+use crate::scan::Masker;
 use crate::scenario::{Scenario, literal};
+use crate::world::forward::upstream::Body;
 
 /// The most that is kept of one vendor's answers.
 const CAPACITY: usize = 256 << 20;

@@ -16,9 +16,9 @@ use http::{HeaderValue, Request, Response, StatusCode};
 use parking_lot::Mutex;
 
 use super::Vendor;
-use crate::credential::Masker;
 use crate::journal::RunEvent;
-use crate::run::forward::upstream::{self, Body};
+use crate::scan::Masker;
+use crate::world::forward::upstream::{self, Body};
 
 /// Where Google's clients trade the throwaway service account for a token. The fake does that.
 const TOKEN_HOSTS: [&str; 2] = ["oauth2.googleapis.com", "iamcredentials.googleapis.com"];

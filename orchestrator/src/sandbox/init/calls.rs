@@ -12,6 +12,7 @@ use nix::unistd::Pid;
 use rustix::net::{SocketType, bind, getsockname, sockopt};
 
 use super::sockets;
+use crate::model::StepId;
 use crate::sandbox::protocol::Notice;
 use crate::sandbox::sys::Call;
 use crate::sandbox::{PortOwners, Protocol};
@@ -59,7 +60,7 @@ pub(super) const PATH_CALLS: &[PathCall] = &[
 pub(super) struct Caller {
     pub thread: Pid,
     pub process: Pid,
-    pub step: usize,
+    pub step: StepId,
 }
 
 impl Caller {

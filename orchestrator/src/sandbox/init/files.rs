@@ -9,8 +9,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 
 use super::errand::Answer;
+use crate::model::PathGlob;
 use crate::sandbox::FileState;
-use crate::scenario::PathGlob;
 
 const MOST_EXPORTED: usize = 10_000;
 const MOST_FOUND: usize = 10_000;

@@ -160,6 +160,7 @@ impl Init<'_> {
                 send_signal(-1, libc::SIGKILL)?;
                 while self.reap_one(WaitOptions::empty())? {}
             }
+            Request::ForgetScope(scope) => self.steps.forget_scope(scope),
             Request::Socket { domain, kind } => {
                 let (domain, kind) = (AddressFamily::from_raw(domain), SocketType::from_raw(kind));
                 let socket = rustix::net::socket_with(

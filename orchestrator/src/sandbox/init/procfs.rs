@@ -6,10 +6,12 @@ use std::io::Read;
 use nix::unistd::Pid;
 use rustix::process::{Resource, getrlimit};
 
+use crate::model::StepId;
+
 /// Above the 6 MiB that the kernel allows for arguments and environment together.
 const LONGEST_FILE: u64 = 8 << 20;
 /// Steps are counted down from a limit that nothing reaches.
-const FIRST_MARK: u64 = 1 << 40;
+const FIRST_MARK: u64 = 1 << 50;
 
 pub(super) fn read(pid: Pid, name: &str) -> Option<Vec<u8>> {
     let mut content = Vec::with_capacity(4096);
@@ -32,11 +34,11 @@ pub(super) fn numbered(folder: &str) -> std::io::Result<impl Iterator<Item = i32
 
 /// The value of `RLIMIT_LOCKS` that marks a step's descendants. The kernel no longer uses that
 /// limit, and unlike a variable, session or parent, it is inherited whatever a program does.
-pub(super) fn step_mark(step: usize) -> u64 {
-    FIRST_MARK - step as u64
+pub(super) fn step_mark(step: StepId) -> u64 {
+    FIRST_MARK - step.to_number()
 }
 
-pub(super) fn step_of(pid: Pid) -> Option<usize> {
+pub(super) fn step_of(pid: Pid) -> Option<StepId> {
     let limits = read_text(pid, "limits")?;
     let line = limits.lines().find_map(|line| line.strip_prefix("Max file locks"))?;
     let hard: u64 = line.split_whitespace().nth(1)?.parse().ok()?;
@@ -44,12 +46,12 @@ pub(super) fn step_of(pid: Pid) -> Option<usize> {
 }
 
 /// The step of the calling process, which must be inside a sandbox.
-pub fn own_step() -> Option<usize> {
+pub fn own_step() -> Option<StepId> {
     marked_step(getrlimit(Resource::Locks).maximum?)
 }
 
-fn marked_step(mark: u64) -> Option<usize> {
-    usize::try_from(u32::try_from(FIRST_MARK.checked_sub(mark)?).ok()?).ok()
+fn marked_step(mark: u64) -> Option<StepId> {
+    StepId::from_number(FIRST_MARK.checked_sub(mark)?)
 }
 
 /// `/proc/PID/status`.

@@ -19,10 +19,10 @@ use super::layers::Layer;
 use super::mounts::{HARMLESS, Mount, MountKind};
 use super::old_overlays::OldOverlays;
 use super::system;
+use crate::model::{HOME, WORKSPACE};
 use crate::sandbox::Result;
 use crate::sandbox::error::{ALLOW_NAMESPACES, ALLOW_OVERLAYS, Context};
 use crate::sandbox::protocol::Boot;
-use crate::scenario::{HOME, WORKSPACE};
 
 /// Any folder that every host has. The tmpfs covers it in this mount namespace only.
 const STAGE: &str = "/tmp";

@@ -25,7 +25,7 @@ use super::errand::Answer;
 use super::layers::fd_path;
 use super::procfs;
 use super::root::Changes;
-use crate::credential::{FilePart, FileReport, FileScanner, Scan, Secret, Secrets};
+use crate::scan::{FilePart, FileReport, FileScanner, Scan, Secret, Secrets};
 pub(super) use inputs::Inputs;
 use sources::{each_open_file, fuse_devices, writable_tmpfs_mounts};
 

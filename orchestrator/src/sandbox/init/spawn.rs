@@ -18,6 +18,7 @@ use rustix::termios::Winsize;
 
 use super::layers::fd_path;
 use super::{procfs, seccomp, session};
+use crate::model::{ScopeId, StepId};
 use crate::sandbox::Result;
 use crate::sandbox::error::Context;
 use crate::sandbox::protocol::{Pipes, Spawn, StartProblem, TerminalSize};
@@ -39,7 +40,7 @@ pub(super) struct Steps {
     /// Where a step's process says why it never reached its program.
     complaints: HashMap<Pid, PipeReader>,
     /// The name of each step's stream, by what `/proc/PID/fd` shows for it.
-    streams: HashMap<(usize, PathBuf), &'static str>,
+    streams: HashMap<(StepId, PathBuf), &'static str>,
     /// The step's own process, by the leader of its terminal's session.
     jobs: HashMap<Pid, Pid>,
 }
@@ -135,7 +136,11 @@ impl Steps {
         postcard::from_bytes(&bytes).ok()
     }
 
-    pub fn stream_name(&self, step: usize, link: &Path) -> Option<&'static str> {
+    pub fn forget_scope(&mut self, scope: ScopeId) {
+        self.streams.retain(|(step, _), _| step.scope != scope);
+    }
+
+    pub fn stream_name(&self, step: StepId, link: &Path) -> Option<&'static str> {
         self.streams.get(&(step, link.to_owned())).copied()
     }
 }
@@ -194,7 +199,7 @@ impl Confinement {
         seccomp::confine(self.traced, spawn.trace_writes).cannot("install the seccomp filter")
     }
 
-    fn set_limits(&self, step: usize) -> rustix::io::Result<()> {
+    fn set_limits(&self, step: StepId) -> rustix::io::Result<()> {
         let both = |limit| Rlimit { current: Some(limit), maximum: Some(limit) };
         setrlimit(Resource::Locks, both(procfs::step_mark(step)))?;
         let tasks =

@@ -8,6 +8,7 @@ use nix::unistd::Pid;
 use super::calls::Caller;
 use super::procfs::{self, Status};
 use super::storage::Disks;
+use crate::model::StepId;
 use crate::sandbox::error::{ALLOW_PTRACE, Context};
 use crate::sandbox::protocol::Notice;
 use crate::sandbox::sys::{self, Resume};
@@ -34,7 +35,7 @@ pub(super) struct Tracer {
 #[derive(Clone, Copy)]
 struct Task {
     process: Pid,
-    step: Option<usize>,
+    step: Option<StepId>,
 }
 
 impl Tracer {
@@ -42,7 +43,7 @@ impl Tracer {
         Self { enabled, hold_execs, ports, tasks: HashMap::new(), met_early: HashSet::new() }
     }
 
-    pub fn adopt(&mut self, pid: Pid, step: usize) -> Result<()> {
+    pub fn adopt(&mut self, pid: Pid, step: StepId) -> Result<()> {
         if self.enabled {
             ptrace::seize(pid, OPTIONS)
                 .cannot_with_remedy("trace the step's process", ALLOW_PTRACE)?;

@@ -7,12 +7,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::{ErrnoName, OneOrMany, Rate, SignalName, Size};
-use crate::scenario::problem::{Flaw, one_of};
-use crate::scenario::tree::Node;
-use crate::scenario::{
+use crate::model::{
     Arming, Cut, Effect, Fault, FileOp, Glob, NetworkAction, NetworkFault, PathGlob, Peer,
     SignalFault, Step, StorageAction, StorageFault, Trigger, TriggerEvent, Verb,
 };
+use crate::scenario::problem::{Flaw, one_of};
+use crate::scenario::tree::Node;
 
 type Keys = &'static [&'static str];
 

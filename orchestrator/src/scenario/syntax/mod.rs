@@ -28,7 +28,8 @@ use values::{Argument, Either, OneOrMany, SandboxPath, Variable, Word};
 
 use super::problem::{Flaw, one_of};
 use super::tree::Node;
-use super::{CredentialSpec, Glob, PathGlob, Plan, Requires, Rule};
+use super::{Plan, Requires};
+use crate::model::{CredentialSpec, Glob, PathGlob, Rule};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 

@@ -1,7 +1,6 @@
 //! The `[sandbox]` and `[files]` tables.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use backlot_fakes::Span as Time;
 use backlot_images::ImageSource;
@@ -9,13 +8,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::{Cidr, Either, Mode, SandboxPath, Size, Variable};
+use crate::model::{HOME, PathGlob, User, WORKSPACE, sandbox_path};
 use crate::scenario::problem::Flaw;
 use crate::scenario::tree::Node;
-use crate::scenario::{
-    FileContent, FileSpec, HOME, Mount, PathGlob, SandboxSpec, User, WORKSPACE, sandbox_path,
-};
-
-const DEFAULT_GRACE: Duration = Duration::from_secs(1);
+use crate::scenario::{FileContent, FileSpec, Mount, SandboxSpec};
 
 /// What the sandbox holds, and its limits.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -92,7 +88,7 @@ impl SandboxKeys {
             pids: self.pids,
             cpus: self.cpus,
             disk,
-            grace: self.grace.map_or(DEFAULT_GRACE, |time| time.0),
+            grace: self.grace.map_or(crate::model::DEFAULT_GRACE, |time| time.0),
             trace: self.trace.unwrap_or(true),
             subnet: self.subnet.map(|cidr| cidr.0),
             watch: self.watch,

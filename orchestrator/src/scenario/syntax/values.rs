@@ -7,8 +7,8 @@ use nix::sys::signal::Signal;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::model::{Subnet, sandbox_path};
 use crate::scenario::problem::closest;
-use crate::scenario::{Subnet, sandbox_path};
 
 /// The tree's deserializer knows this type by name and picks the variant by the value's shape.
 /// `untagged` would do the same but lose the position of a mistake.

@@ -15,9 +15,9 @@ pub(super) use reference::{NAME_HELP, is_name};
 use place::Place;
 use reference::{Part, Reference, has_references, split};
 
-use super::Glob;
 use super::problem::Flaw;
 use super::tree::{Node, Origin, Span, Table, Value};
+use crate::model::Glob;
 
 /// All substituted text together, so that a small file cannot expand without bound.
 const LARGEST_EXPANSION: usize = 64 << 20;

@@ -5,8 +5,9 @@ use std::process::Command;
 
 use proptest::prelude::*;
 
+use crate::model::{Check, Verb};
 use crate::scenario::tests::seeded;
-use crate::scenario::{Bindings, Check, Plan, Problem, Scenario, Verb};
+use crate::scenario::{Bindings, Plan, Problem, Scenario};
 
 /// The verb of a step that has `keys`, with `var.x` captured as `value`.
 fn bind(keys: toml::Table, value: &str) -> Result<Verb, Problem> {

@@ -10,8 +10,9 @@ use indexmap::IndexMap;
 
 pub(super) use parse::parse;
 
+use super::Source;
 use super::problem::Flaw;
-use super::{Location, Source};
+use crate::model::Location;
 
 /// Bytes of one of a scenario's sources.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

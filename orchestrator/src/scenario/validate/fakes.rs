@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use backlot_fakes::{FakeSpec, Key, Kind, Protocol};
 
 use super::Review;
+use crate::model::{Cut, NetworkAction, NetworkFault};
 use crate::scenario::problem::{Flaw, closest};
 use crate::scenario::template::{NAME_HELP, is_name};
 use crate::scenario::tree::Node;
-use crate::scenario::{Cut, NetworkAction, NetworkFault};
 
 impl Review<'_> {
     pub(super) fn fakes(&self) -> Result<(), Flaw> {

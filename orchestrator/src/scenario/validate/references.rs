@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::Review;
 use super::fakes::misfit;
+use crate::model::{Arming, Check, Effect, Fault, Peer, Step, Trigger, TriggerEvent, Verb};
 use crate::scenario::problem::Flaw;
-use crate::scenario::{Arming, Check, Effect, Fault, Peer, Step, Trigger, TriggerEvent, Verb};
 
 /// What the steps so far have done to a started step.
 #[derive(Clone, Copy, PartialEq)]

@@ -6,9 +6,9 @@ use serde::de::value::{Error, StrDeserializer};
 
 use super::Review;
 use crate::journal::credential::Channel;
+use crate::model::{FindingKind, Rule, Step};
 use crate::scenario::problem::Flaw;
 use crate::scenario::syntax::VERBS;
-use crate::scenario::{FindingKind, Rule, Step};
 
 impl Review<'_> {
     pub(super) fn rules(&self) -> Result<(), Flaw> {

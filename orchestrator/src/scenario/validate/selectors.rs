@@ -3,8 +3,8 @@
 use backlot_fakes::{FakeSpec, Kind, Protocol, Selector};
 
 use super::Review;
+use crate::model::{Check, Glob, Verb};
 use crate::scenario::problem::{Flaw, closest};
-use crate::scenario::{Check, Glob, Verb};
 
 const HTTP_METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 

@@ -1,8 +1,8 @@
 //! With `trace = false`, whatever would have read the trace is refused: it could only pass blindly.
 
 use super::Review;
+use crate::model::{Arming, Check, ProcessState, TriggerEvent, Verb};
 use crate::scenario::problem::Flaw;
-use crate::scenario::{Arming, Check, ProcessState, TriggerEvent, Verb};
 
 impl Review<'_> {
     pub(super) fn trace(&self) -> Result<(), Flaw> {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Review;
-use crate::scenario::Verb;
+use crate::model::Verb;
 use crate::scenario::problem::Flaw;
 use crate::scenario::template::{RuntimeValue, Usage, too_early};
 

@@ -9,22 +9,23 @@ use parking_lot::Mutex;
 use rustix::io::Errno;
 
 use super::Outcome;
-use crate::scenario::FileOp;
+use crate::faults::FaultId;
+use crate::model::FileOp;
 use crate::storage::operation::Operation;
 
 /// What has been written under each fault since it was armed.
 #[derive(Default)]
-pub struct Usage(Mutex<HashMap<String, u64>>);
+pub struct Usage(Mutex<HashMap<FaultId, u64>>);
 
 impl Usage {
-    pub fn room(&self, fault: &str, free: u64) -> u64 {
-        free.saturating_sub(self.0.lock().get(fault).copied().unwrap_or(0))
+    pub fn room(&self, fault: FaultId, free: u64) -> u64 {
+        free.saturating_sub(self.0.lock().get(&fault).copied().unwrap_or(0))
     }
 
     /// Takes the space that the operation needs. Returns what becomes of it if that is too little.
-    pub fn take(&self, fault: &str, free: u64, operation: &Operation) -> Option<Outcome> {
+    pub fn take(&self, fault: FaultId, free: u64, operation: &Operation) -> Option<Outcome> {
         let mut usage = self.0.lock();
-        let used = usage.entry(fault.to_owned()).or_default();
+        let used = usage.entry(fault).or_default();
         let (needed, room) = (operation.length - operation.allocated, free - *used);
         if needed <= room {
             *used += needed;
@@ -38,7 +39,8 @@ impl Usage {
         Some(Outcome::Shorten(fitting))
     }
 
-    pub fn reset(&self, fault: &str) {
-        self.0.lock().remove(fault);
+    /// A fault that is armed again starts with all its room.
+    pub fn retain(&self, is_armed: impl Fn(FaultId) -> bool) {
+        self.0.lock().retain(|fault, _| is_armed(*fault));
     }
 }

@@ -45,13 +45,13 @@ pub fn strike(injector: &Arc<Injector>, keep_names: bool) {
     // Held across the spawn, so that whoever sees a process die finds the recovery to wait for.
     let mut recoveries = power.recoveries.lock();
     if !power.is_off.swap(true, Ordering::SeqCst) {
-        injector.stage.processes.power_fails();
+        injector.wiring.processes.power_fails();
         recoveries.push(power.runtime.spawn(recover(injector.clone(), keep_names)));
     }
 }
 
 async fn recover(injector: Arc<Injector>, keep_names: bool) -> io::Result<()> {
-    injector.stage.sandbox.kill_all().await.map_err(io::Error::other)?;
+    injector.wiring.sandbox.kill_all().await.map_err(io::Error::other)?;
     tokio::task::spawn_blocking(move || {
         let rolled_back = injector.owner.run(|| {
             injector.volumes.iter().try_for_each(|volume| {
@@ -63,7 +63,7 @@ async fn recover(injector: Arc<Injector>, keep_names: bool) -> io::Result<()> {
         rolled_back.map_err(|error| {
             io::Error::other(format!("cannot carry out the power loss: {error}"))
         })?;
-        injector.stage.journal.record(StorageEvent::PowerRestored);
+        injector.wiring.journal.record(StorageEvent::PowerRestored);
         Ok(())
     })
     .await?

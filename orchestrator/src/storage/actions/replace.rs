@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{FileType, RenameFlags};
 
-use crate::scenario::PathGlob;
+use crate::model::PathGlob;
 use crate::storage::tree::{Id, New, ROOT, Tree};
 
 /// Replaces what the glob matches in this tree, and returns the paths.

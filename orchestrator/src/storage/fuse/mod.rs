@@ -25,8 +25,8 @@ use super::actions::Outcome;
 use super::injector::Injector;
 use super::operation::Operation;
 use super::volume::{Disk, Volume};
+use crate::model::FileOp;
 use crate::sandbox::Vigil;
-use crate::scenario::FileOp;
 use reply::Respond;
 use waiting::{Until, WaitingRoom};
 
@@ -51,7 +51,7 @@ pub fn serve(volume: &Arc<Volume>, injector: &Arc<Injector>, device: OwnedFd) ->
         vigil: Mutex::default(),
         volume: volume.clone(),
         injector: injector.clone(),
-        waiting: WaitingRoom::open(injector.processes.clone())?,
+        waiting: WaitingRoom::open(injector.threads.clone())?,
         cache_time: if injector.changes_names_unseen() { Duration::ZERO } else { CACHE_TIME },
         can_map_uncached: false,
     };

@@ -15,7 +15,7 @@ use rustix::fs::{FallocateFlags, FileType, RenameFlags, SeekFrom, Timestamps, Xa
 
 use super::Server;
 use super::reply::{attributes, lend, timespec};
-use crate::scenario::FileOp;
+use crate::model::FileOp;
 use crate::storage::tree::{NAMELESS, New};
 
 /// What one held write can keep in memory.

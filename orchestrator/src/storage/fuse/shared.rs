@@ -9,7 +9,7 @@ use rustix::fs::FileType;
 
 use super::Server;
 use super::reply::{Listed, lend};
-use crate::scenario::FileOp;
+use crate::model::FileOp;
 use crate::storage::tree::{Id, New};
 use crate::storage::volume::Disk;
 

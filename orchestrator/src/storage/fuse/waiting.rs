@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
-use crate::storage::processes::Processes;
+use crate::storage::threads::Threads;
 
 /// How often callers are looked at, besides when the kernel says that one has had a signal.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -39,7 +39,7 @@ struct Held {
 pub struct WaitingRoom(Sender<Option<Held>>);
 
 impl WaitingRoom {
-    pub fn open(processes: Arc<Processes>) -> io::Result<Self> {
+    pub fn open(processes: Arc<Threads>) -> io::Result<Self> {
         let (sender, arrivals) = channel();
         let thread = std::thread::Builder::new().name("file-layer-held".into());
         thread.spawn(move || attend(&arrivals, &processes))?;
@@ -56,7 +56,7 @@ impl WaitingRoom {
     }
 }
 
-fn attend(arrivals: &Receiver<Option<Held>>, processes: &Processes) {
+fn attend(arrivals: &Receiver<Option<Held>>, processes: &Threads) {
     let mut waiting: Vec<Held> = Vec::new();
     loop {
         let arrival = match waiting.iter().map(Held::patience).min() {
@@ -86,7 +86,7 @@ impl Held {
         }
     }
 
-    fn finish_if_due(self, processes: &Processes) -> Option<Self> {
+    fn finish_if_due(self, processes: &Threads) -> Option<Self> {
         let lives = !processes.is_dying(self.thread);
         match self.until {
             Until::Over(_) if lives && !self.patience().is_zero() => Some(self),

@@ -6,7 +6,8 @@ use std::path::Path;
 use super::names::Names;
 use super::{Point, number, table, text};
 use crate::journal::{Entry, Event, StorageEvent};
-use crate::scenario::{FileOp, PathGlob, Plan, Verb, WORKSPACE};
+use crate::model::{FileOp, PathGlob, Verb, WORKSPACE};
+use crate::scenario::Plan;
 use crate::storage::{covers, op_name};
 use crate::sweep::fault::Kind::{self, *};
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use crate::scenario::Glob;
+use crate::model::Glob;
 
 /// The names that each of two runs used, by their depth in the path.
 pub struct Names<'a> {
@@ -87,7 +87,7 @@ fn words(name: &str) -> Vec<&str> {
 
 fn shorten(glob: &str) -> String {
     let below = |folder| Path::new(glob).strip_prefix(folder).ok().and_then(Path::to_str);
-    match (below(crate::scenario::WORKSPACE), below(crate::scenario::HOME)) {
+    match (below(crate::model::WORKSPACE), below(crate::model::HOME)) {
         (Some(rest), _) if !rest.is_empty() && !rest.starts_with('~') => rest.to_owned(),
         (_, Some(rest)) if !rest.is_empty() => format!("~/{rest}"),
         _ => glob.to_owned(),

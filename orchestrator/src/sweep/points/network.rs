@@ -7,7 +7,7 @@ use toml::Table;
 use super::{Point, number, table, text};
 use crate::journal::network::{Protocol, Request, Response};
 use crate::journal::{Entry, Event, NetworkEvent};
-use crate::scenario::Glob;
+use crate::model::Glob;
 use crate::sweep::fault::Kind::*;
 
 pub fn find(journal: &[Entry]) -> Vec<Point> {

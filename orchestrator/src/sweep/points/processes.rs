@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use super::{Point, is_open_to_faults, number, table, text};
 use crate::journal::{Entry, Event, ProcessEvent};
-use crate::scenario::{Glob, Plan};
+use crate::model::Glob;
+use crate::scenario::Plan;
 use crate::sweep::fault::Kind::{Sigkill, Sigterm};
 
 const INIT: i32 = 1;

@@ -5,11 +5,11 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::model::{Capture, Captures, Pattern};
 use crate::scenario::problem::Flaw;
 use crate::scenario::syntax::values::Either;
 use crate::scenario::template::{NAME_HELP, is_name};
 use crate::scenario::tree::Node;
-use crate::scenario::{Capture, Captures, Pattern};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use crate::model::{PathGlob, sandbox_path};
 use crate::scenario::problem::Flaw;
 use crate::scenario::tree::{Node, Origin};
-use crate::scenario::{PathGlob, sandbox_path};
 
 /// The path taken literally, and the glob that it is if it has wildcards.
 pub fn name_or_glob(written: &Node) -> Result<(PathBuf, Option<PathGlob>), Flaw> {

@@ -8,14 +8,14 @@ use nix::sys::signal::Signal;
 use serde::Deserialize;
 
 use super::{COMMON, Command, CountKeys, ReadyKeys, StepKeys, VERBS, capture, file, new_output};
+use crate::model::{
+    Check, CommandGlob, Count, Ending, Expect, ExpectedExit, FileCheck, Glob, Launch,
+    ProcessesCheck, Ready, ReadyWhen, RequestsCheck, SqlCheck, Step, Verb, WORKSPACE,
+};
 use crate::scenario::problem::Flaw;
 use crate::scenario::syntax::values::{Either, Word, signal};
 use crate::scenario::syntax::{Environment, environment, timeout};
 use crate::scenario::tree::{Node, Origin};
-use crate::scenario::{
-    Check, CommandGlob, Count, Ending, Expect, ExpectedExit, FileCheck, Glob, Launch,
-    ProcessesCheck, Ready, ReadyWhen, RequestsCheck, SqlCheck, Step, Verb, WORKSPACE,
-};
 
 pub fn lower_all(steps: Vec<StepKeys>, written: &Node) -> Result<Vec<Step>, Flaw> {
     let sent_to: HashSet<_> = steps.iter().filter_map(|step| step.send.clone()).collect();

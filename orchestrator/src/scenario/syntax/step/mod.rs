@@ -17,7 +17,7 @@ pub use lower::lower_all;
 use capture::CaptureKeys;
 
 use super::values::{Argument, Either, Mode, OneOrMany, SandboxPath, SignalName, Word};
-use crate::scenario::{Glob, Pattern, ProcessState};
+use crate::model::{Glob, Pattern, ProcessState};
 
 pub const COMMON: &[&str] = &["name", "always"];
 const LAUNCH: &[&str] = &["stdin", "env", "cwd", "tty", "timeout"];

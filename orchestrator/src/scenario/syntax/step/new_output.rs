@@ -2,7 +2,7 @@
 
 use backlot_fakes::Matcher;
 
-use crate::scenario::{Capture, Captures, Ready, ReadyWhen, Step, Verb};
+use crate::model::{Capture, Captures, Ready, ReadyWhen, Step, Verb};
 
 /// What a step waits for in a started step's output.
 struct Awaited<'a> {

@@ -1,0 +1,133 @@
+//! The few things that must be known at boot.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use backlot_clock::Clock;
+use backlot_fakes::FakeSpec;
+use backlot_images::{Entry, RootPlan};
+
+use super::CommandError;
+use crate::model::{
+    Arming, Check, DEFAULT_GRACE, Effect, Fault, NetworkAction, Step, Trigger, TriggerEvent, User,
+    Verb,
+};
+use crate::sandbox::limits::Limits;
+use crate::storage::{Demands, FileLayer};
+use crate::world::{Build, NetworkSettings};
+
+pub struct Capabilities {
+    pub root: RootPlan,
+    /// Written last, so that they can replace any other file, such as the CA's.
+    pub files: Vec<Entry>,
+    /// The fakes whose executables `standin::install` has put into `root`.
+    pub stand_ins: Vec<String>,
+    pub user: User,
+    pub limits: Limits,
+    /// The size of everything writable, in bytes.
+    pub disk: Option<u64>,
+    pub trace: bool,
+    /// How long a step's descendants may outlive it.
+    pub grace: Duration,
+    /// Whether a fault may be triggered by an `exec`, which must then wait for backlot.
+    pub hold_execs: bool,
+    /// Whether every process is remembered, for `processes` checks.
+    pub process_history: bool,
+    pub network: NetworkSettings,
+    pub file_layer: Demands,
+    pub clock: Clock,
+    /// For faults with a `probability`.
+    pub seed: u64,
+    /// Makes each fake. `--live` puts relays in the place of some.
+    pub build_fake: Arc<Build>,
+}
+
+impl Capabilities {
+    /// An ordinary user, traced, with no limits, and able to take any command but those that need
+    /// a stand-in, a port, the file layer, or one of the two kinds of waiting that faults can need.
+    pub fn new(root: RootPlan) -> Self {
+        Self {
+            root,
+            files: Vec::new(),
+            stand_ins: Vec::new(),
+            user: User::default(),
+            limits: Limits::default(),
+            disk: None,
+            trace: true,
+            grace: DEFAULT_GRACE,
+            hold_execs: false,
+            process_history: true,
+            network: NetworkSettings::default(),
+            file_layer: Demands::default(),
+            clock: Clock::real(),
+            seed: 0,
+            build_fake: Arc::new(backlot_fakes::build),
+        }
+    }
+
+    /// Widens them so that this fake can be added later.
+    pub fn foresee_fake(&mut self, spec: &FakeSpec) {
+        self.network.ports.extend(port_on_the_network(spec));
+    }
+
+    /// Widens them so that this fault can be added later.
+    pub fn foresee_fault(&mut self, fault: &Fault) {
+        self.hold_execs |= waits_for_an_exec(fault);
+        self.network.can_stop_connections |= stops_connections(fault);
+        self.file_layer.faults.push(fault.clone());
+    }
+}
+
+/// What the sandbox was booted to do. A command that needs more is refused, and never half done.
+pub(super) struct Abilities {
+    pub stand_ins: Vec<String>,
+    pub hold_execs: bool,
+    pub network: NetworkSettings,
+    pub file_layer: FileLayer,
+    pub grace: Duration,
+    /// What every step's environment starts from.
+    pub env: Vec<(String, String)>,
+}
+
+impl Abilities {
+    pub fn admit_fake(&self, name: &str, spec: &FakeSpec) -> Result<(), CommandError> {
+        let is_installed = self.stand_ins.iter().any(|fake| fake == name);
+        require(is_installed || spec.program_of(name).is_none(), "its executable")?;
+        let port = port_on_the_network(spec);
+        require(port.is_none_or(|port| self.network.ports.contains(&port)), "its port")
+    }
+
+    pub fn admit_fault(&self, fault: &Fault) -> Result<(), CommandError> {
+        require(self.hold_execs || !waits_for_an_exec(fault), "triggers on `exec`")?;
+        let can_stop = self.network.can_stop_connections;
+        require(can_stop || !stops_connections(fault), "faults that stop connections")?;
+        require(self.file_layer.can_carry(fault), "the file layer for its path")
+    }
+
+    pub fn admit_step(&self, step: &Step) -> Result<(), CommandError> {
+        match &step.verb {
+            Verb::Check { check: Check::Requests(check), .. } => {
+                require(self.network.kept_requests.includes(&check.fake), "a log of these requests")
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn require(is_there: bool, capability: &'static str) -> Result<(), CommandError> {
+    if is_there { Ok(()) } else { Err(CommandError::NotAtBoot(capability)) }
+}
+
+/// A forward that is reached by name answers on its server's port.
+fn port_on_the_network(spec: &FakeSpec) -> Option<u16> {
+    spec.port.filter(|_| spec.hosts.is_some())
+}
+
+fn waits_for_an_exec(fault: &Fault) -> bool {
+    matches!(fault.arming, Arming::After(Trigger { event: TriggerEvent::Exec(_), .. }))
+}
+
+fn stops_connections(fault: &Fault) -> bool {
+    use NetworkAction::{Blackhole, Offline, Refuse};
+    matches!(&fault.effect, Effect::Network(it) if matches!(it.action, Refuse | Blackhole | Offline))
+}

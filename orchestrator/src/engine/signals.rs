@@ -1,0 +1,43 @@
+//! Carries out `signal` faults.
+
+use std::sync::Arc;
+
+use crate::faults::{Declared, Faults};
+use crate::model::{Effect, SignalFault};
+use crate::process::Processes;
+use crate::sandbox::Sandbox;
+
+fn as_signal(fault: &Declared) -> Option<&SignalFault> {
+    match &fault.effect {
+        Effect::Signal(signal) => Some(signal),
+        Effect::Network(_) | Effect::Storage(_) => None,
+    }
+}
+
+/// Fires each armed fault whose step is running.
+pub(super) async fn send_due(faults: &Faults, processes: &Processes, sandbox: &Sandbox) {
+    for (step, name, pid) in processes.running_steps() {
+        let is_aimed_here = |fault: &Declared| {
+            fault.scope() == step.scope && as_signal(fault).is_some_and(|it| it.step == name)
+        };
+        for drawn in faults.draw_once(is_aimed_here) {
+            faults.fired(&drawn.fault, format!("step `{name}`"));
+            if let Some(fault) = as_signal(&drawn.fault) {
+                // It fails only if init is gone, which ends the sandbox by itself.
+                let _ = sandbox.signal(pid, fault.group, fault.signal).await;
+            }
+        }
+    }
+}
+
+/// Makes whatever arms a `signal` fault wait until the signal has been sent.
+pub(super) fn send_when_armed(faults: &Faults, processes: &Processes, sandbox: &Arc<Sandbox>) {
+    let (all, processes, sandbox) = (faults.clone(), processes.clone(), Arc::downgrade(sandbox));
+    let runtime = tokio::runtime::Handle::current();
+    faults.on_change(Box::new(move || {
+        let has_signals = all.all().iter().any(|fault| as_signal(fault).is_some());
+        if let Some(sandbox) = sandbox.upgrade().filter(|_| has_signals) {
+            tokio::task::block_in_place(|| runtime.block_on(send_due(&all, &processes, &sandbox)));
+        }
+    }));
+}

@@ -1,0 +1,303 @@
+//! Carries out the steps of one scope. What does not hold goes into its journal.
+
+mod background;
+mod body_diff;
+mod capture;
+mod checks;
+mod expect;
+mod file;
+mod ready;
+mod skipped;
+mod until;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::{Machinery, signals};
+use crate::faults::Faults;
+use crate::journal::run::{Awaited, FailedCheck, Stuck, Timeout};
+use crate::journal::{Journal, RunEvent};
+use crate::model::{Expect, ExpectedExit, Launch, ScopeId, Step, Unmet, Verb};
+use crate::process::{self, Attachment, Budget, Launched, Launcher};
+use crate::sandbox::{Error, Result};
+use capture::Values;
+
+/// How much of an actual value a failed check keeps.
+const ACTUAL_BYTES: usize = 4096;
+
+pub(super) struct Steps {
+    machinery: Arc<Machinery>,
+    journal: Journal,
+    faults: Faults,
+    launcher: Arc<Launcher>,
+    /// Those that have begun, by index.
+    begun: BTreeMap<usize, Arc<Step>>,
+    /// By the index of the step that launched it.
+    launched: BTreeMap<usize, Launched>,
+    /// Started steps whose end nobody has judged yet.
+    unjudged: Vec<usize>,
+    /// By the index of a `start`, `send` or `until`: how far its program's output had got.
+    output_marks: Mutex<BTreeMap<usize, Vec<until::Mark>>>,
+    /// The scope's variables, for the current step.
+    environment: Vec<(String, String)>,
+    /// What the current step has captured.
+    captured: Mutex<Values>,
+    /// What the current step last found missing, for when the scope's time runs out.
+    awaited: Mutex<Option<Unmet>>,
+}
+
+impl Steps {
+    pub fn new(machinery: &Arc<Machinery>, journal: &Journal, faults: &Faults) -> Self {
+        let world = Arc::clone(&machinery.world);
+        let launcher = Launcher {
+            sandbox: Arc::clone(&machinery.sandbox),
+            processes: machinery.processes.clone(),
+            tracer: machinery.tracer.clone(),
+            causes: machinery.causes.clone(),
+            clock: machinery.clock.clone(),
+            grace: machinery.abilities.grace,
+            journal: journal.clone(),
+            output_budget: Budget::default(),
+            open_connections: Box::new(move || world.open_connections()),
+        };
+        Self {
+            machinery: Arc::clone(machinery),
+            journal: journal.clone(),
+            faults: faults.clone(),
+            launcher: Arc::new(launcher),
+            begun: BTreeMap::new(),
+            launched: BTreeMap::new(),
+            unjudged: Vec::new(),
+            output_marks: Mutex::default(),
+            environment: Vec::new(),
+            captured: Mutex::default(),
+            awaited: Mutex::default(),
+        }
+    }
+
+    fn scope(&self) -> ScopeId {
+        self.journal.scope()
+    }
+
+    /// Gives what the step captured. May be dropped at any point, when time runs out.
+    pub async fn carry_out(
+        &mut self,
+        step: Step,
+        environment: Vec<(String, String)>,
+        attach: bool,
+    ) -> Result<Values> {
+        let step = Arc::new(step);
+        self.begun.insert(step.index, Arc::clone(&step));
+        self.environment = environment;
+        self.journal.set_current_step(Some(step.index));
+        self.journal.record(RunEvent::StepStarted { step: step.index });
+        self.machinery.inspector.settle().await?;
+        self.run_verb(&step, attach).await?;
+        *self.awaited.lock() = None;
+        self.machinery.inspector.settle().await?;
+        if !matches!(step.verb, Verb::Check { .. } | Verb::Inject { .. } | Verb::Heal { .. }) {
+            self.inspect().await?;
+        }
+        self.journal.record(RunEvent::StepFinished { step: step.index });
+        Ok(std::mem::take(&mut self.captured.lock()))
+    }
+
+    /// Looks at all that processes have sent and written, and then clears the steps that are over.
+    async fn inspect(&self) -> Result<()> {
+        let Machinery { processes, world, inspector, causes, .. } = &*self.machinery;
+        let over = processes.steps_that_are_over();
+        world.settle().await;
+        inspector.after_processes(&self.journal).await?;
+        self.launcher.note_late_listeners().await?;
+        causes.clear(|step| over.contains(&step));
+        Ok(())
+    }
+
+    async fn run_verb(&mut self, step: &Step, attach: bool) -> Result<()> {
+        match &step.verb {
+            Verb::Run { launch, expect } => self.run(step, launch, expect, attach).await,
+            Verb::Start { launch, ready, expect, keep_stdin_open } => {
+                self.start(step, launch, ready.as_ref(), expect, *keep_stdin_open).await
+            }
+            Verb::Until { step: target, output, capture, since, within } => {
+                let wanted = until::Wanted { output: output.as_ref(), capture, since: *since };
+                self.until(step, target, wanted, *within).await
+            }
+            Verb::Send { step: target, text, eof } => {
+                self.send(step, target, text.clone().unwrap_or_default(), *eof).await
+            }
+            Verb::Wait { step: target, timeout, expect } => {
+                self.wait(step, target, *timeout, expect).await
+            }
+            Verb::Stop { step: target, signal, group, within, expect } => {
+                self.stop(step, target, (*signal, *group), *within, expect).await
+            }
+            Verb::Inject { fault } => {
+                self.faults.named(fault).inspect(|fault| self.faults.inject(fault));
+                Ok(())
+            }
+            Verb::Heal { fault } => {
+                self.faults.named(fault).inspect(|fault| self.faults.heal(fault));
+                Ok(())
+            }
+            Verb::Check { check, capture, within } => {
+                self.check(step, check, capture, *within).await
+            }
+        }
+    }
+
+    async fn run(
+        &mut self,
+        step: &Step,
+        launch: &Launch,
+        expect: &Expect,
+        attach: bool,
+    ) -> Result<()> {
+        let attachment = if attach { Attachment::Caller } else { Attachment::Closed };
+        self.launch(step, launch, attachment).await?;
+        let launched = self.launched(step.index)?;
+        self.judge_end(step.index, launched, expect, Some(ExpectedExit::success())).await?;
+        self.capture(step.index, launched, &expect.capture).await?;
+        self.publish_facts(step.index, launched, expect).await;
+        self.machinery.world.step_ended(self.scope(), &step.name).await;
+        Ok(())
+    }
+
+    async fn launch(&mut self, step: &Step, launch: &Launch, attachment: Attachment) -> Result<()> {
+        let Machinery { world, faults, processes, sandbox, .. } = &*self.machinery;
+        world.step_started(self.scope(), &step.name);
+        let environment = self.environment.clone();
+        let launched =
+            Launched::start(&self.launcher, step, launch, environment, attachment).await?;
+        self.launched.insert(step.index, launched);
+        signals::send_due(faults, processes, sandbox).await;
+        Ok(())
+    }
+
+    /// The process of the step with this name, if that step has run.
+    fn launched_by(&self, name: &str) -> Option<&Launched> {
+        self.launched.get(&self.begun.values().find(|step| step.name == name)?.index)
+    }
+
+    /// What a step acts on: a command line, a fake or a path.
+    fn subject_of(&self, step: &Step) -> Option<String> {
+        let launched = match (&step.verb, background::target(&step.verb)) {
+            (Verb::Check { check, .. }, _) => return Some(checks::subject(check)),
+            (_, Some(target)) => self.launched_by(target),
+            (_, None) => self.launched.get(&step.index),
+        };
+        Some(launched?.command.clone())
+    }
+
+    pub fn fail_step(&self, index: usize, unmet: Unmet) {
+        let subject = self.begun.get(&index).and_then(|step| self.subject_of(step));
+        self.fail(index, &subject.unwrap_or_default(), unmet, None);
+    }
+
+    fn launched(&self, index: usize) -> Result<&Launched> {
+        self.launched
+            .get(&index)
+            .ok_or_else(|| Error::new("a step lost its process; this is a bug in backlot"))
+    }
+
+    /// Records that the time of the scope called `name` ran out.
+    pub async fn time_out(&self, name: &str, after: Duration) -> Result<()> {
+        let step = self.journal.current_step();
+        let waiting = step.and_then(|index| self.begun.get(&index)).map(|step| &**step);
+        let being_stopped = || self.unjudged.last().and_then(|index| self.begun.get(index));
+        let subject = waiting.or_else(|| being_stopped().map(|step| &**step));
+        let subject = subject.and_then(|step| self.subject_of(step)).unwrap_or_else(|| name.into());
+        let after_ms = after.as_millis() as u64;
+        let awaited = self.awaited.lock().take().map(|Unmet { expected, actual, .. }| Awaited {
+            expected,
+            actual: self.shown(&actual),
+        });
+        let stuck = self.stuck().await?;
+        let timeout = Timeout { step, whole_scenario: true, subject, after_ms, awaited, stuck };
+        self.journal.record(RunEvent::TimedOut(timeout));
+        self.skip_the_rest(waiting).await;
+        for (index, launched) in &self.launched {
+            if let Some(Verb::Run { expect, .. } | Verb::Start { expect, .. }) =
+                self.begun.get(index).map(|step| &step.verb)
+            {
+                self.publish_facts(*index, launched, expect).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn stuck(&self) -> Result<Stuck> {
+        self.launcher.stuck().await
+    }
+
+    fn fail(&self, step: usize, subject: &str, unmet: Unmet, stuck: Option<Stuck>) {
+        let Unmet { check, expected, actual, notes } = unmet;
+        let failed = FailedCheck {
+            step,
+            check: check.into(),
+            subject: subject.into(),
+            expected,
+            actual: self.shown(&actual),
+            notes: self.shown(&notes),
+            stuck,
+        };
+        self.journal.record(RunEvent::CheckFailed(failed));
+    }
+
+    fn shown(&self, text: &str) -> String {
+        process::shorten(&self.journal.masker().text(text), ACTUAL_BYTES)
+    }
+
+    /// Call it before killing the steps' processes, so that their deaths are no findings.
+    pub fn stop_auditing(&self) {
+        self.launched.values().for_each(|launched| launched.stop_auditing());
+    }
+
+    /// Kills all that is left of this scope, looks at what that did, and records the output.
+    pub async fn kill_the_rest(&mut self) -> Result<()> {
+        if self.launched.is_empty() {
+            return Ok(());
+        }
+        let scope = self.scope();
+        self.stop_auditing();
+        self.launcher.kill(|step| step.scope == scope).await?;
+        self.inspect().await?;
+        // A process of another scope may have been handed a step's pipe, so the streams need not end.
+        for launched in self.launched.values() {
+            launched.record_output_so_far().await;
+        }
+        self.machinery.sandbox.forget_scope(scope).await
+    }
+
+    /// Lets go of the processes' pipes, and of the caller's terminal.
+    pub fn clear(&mut self) {
+        self.launched.clear();
+        self.unjudged.clear();
+    }
+
+    /// Call it when every process is dead, so that the streams end.
+    pub async fn record_output(&mut self) {
+        for launched in std::mem::take(&mut self.launched).into_values() {
+            launched.record_output().await;
+        }
+    }
+}
+
+/// Paces the looks at something whose change nothing announces, such as a port or a table.
+struct Pace(Duration);
+
+impl Pace {
+    const SLOWEST: Duration = Duration::from_millis(50);
+
+    fn new() -> Self {
+        Self(Duration::from_millis(1))
+    }
+
+    async fn pause(&mut self) {
+        tokio::time::sleep(self.0).await;
+        self.0 = (self.0 * 3 / 2).min(Self::SLOWEST);
+    }
+}

@@ -1,0 +1,244 @@
+//! Steps: one verb each.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use backlot_fakes::{Matcher, Selector};
+use indexmap::IndexMap;
+use nix::sys::signal::Signal;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Captures, CommandGlob, ExpectedExit, PathGlob, Pattern};
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    /// The position among the steps of its scope, from 0.
+    pub index: usize,
+    /// Unique. Without a `name` key it is `#1`, `#2` and so on.
+    pub name: String,
+    /// Runs even after an earlier step has failed.
+    pub always: bool,
+    pub verb: Verb,
+}
+
+/// Each `step` below names an earlier `start` step, and each `fault` a fault.
+#[derive(Clone, Debug)]
+pub enum Verb {
+    Run {
+        launch: Launch,
+        expect: Expect,
+    },
+    /// `expect.capture` applies once it is ready; the rest of `expect` when it ends.
+    Start {
+        launch: Launch,
+        ready: Option<Ready>,
+        expect: Expect,
+        /// A later `send` writes to it.
+        keep_stdin_open: bool,
+    },
+    /// Waits until `output` holds and every `capture` matches.
+    Until {
+        step: String,
+        output: Option<Matcher>,
+        capture: Captures,
+        /// The index of an earlier step: only output since that one counts.
+        since: Option<usize>,
+        within: Option<Duration>,
+    },
+    Send {
+        step: String,
+        text: Option<String>,
+        eof: bool,
+    },
+    Wait {
+        step: String,
+        timeout: Option<Duration>,
+        expect: Expect,
+    },
+    Stop {
+        step: String,
+        signal: Signal,
+        group: bool,
+        within: Option<Duration>,
+        expect: Expect,
+    },
+    Inject {
+        fault: String,
+    },
+    Heal {
+        fault: String,
+    },
+    /// With `within`, the check is tried until it holds or the time is up.
+    Check {
+        check: Check,
+        capture: Captures,
+        within: Option<Duration>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub enum Check {
+    Requests(Box<RequestsCheck>),
+    Processes(ProcessesCheck),
+    File(FileCheck),
+    Sql(SqlCheck),
+}
+
+impl Verb {
+    /// The key that holds the verb in the file.
+    pub fn key(&self) -> &'static str {
+        match self {
+            Self::Run { .. } => "run",
+            Self::Start { .. } => "start",
+            Self::Until { .. } => "until",
+            Self::Send { .. } => "send",
+            Self::Wait { .. } => "wait",
+            Self::Stop { .. } => "stop",
+            Self::Inject { .. } => "inject",
+            Self::Heal { .. } => "heal",
+            Self::Check { check, .. } => match check {
+                Check::Requests(_) => "requests",
+                Check::Processes(_) => "processes",
+                Check::File(_) => "file",
+                Check::Sql(_) => "sql",
+            },
+        }
+    }
+
+    /// The process that this step starts, if any.
+    pub fn launch(&self) -> Option<&Launch> {
+        match self {
+            Self::Run { launch, .. } | Self::Start { launch, .. } => Some(launch),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Launch {
+    /// Never empty. A shell string has become `["sh", "-c", string]`.
+    pub argv: Vec<String>,
+    pub stdin: String,
+    /// On top of the scope's variables.
+    pub env: IndexMap<String, String>,
+    pub cwd: PathBuf,
+    pub tty: bool,
+    pub timeout: Option<Duration>,
+}
+
+/// What is checked of, and taken from, a process's end and output.
+#[derive(Clone, Debug, Default)]
+pub struct Expect {
+    /// `None` is the verb's default: [`ExpectedExit::success`] or [`ExpectedExit::stopped_by`].
+    pub exit: Option<ExpectedExit>,
+    pub stdout: Option<Matcher>,
+    pub stderr: Option<Matcher>,
+    pub output: Option<Matcher>,
+    pub capture: Captures,
+    /// Each pattern has a group 1.
+    pub facts: IndexMap<String, Pattern>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Ready {
+    pub when: ReadyWhen,
+    pub within: Option<Duration>,
+}
+
+#[derive(Clone, Debug)]
+pub enum ReadyWhen {
+    /// Something listens on this TCP port.
+    Port(u16),
+    /// A GET of `path` on this loopback port succeeds.
+    Http {
+        port: u16,
+        path: String,
+    },
+    Output(Matcher),
+    File(PathBuf),
+}
+
+#[derive(Clone, Debug)]
+pub struct RequestsCheck {
+    pub fake: String,
+    pub when: Option<Selector>,
+    /// A `run` or `start` step.
+    pub during: Option<String>,
+    /// From 1; negative from the end; never 0.
+    pub nth: Option<i64>,
+    pub count: Option<Count>,
+    /// Of the selected requests, in order.
+    pub statuses: Option<Vec<u16>>,
+    /// Of the selected requests, in order.
+    pub methods: Option<Vec<String>>,
+    /// Counted as `nth` is, among the requests that `when` and `during` select.
+    pub same_body_as: Option<i64>,
+    pub path: Option<Matcher>,
+    pub headers: Option<Matcher>,
+    pub body: Option<Matcher>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ProcessesCheck {
+    pub command: CommandGlob,
+    /// `None` means at least one.
+    pub count: Option<Count>,
+    /// `None` means ever started.
+    pub state: Option<ProcessState>,
+    /// Checked against each process's `NAME=value` lines.
+    pub env: Option<Matcher>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProcessState {
+    Alive,
+    Zombie,
+    Exited,
+}
+
+#[derive(Clone, Debug)]
+pub struct FileCheck {
+    pub path: PathBuf,
+    /// Where the path has wildcards: what it means unless a file has that very name.
+    pub glob: Option<PathGlob>,
+    /// When false, the other fields are `None`.
+    pub exists: bool,
+    pub mode: Option<u32>,
+    pub created_mode: Option<u32>,
+    pub content: Option<Matcher>,
+}
+
+#[derive(Clone, Debug)]
+pub struct SqlCheck {
+    pub query: String,
+    pub db: PathBuf,
+    /// Strings, numbers and booleans. `None` where the step only captures.
+    pub rows: Option<Vec<Vec<serde_json::Value>>>,
+}
+
+/// An exact number, or a range with both ends included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Count {
+    pub min: usize,
+    pub max: Option<usize>,
+}
+
+impl Count {
+    pub fn accepts(self, count: usize) -> bool {
+        count >= self.min && self.max.is_none_or(|max| count <= max)
+    }
+}
+
+impl fmt::Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.min, self.max) {
+            (min, None) => write!(f, "at least {min}"),
+            (min, Some(max)) if min == max => write!(f, "{min}"),
+            (0, Some(max)) => write!(f, "at most {max}"),
+            (min, Some(max)) => write!(f, "{min} to {max}"),
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! The process of one `run` or `start` step, from its launch to the audit of what it left.
+
+use std::io;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use indexmap::IndexMap;
+use nix::sys::signal::Signal;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::input::Input;
+use super::output::{Output, Printed};
+use super::passthrough::callers_pipes;
+use super::relay::{self, RawMode};
+use super::supervisor::Supervisor;
+use super::{Launcher, shown};
+use crate::ask::ask;
+use crate::model::{Ending, Launch, Step, Verb};
+use crate::sandbox::{self, Error, Spawn, StartProblem, Stdio, TerminalSize};
+
+const TERMINAL: TerminalSize = TerminalSize { rows: 24, columns: 80 };
+
+/// Where a step's stdio leads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Attachment {
+    /// Its `stdin` is written and closed, and its output is kept.
+    Closed,
+    /// The same, but stdin stays open for `send`.
+    Open,
+    /// To the caller's own.
+    Caller,
+}
+
+pub struct Launched {
+    supervisor: Supervisor,
+    pid: i32,
+    output: Output,
+    feed: mpsc::UnboundedSender<Feed>,
+    audited: Shared<BoxFuture<'static, sandbox::Result<()>>>,
+    _tasks: JoinSet<()>,
+    _raw_mode: Option<RawMode>,
+}
+
+struct Feed {
+    text: String,
+    then_close: bool,
+    written: oneshot::Sender<io::Result<()>>,
+}
+
+impl std::ops::Deref for Launched {
+    type Target = Supervisor;
+
+    fn deref(&self) -> &Supervisor {
+        &self.supervisor
+    }
+}
+
+impl Launched {
+    pub async fn start(
+        launcher: &Arc<Launcher>,
+        step: &Step,
+        launch: &Launch,
+        scope_env: Vec<(String, String)>,
+        attachment: Attachment,
+    ) -> sandbox::Result<Self> {
+        let is_relayed = attachment == Attachment::Caller;
+        let terminal =
+            if is_relayed { relay::callers_terminal() } else { launch.tty.then_some(TERMINAL) };
+        let env = environment(scope_env, launch, terminal.is_some());
+        let id = launcher.journal.scope().step(step.index);
+        // A file needs a known writer only if it may hold a key, and another step may have written it.
+        let has_company = matches!(step.verb, Verb::Start { .. }) || launcher.causes.has_suspects();
+        let trace_writes =
+            has_company && launcher.processes.are_traced() && !launcher.tracer.is_idle();
+        launcher.causes.step_begins(id, trace_writes);
+        launcher.processes.step_begins(id, &step.name);
+        let spawn = Spawn {
+            step: id,
+            argv: launch.argv.clone(),
+            env,
+            cwd: launch.cwd.clone(),
+            terminal,
+            trace_writes,
+            pipes: is_relayed.then(callers_pipes).unwrap_or_default(),
+        };
+        let spawned = launcher.sandbox.spawn(spawn).await?;
+
+        let mut tasks = JoinSet::new();
+        let (feed, feeds) = mpsc::unbounded_channel();
+        let connect = || {
+            let mut raw_mode = None;
+            let (stdin, stdout, stderr) = match spawned.stdio {
+                Stdio::Pipes { stdin, stdout, stderr } => (stdin, stdout, stderr),
+                Stdio::Terminal(master) => {
+                    if is_relayed {
+                        raw_mode = Some(RawMode::enter()?);
+                        tasks.spawn(relay::forward_resizes(master.try_clone()?));
+                    }
+                    (master.try_clone()?, master, None)
+                }
+            };
+            let input = Input::new(stdin, terminal.is_some())?;
+            tasks.spawn(if is_relayed {
+                relay::forward_stdin(input).boxed()
+            } else {
+                write_feeds(input, feeds).boxed()
+            });
+            io::Result::Ok((Output::start(launcher, step, stdout, stderr, is_relayed)?, raw_mode))
+        };
+        let (output, raw_mode) = connect()
+            .map_err(|error| Error::new(format!("cannot connect the step's stdio: {error}")))?;
+        // A program need not read its stdin, so nobody waits for this.
+        let _ = feed.send(Feed {
+            text: launch.stdin.clone(),
+            then_close: attachment == Attachment::Closed,
+            written: oneshot::channel().0,
+        });
+
+        let supervisor = Supervisor {
+            launcher: Arc::clone(launcher),
+            step: id,
+            command: shown(&launch.argv.join(" "), launcher.journal.masker()),
+            abandoned: CancellationToken::new(),
+        };
+        let audited =
+            supervisor.clone().run(launch.timeout, output.printed.clone()).boxed().shared();
+        // On its own, so that a background step is audited when it ends and not when it is asked for.
+        tasks.spawn(audited.clone().map(drop));
+        Ok(Self {
+            supervisor,
+            pid: spawned.pid,
+            output,
+            feed,
+            audited,
+            _tasks: tasks,
+            _raw_mode: raw_mode,
+        })
+    }
+
+    /// Why the program never started, if it did not.
+    pub fn start_problem(&self) -> sandbox::Result<Option<String>> {
+        match self.launcher.processes.read(|table| table.leaders.get(&self.step)?.problem.clone()) {
+            Some(StartProblem::Sandbox(error)) => Err(error),
+            Some(StartProblem::Program(problem)) => Ok(Some(problem)),
+            None => Ok(None),
+        }
+    }
+
+    /// Waits for its end, then for its descendants or `grace`, and reads all that they printed.
+    pub async fn settled(&self) -> sandbox::Result<Ending> {
+        self.audited.clone().await?;
+        self.output.drain().await;
+        Ok(self.ended().await)
+    }
+
+    /// All that has been printed up to now; the receiver also tells of more.
+    pub async fn printed(&self) -> watch::Receiver<Printed> {
+        self.output.drain().await;
+        self.output.printed.clone()
+    }
+
+    pub async fn send(&self, text: String, then_close: bool) -> io::Result<()> {
+        let result = ask(&self.feed, |written| Feed { text, then_close, written }).await;
+        result.unwrap_or_else(|| Err(io::ErrorKind::BrokenPipe.into()))
+    }
+
+    pub async fn signal(&self, signal: Signal, group: bool) -> sandbox::Result<()> {
+        // Its id may be another's by now, unless a group still holds it.
+        if self.has_ended() && !group {
+            return Ok(());
+        }
+        self.launcher.sandbox.signal(self.pid, group, signal).await
+    }
+
+    pub async fn record_output_so_far(&self) {
+        self.output.drain().await;
+        self.output.record(self.step.index, &self.launcher.journal);
+    }
+
+    pub async fn record_output(self) {
+        self.output.finish(self.supervisor.step.index, &self.supervisor.launcher.journal).await;
+    }
+}
+
+/// Later sources win.
+fn environment(
+    scope_env: Vec<(String, String)>,
+    launch: &Launch,
+    has_terminal: bool,
+) -> Vec<(String, String)> {
+    let terminal = has_terminal.then(|| ("TERM".to_owned(), "xterm-256color".to_owned()));
+    let merged: IndexMap<_, _> =
+        terminal.into_iter().chain(scope_env).chain(launch.env.clone()).collect();
+    merged.into_iter().collect()
+}
+
+async fn write_feeds(mut input: Input, mut feeds: mpsc::UnboundedReceiver<Feed>) {
+    while let Some(Feed { text, then_close, written }) = feeds.recv().await {
+        let result = input.write(text.as_bytes()).await;
+        if then_close {
+            let _ = written.send(result.and(input.close().await));
+            return;
+        }
+        let _ = written.send(result);
+    }
+}

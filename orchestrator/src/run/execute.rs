@@ -1,0 +1,220 @@
+//! The life of one scenario: boot, steps, teardown, verdict.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::live::Live;
+use super::{Job, Record, lower};
+use crate::audit::Status;
+use crate::engine::{
+    self, Audited, BootError, Command, CommandError, Engine, KeptFile, Part, note,
+};
+use crate::journal::{Journal, RunEvent};
+use crate::model::{Step, Unmet};
+use crate::provenance::WhatRan;
+use crate::sandbox::limits::Cgroups;
+use crate::sandbox::{self, Starting};
+use crate::scan::Secret;
+use crate::scenario::{Bindings, Bound, Feature, Plan};
+use crate::storage;
+
+/// For the last look at a sandbox whose steps are over.
+const WIND_DOWN_PATIENCE: Duration = Duration::from_secs(60);
+const RELAY_PATIENCE: Duration = Duration::from_secs(2);
+
+/// A scenario whose sandbox has booted.
+struct Running {
+    engine: Engine,
+    bound: Bound,
+    live: Live,
+    /// What is to be applied before the first step.
+    setup: Vec<Command>,
+}
+
+/// Needs a runtime from `runtime::block_on`. After `interrupt`, it still tears down and gives a record.
+pub async fn execute(starting: Starting, mut job: Job, interrupt: CancellationToken) -> Record {
+    let draft = match job.scenario.draft() {
+        Ok(draft) => draft,
+        Err(problem) => {
+            let reason = problem.to_string();
+            return Record::without_running(&job.scenario, &job.options, Status::Error, reason);
+        }
+    };
+    // Before the boot, which takes the root. The programs may be hundreds of megabytes.
+    let (seed, live) = (job.options.seed, job.options.live.live);
+    let describe = || WhatRan::before(&job.scenario, &draft, &job.root, seed, live);
+    let what_ran = job.options.describe.then(|| tokio::task::block_in_place(describe));
+    let journal = Journal::begin();
+    let (terms, files) = match Running::boot(starting, &mut job, &draft, &journal).await {
+        Ok(mut running) => {
+            let files = running.perform(&job, &interrupt).await;
+            (running.engine.root().terms(), files)
+        }
+        Err(error) => {
+            journal.record(RunEvent::from(error));
+            (lower::terms(&draft), Vec::new())
+        }
+    };
+    let Audited { verdict, journal } =
+        Audited::new(&journal, &terms, &|keys| Some(job.scenario.locate(keys)));
+    Record {
+        what_ran: what_ran.map(|known| known.after(&draft, &journal)).unwrap_or_default(),
+        journal,
+        files,
+        ..Record::new(&job.scenario, &job.options, verdict)
+    }
+}
+
+impl Running {
+    /// Takes the root out of the job.
+    async fn boot(
+        starting: Starting,
+        job: &mut Job,
+        draft: &Plan,
+        journal: &Journal,
+    ) -> Result<Self, BootError> {
+        check_features(draft)?;
+        let credentials = lower::mint_credentials(draft)?;
+        let mut bindings = Bindings::new(&job.options.run_id);
+        for (name, value) in &job.forwarded {
+            journal.masker().add(Secret::variable(name, value.as_str()));
+        }
+        for credential in &credentials {
+            bindings.set_credential(&credential.name, &credential.minted.value);
+            // Already now, since an error of the boot may quote a path that holds one.
+            credential.secrets().for_each(|secret| journal.masker().add(secret));
+        }
+        let bound = Bound::new(Arc::clone(&job.scenario), bindings)?;
+        let plan = bound.plan();
+        let live =
+            Live::prepare(&job.options.live, plan, journal).map_err(BootError::Unavailable)?;
+
+        let mut capabilities =
+            lower::capabilities(plan, std::mem::take(&mut job.root), &credentials);
+        let relays = live.clone();
+        capabilities.build_fake = Arc::new(move |spec, setup| relays.build(spec, setup));
+        capabilities.seed = job.options.seed;
+        let engine = Engine::boot(starting, capabilities, journal).await?;
+        Ok(Self { engine, setup: lower::setup(plan, credentials, &job.forwarded), bound, live })
+    }
+
+    /// Tears the sandbox down whatever happens, and gives the files that were copied out.
+    async fn perform(&mut self, job: &Job, interrupt: &CancellationToken) -> Vec<KeptFile> {
+        let journal = self.engine.root().journal().clone();
+        let mut files = Vec::new();
+        if note(&journal, self.set_up().await) {
+            journal.record(RunEvent::Booted);
+            files = self.run_to_the_end(job, interrupt).await;
+        }
+        // A signal must get past a stalled reader of the relayed output.
+        let give_up = async {
+            interrupt.cancelled().await;
+            tokio::time::sleep(RELAY_PATIENCE).await;
+        };
+        self.engine.tear_down(give_up).await;
+        self.live.save(&job.scenario, &journal);
+        files
+    }
+
+    async fn set_up(&mut self) -> Result<(), CommandError> {
+        for command in std::mem::take(&mut self.setup) {
+            self.engine.root().apply(command).await?;
+        }
+        Ok(())
+    }
+
+    async fn run_to_the_end(&mut self, job: &Job, interrupt: &CancellationToken) -> Vec<KeptFile> {
+        let Self { engine, bound, .. } = self;
+        let (root, journal) = (engine.root(), engine.root().journal());
+        let keep_since = if job.options.keep { Some(engine::mark_time().await) } else { None };
+        let timeout = job.options.timeout.unwrap_or(bound.plan().timeout);
+        let steps = run_steps(root, bound, job.options.attach_last_step);
+        let outcome = tokio::select! {
+            biased;
+            () = interrupt.cancelled() => {
+                journal.record(RunEvent::Interrupted { reason: "backlot was interrupted".into() });
+                Ok(Ok(()))
+            }
+            outcome = tokio::time::timeout(timeout, steps) => outcome,
+            error = engine.died() => Ok(Err(error.into())),
+        };
+        let mut files = Vec::new();
+        let wind_down = async {
+            match outcome {
+                Ok(result) => result?,
+                Err(_elapsed) => root.time_out(job.scenario.name(), timeout).await?,
+            }
+            journal.set_current_step(None);
+            engine.kill_all().await?;
+            files = engine.export(&bound.plan().evidence, keep_since).await?;
+            Ok::<_, CommandError>(())
+        };
+        let too_slow = |_| {
+            let message = format!("the sandbox could not be audited within {WIND_DOWN_PATIENCE:?}");
+            Err(sandbox::Error::new(message).into())
+        };
+        note(
+            journal,
+            tokio::time::timeout(WIND_DOWN_PATIENCE, wind_down).await.unwrap_or_else(too_slow),
+        );
+        files
+    }
+}
+
+/// May be dropped at any point, when time runs out.
+async fn run_steps(
+    root: &engine::Scope,
+    bound: &mut Bound,
+    attach_last: bool,
+) -> Result<(), CommandError> {
+    let count = bound.plan().steps.len();
+    for index in 0..count {
+        let is_due = |step: &&Step| step.always || !root.has_failed();
+        // Taken anew each time, since a capture changes later steps.
+        let Some(step) = bound.plan().steps.get(index).filter(is_due).cloned() else {
+            continue;
+        };
+        let attach = attach_last && index + 1 == count;
+        for (name, value) in root.apply(Command::Step { step, attach }).await?.captured {
+            set_var(root, bound, index, &name, &value).await?;
+        }
+    }
+    Ok(root.stop_steps().await?)
+}
+
+async fn set_var(
+    root: &engine::Scope,
+    bound: &mut Bound,
+    step: usize,
+    name: &str,
+    value: &str,
+) -> Result<(), CommandError> {
+    let changed = match bound.set_var(name, value) {
+        Ok(changed) => changed,
+        Err(problem) => {
+            let expected = format!("a value that fits where `var.{name}` is used");
+            root.fail_step(step, Unmet::new("capture", expected, problem)).await;
+            return Ok(());
+        }
+    };
+    for name in changed.fakes {
+        if let Some(spec) = bound.plan().fakes.get(&name).cloned() {
+            root.apply(Command::UpdateFake { name, spec }).await?;
+        }
+    }
+    if changed.rules {
+        root.apply(Command::Reset(Part::Rules)).await?;
+        root.apply(lower::rules(bound.plan())).await?;
+    }
+    Ok(())
+}
+
+fn check_features(plan: &Plan) -> Result<(), BootError> {
+    let problem = plan.requires.features.iter().find_map(|feature| match feature {
+        Feature::Fuse => storage::fuse_problem(),
+        Feature::Cgroups => Cgroups::probe().err().map(|error| error.to_string()),
+    });
+    problem.map_or(Ok(()), |problem| Err(BootError::Unavailable(problem)))
+}

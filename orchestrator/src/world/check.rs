@@ -1,0 +1,227 @@
+//! The `requests` check.
+
+use std::fmt::Display;
+
+use backlot_fakes::{Class, Mismatch, RequestView, Selector};
+use bytes::Bytes;
+
+use super::log::{self, Entry, Log};
+use crate::model::RequestsCheck;
+
+/// How many requests a failure lists.
+const LISTED: usize = 10;
+
+/// Why a check does not hold. The texts are not masked.
+#[derive(Debug)]
+pub struct Failed {
+    /// The key of the step that failed.
+    pub key: &'static str,
+    pub expected: String,
+    pub actual: String,
+    pub notes: String,
+    /// For `same_body_as`: the expected body and the actual one.
+    pub bodies: Option<Box<[Bytes; 2]>>,
+}
+
+fn failed(key: &'static str, expected: impl Display, actual: impl Display) -> Failed {
+    Failed {
+        key,
+        expected: expected.to_string(),
+        actual: actual.to_string(),
+        notes: String::new(),
+        bodies: None,
+    }
+}
+
+/// With `with_requests`, gives the selected requests, for `capture`.
+pub(super) fn requests(
+    log: &Log,
+    check: &RequestsCheck,
+    with_requests: bool,
+) -> Result<Vec<RequestView>, Failed> {
+    let too_many =
+        || failed("requests", format!("at most {} requests to check", log::ENTRIES), "more");
+    let all = log.requests(&check.fake, check.during.as_deref()).ok_or_else(too_many)?;
+    let mut matching = Vec::new();
+    for entry in &all {
+        if is_selected(entry, check.when.as_ref())? {
+            matching.push(entry);
+        }
+    }
+    let numbered = matching.iter().copied().zip(1..);
+    let chosen: Vec<_> = match check.nth {
+        Some(nth) => {
+            numbered.filter(|(_, number)| Some(*number) == position(nth, matching.len())).collect()
+        }
+        None => numbered.collect(),
+    };
+
+    check_count(check, chosen.len(), &matching, &all)?;
+    check_lists(check, &chosen)?;
+    for &(entry, number) in &chosen {
+        check_same_body(check, entry, number, &matching)?;
+        check_matchers(check, entry, number)?;
+    }
+    let wanted = chosen.iter().filter(|_| with_requests);
+    wanted.map(|(entry, _)| entry.whole().ok_or_else(|| dropped("capture"))).collect()
+}
+
+fn is_selected(entry: &Entry, when: Option<&Selector>) -> Result<bool, Failed> {
+    let Some(when) = when else {
+        return Ok(entry.class == Class::Model);
+    };
+    let head = head(entry, "when")?;
+    let fits_head = Selector { body: None, ..when.clone() }.matches(head);
+    if when.body.is_none() || !fits_head {
+        return Ok(fits_head);
+    }
+    Ok(when.matches(&readable(entry, "when")?))
+}
+
+/// From 1.
+fn position(nth: i64, count: usize) -> Option<usize> {
+    let distance = usize::try_from(nth.unsigned_abs()).ok()?;
+    let position = if nth < 0 { (count + 1).checked_sub(distance)? } else { distance };
+    (1..=count).contains(&position).then_some(position)
+}
+
+fn check_count(
+    check: &RequestsCheck,
+    count: usize,
+    matching: &[&Entry],
+    all: &[Entry],
+) -> Result<(), Failed> {
+    let (key, expected) = match (check.count, check.nth) {
+        (Some(wanted), _) if wanted.accepts(count) => return Ok(()),
+        (Some(wanted), _) => ("count", wanted.to_string()),
+        (None, _) if count > 0 => return Ok(()),
+        (None, Some(nth)) => ("nth", format!("at least {}", nth.unsigned_abs())),
+        (None, None) => ("requests", "at least 1".to_owned()),
+    };
+    let found = if key == "nth" { matching.len() } else { count };
+    let mut notes = String::new();
+    if !all.is_empty() {
+        notes += &format!("{found}, of {} that `{}` got:", all.len(), check.fake);
+    }
+    for entry in all.iter().take(LISTED) {
+        notes += &format!("\n{}{}", describe(entry), why_not(entry, check.when.as_ref()));
+    }
+    Err(Failed { notes, ..failed(key, expected, found) })
+}
+
+fn describe(entry: &Entry) -> String {
+    let request = entry.view.as_ref().map(|view| format!("{} {}", view.method, view.path));
+    let status = entry.status.map_or("no reply".to_owned(), |status| status.to_string());
+    format!("{} -> {status}", request.as_deref().unwrap_or("(dropped)").trim_end())
+}
+
+fn why_not(entry: &Entry, when: Option<&Selector>) -> String {
+    match (when, entry.whole()) {
+        (Some(when), Some(view)) => when.check(&view).err().map_or_else(String::new, |mismatch| {
+            format!(" (`when` expected {})", mismatch.expected)
+        }),
+        (None, _) if entry.class != Class::Model => " (not a model call)".to_owned(),
+        _ => String::new(),
+    }
+}
+
+fn check_lists(check: &RequestsCheck, chosen: &[(&Entry, usize)]) -> Result<(), Failed> {
+    if let Some(wanted) = &check.statuses {
+        let status =
+            |(entry, _): &(&Entry, _)| entry.status.map_or("no reply".into(), |it| it.to_string());
+        let wanted: Vec<_> = wanted.iter().map(ToString::to_string).collect();
+        same_list("statuses", &wanted, &chosen.iter().map(status).collect::<Vec<_>>())?;
+    }
+    if let Some(wanted) = &check.methods {
+        let method = |(entry, _): &(&Entry, _)| Ok(head(entry, "methods")?.method.clone());
+        let methods = chosen.iter().map(method).collect::<Result<Vec<_>, _>>()?;
+        same_list("methods", wanted, &methods)?;
+    }
+    Ok(())
+}
+
+fn same_list(key: &'static str, wanted: &[String], actual: &[String]) -> Result<(), Failed> {
+    let show = |list: &[String]| {
+        let more = if list.len() > LISTED * 10 { ", …" } else { "" };
+        format!("[{}{more}]", list[..list.len().min(LISTED * 10)].join(", "))
+    };
+    let same = |(wanted, actual): (&String, &String)| wanted.eq_ignore_ascii_case(actual);
+    match wanted.len() == actual.len() && wanted.iter().zip(actual).all(same) {
+        true => Ok(()),
+        false => Err(failed(key, show(wanted), show(actual))),
+    }
+}
+
+fn check_same_body(
+    check: &RequestsCheck,
+    entry: &Entry,
+    number: usize,
+    matching: &[&Entry],
+) -> Result<(), Failed> {
+    const KEY: &str = "same_body_as";
+    let Some(nth) = check.same_body_as else {
+        return Ok(());
+    };
+    let missing =
+        || failed(KEY, format!("at least {} requests", nth.unsigned_abs()), matching.len());
+    let other = position(nth, matching.len()).ok_or_else(missing)?;
+    if matching.len() == 1 {
+        return Err(failed(KEY, "another request to compare with", "only one"));
+    }
+    if check.nth.is_some() && other == number {
+        let actual = format!("`nth` and `same_body_as` are both request {number}");
+        return Err(failed(KEY, "another request to compare with", actual));
+    }
+    let reference = matching[other - 1];
+    if entry.body_fingerprint() == reference.body_fingerprint() {
+        return Ok(());
+    }
+    let bodies = reference.whole().zip(entry.whole());
+    let bodies = bodies.map(|(that, this)| Box::new([that.body().clone(), this.body().clone()]));
+    let difference = bodies.as_deref().map(|[that, this]| {
+        let same = this.iter().zip(that).take_while(|(a, b)| a == b).count();
+        format!(" from byte {} on ({} bytes against {})", same + 1, this.len(), that.len())
+    });
+    let actual = format!("request {number} differs{}", difference.unwrap_or_default());
+    Err(Failed { bodies, ..failed(KEY, format!("the body of request {other}"), actual) })
+}
+
+fn check_matchers(check: &RequestsCheck, entry: &Entry, number: usize) -> Result<(), Failed> {
+    let explain = |key| {
+        move |Mismatch { expected, actual }| {
+            failed(key, format!("{expected} (request {number})"), actual)
+        }
+    };
+    if let Some(path) = &check.path {
+        path.check_target(head(entry, "path")?).map_err(explain("path"))?;
+    }
+    if let Some(headers) = &check.headers {
+        headers.check_headers(head(entry, "headers")?).map_err(explain("headers"))?;
+    }
+    if let Some(body) = &check.body {
+        body.check_body(&readable(entry, "body")?).map_err(explain("body"))?;
+    }
+    Ok(())
+}
+
+fn head<'a>(entry: &'a Entry, key: &'static str) -> Result<&'a RequestView, Failed> {
+    entry.view.as_deref().ok_or_else(|| dropped(key))
+}
+
+/// Text is not looked for in a body that is still compressed, where `lacks` would always hold.
+fn readable(entry: &Entry, key: &'static str) -> Result<RequestView, Failed> {
+    match &entry.body_error {
+        Some(error) => Err(failed(key, "a body that can be read", error)),
+        None => entry.whole().ok_or_else(|| dropped(key)),
+    }
+}
+
+/// A check that cannot see a request must not pass.
+fn dropped(key: &'static str) -> Failed {
+    let (bodies, heads) = (log::BODY_BYTES >> 20, log::HEAD_BYTES >> 20);
+    let actual = format!(
+        "it was dropped: the newest {bodies} MiB of bodies and {heads} MiB of headers are kept. \
+         Check sooner, or narrow the check with `during` or `nth`"
+    );
+    failed(key, "a request that is still kept", actual)
+}

@@ -1,0 +1,97 @@
+//! Finds out which step is behind each thing on the network, and hands it to that scope's router.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use backlot_netns::trust::Flaw;
+use backlot_netns::{
+    Connection, Conversation, DialFault, Handler, LookupFault, Observation, Peer, Reply, Request,
+    Search, Transport,
+};
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, StreamExt};
+use tokio_util::sync::CancellationToken;
+
+use super::router::Router;
+use crate::journal::Attribution;
+use crate::model::{PerScope, ScopeId};
+use crate::sandbox::Protocol;
+
+pub(super) struct Dispatcher(pub Arc<PerScope<Arc<Router>>>);
+
+impl Dispatcher {
+    fn sender(&self, transport: Option<Transport>, source: Option<SocketAddr>) -> Attribution {
+        let protocol = transport.map(|transport| match transport {
+            Transport::Tcp => Protocol::Tcp,
+            Transport::Udp => Protocol::Udp,
+        });
+        let causes = &self.0.get(ScopeId::ROOT).wiring.causes;
+        causes.of_packet(protocol, source.map(|source| source.port()))
+    }
+
+    fn client(&self, peer: &Peer) -> Attribution {
+        self.sender(Some(Transport::Tcp), Some(peer.source.into()))
+    }
+
+    fn dispatch<T>(&self, sender: Attribution, work: impl FnOnce(Arc<Router>) -> T) -> T {
+        sender.of(|| work(self.0.get(sender.scope)))
+    }
+}
+
+impl Handler for Dispatcher {
+    fn look_up(&self, server: &Peer, name: &str) -> Option<(LookupFault, CancellationToken)> {
+        let sender = self.sender(None, Some(server.source.into()));
+        self.dispatch(sender, |router| router.look_up(server, name))
+    }
+
+    fn dial(&self, peer: &Peer) -> Option<DialFault> {
+        self.dispatch(self.client(peer), |router| router.dial(peer))
+    }
+
+    fn accept(self: Arc<Self>, connection: &Arc<Connection>) -> Option<Conversation> {
+        let client = self.client(&connection.peer);
+        let conversation = self.dispatch(client, |router| router.accept(connection))?;
+        Some(attributed(client, conversation))
+    }
+
+    fn certificate(&self, connection: &Connection, host: &str) -> Option<Flaw> {
+        self.dispatch(self.client(&connection.peer), |router| router.certificate(connection, host))
+    }
+
+    fn request(self: Arc<Self>, request: Request) -> BoxFuture<'static, Reply> {
+        let client = self.client(&request.connection.peer);
+        let reply = client.of_future(self.dispatch(client, |router| router.request(request)));
+        let reply = reply.map(move |reply| match reply {
+            Reply::Http(response) => Reply::Http(response.map(|it| client.of_stream(it).boxed())),
+            Reply::WebSocket(headers, it) => Reply::WebSocket(headers, attributed(client, it)),
+            Reply::Reset => Reply::Reset,
+        });
+        reply.boxed()
+    }
+
+    fn search(&self, connection: &Connection, is_decrypted: bool) -> Search {
+        let client = self.client(&connection.peer);
+        self.dispatch(client, |router| router.search(connection, is_decrypted))
+    }
+
+    fn observe(&self, observation: Observation<'_>) {
+        let sender = match &observation {
+            Observation::Attempt { peer, transport, .. } => {
+                self.sender(Some(*transport), Some(peer.source.into()))
+            }
+            Observation::HandshakeFailed { connection, .. }
+            | Observation::Unparsed { connection, .. } => self.client(&connection.peer),
+            Observation::Query { server: peer, .. } | Observation::Limit(_, peer) => {
+                self.sender(None, Some(peer.source.into()))
+            }
+            Observation::Cleartext { source, .. } => self.sender(None, *source),
+            Observation::Unexplained(unexplained) => self.sender(None, unexplained.source),
+            Observation::PacketsLost => self.sender(None, None),
+        };
+        self.dispatch(sender, |router| router.observe(observation));
+    }
+}
+
+fn attributed(client: Attribution, conversation: Conversation) -> Conversation {
+    Box::new(move |incoming| client.of_stream(client.of(|| conversation(incoming))).boxed())
+}
