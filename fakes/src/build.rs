@@ -2,13 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::anthropic::Anthropic;
-use crate::bedrock::Bedrock;
-use crate::google::{Gemini, Vertex};
 use crate::model::{Core, Vendor, VendorFake};
-use crate::openai::OpenAi;
-use crate::routes::HttpFake;
-use crate::{Fake, FakeSpec, Kind, Minted, Observer, agents};
+use crate::{Fake, FakeSpec, Minted, Observer};
 
 /// What a fake needs besides its table.
 #[derive(Clone)]
@@ -31,20 +26,16 @@ pub struct BuildError {
 pub fn build(spec: &FakeSpec, setup: Setup) -> Result<Arc<dyn Fake>, BuildError> {
     let name = setup.name.clone();
     let refuse = |reason: String| BuildError { name: name.clone(), reason };
-    let core = |setup| Core::new(spec, setup).map_err(|error| refuse(error.to_string()));
-    let kind = spec.kind_of(&name);
-    match kind.ok_or_else(|| refuse("it needs a `kind`".into()))? {
-        Kind::Openai => Ok(vendor(OpenAi::new(spec, core(setup)?))),
-        Kind::Anthropic => Ok(vendor(Anthropic(core(setup)?))),
-        Kind::Gemini => Ok(vendor(Gemini(core(setup)?))),
-        Kind::Vertex => Ok(vendor(Vertex::new(spec, core(setup)?))),
-        Kind::Bedrock => Ok(vendor(Bedrock::new(spec, core(setup)?))),
-        Kind::Http => Ok(Arc::new(HttpFake::new(spec, setup).map_err(refuse)?)),
-        Kind::Forward => Err(refuse("the server that it forwards to answers".into())),
-        kind => agents::build(kind, spec, setup).ok_or_else(|| refuse("it is no stand-in".into())),
-    }
+    let kind = spec.kind_of(&name).ok_or_else(|| refuse("it needs a `kind`".into()))?;
+    (kind.descriptor().build)(spec, setup).map_err(refuse)
 }
 
-fn vendor(vendor: impl Vendor) -> Arc<dyn Fake> {
-    Arc::new(VendorFake(Arc::new(vendor)))
+/// Builds a model vendor's fake around the core that they all share.
+pub(crate) fn vendor<V: Vendor>(
+    spec: &FakeSpec,
+    setup: Setup,
+    new: impl FnOnce(Core) -> V,
+) -> Result<Arc<dyn Fake>, String> {
+    let core = Core::new(spec, setup).map_err(|error| error.to_string())?;
+    Ok(Arc::new(VendorFake(Arc::new(new(core)))))
 }

@@ -4,6 +4,7 @@
 //! frames. Internal to backlot: this crate has no stable interface.
 
 pub mod agents;
+pub mod live;
 pub mod sigv4;
 
 mod anthropic;
@@ -11,6 +12,7 @@ mod bedrock;
 mod build;
 mod call;
 mod credential;
+mod forward;
 mod google;
 mod matcher;
 mod model;
@@ -33,8 +35,8 @@ pub use observation::{Observation, Observer};
 pub use rules::{Api, CLAUSES, Clause, Rule};
 pub use script::{ReplyId, ReplyList, Script, Served, Unused};
 pub use spec::{
-    Auth, CredentialChoice, ErrorKind, ErrorReply, Event, FakeSpec, Finish, Ignored, Key, Kind,
-    McpTool, Problem, Protocol, Reply, Route, RouteEvent, Span, Times, ToolCall, Usage,
+    CredentialChoice, Descriptor, ErrorKind, ErrorReply, Event, FakeSpec, Finish, Ignored, Key,
+    Kind, Problem, Protocol, Reply, Route, RouteEvent, Span, Times, ToolCall, Usage,
 };
 pub use text::deltas;
 pub use view::{BODY_LIMIT, BodyError, RequestView};

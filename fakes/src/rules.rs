@@ -27,14 +27,7 @@ pub enum Api {
 
 impl Kind {
     pub fn apis(self) -> &'static [Api] {
-        match self {
-            Self::Openai => &[Chat, Responses],
-            Self::Anthropic => &[Messages],
-            Self::Gemini => &[Gemini, GoogleChat],
-            Self::Vertex => &[Vertex, GoogleChat, Messages],
-            Self::Bedrock => &[Converse, Messages],
-            _ => &[],
-        }
+        self.descriptor().apis
     }
 }
 

@@ -215,7 +215,7 @@ impl Script {
     pub fn rebind(&self, spec: &FakeSpec) {
         let mut replies = self.replies.lock();
         let entries = match &replies.list {
-            ReplyList::Tool(name) => spec.tools.get(name).map(|tool| &tool.replies),
+            ReplyList::Tool(name) => spec.mcp.tools.get(name).map(|tool| &tool.replies),
             _ => Some(&spec.replies),
         };
         replies.rebind(entries.map_or(&[], Vec::as_slice));

@@ -41,7 +41,7 @@ struct Demand {
 
 impl Role {
     pub(super) fn new(spec: &FakeSpec, setup: Setup) -> Self {
-        let tools = spec.tools.iter().map(|(name, tool)| {
+        let tools = spec.mcp.tools.iter().map(|(name, tool)| {
             let script = Script::for_tool(name, &tool.replies, setup.observer.clone());
             (name.clone(), script)
         });

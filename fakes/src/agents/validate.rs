@@ -1,16 +1,38 @@
 //! Keys that a stand-in's protocol has no way to honour.
 
-use super::mcp::REVISIONS;
 use crate::{Event, FakeSpec, Finish, Key, Kind, Problem, Reply};
+
+/// What a stand-in's protocol can express.
+pub(crate) struct Dialect {
+    /// The method of the calls that start a turn.
+    pub prompt: &'static str,
+    /// The keys of replies and events that it has no place for. None has one for `signature`.
+    pub lacks: &'static [&'static str],
+    /// Whether a turn can go on after an error.
+    pub announces_retries: bool,
+    /// The only requests that it can send, if they are limited.
+    pub requests: Option<&'static [&'static str]>,
+    pub finishes: &'static [Finish],
+    /// `finishes`, as an error lists them.
+    pub finish_names: &'static str,
+}
+
+/// For an agent that offers its client a choice of models.
+pub(super) fn some_model(spec: &FakeSpec, review: &mut crate::spec::Review) {
+    let is_empty = spec.models.as_ref().is_some_and(Vec::is_empty);
+    review.refuse("models", is_empty, "name at least one model");
+}
 
 /// The mistakes in the table of the fake called `name` that are particular to stand-ins.
 pub fn validate(name: &str, spec: &FakeSpec) -> Vec<Problem> {
-    let Some(kind) = spec.kind_of(name).filter(|kind| kind.is_stand_in()) else {
+    let with_dialect = |kind: Kind| Some((kind, kind.descriptor().dialect.as_ref()?));
+    let Some((kind, dialect)) = spec.kind_of(name).and_then(with_dialect) else {
         return Vec::new();
     };
-    let mut review = Review { kind, problems: Vec::new() };
+    let mut review = Review { kind, dialect, problems: Vec::new() };
     review.table(name, spec);
     let tools = spec
+        .mcp
         .tools
         .iter()
         .map(|(name, tool)| (vec!["tools", name.as_str(), "replies"], &tool.replies));
@@ -29,6 +51,7 @@ pub fn validate(name: &str, spec: &FakeSpec) -> Vec<Problem> {
 
 struct Review {
     kind: Kind,
+    dialect: &'static Dialect,
     problems: Vec<Problem>,
 }
 
@@ -41,45 +64,33 @@ impl Review {
     }
 
     fn refuse_keys(&mut self, table: &[Key], keys: &[(&str, bool)]) {
-        for &(key, is_wrong) in keys {
+        for &(key, is_given) in keys {
+            let is_wrong = is_given && (key == "signature" || self.dialect.lacks.contains(&key));
             let message = format!("`{key}` does not apply to a fake of kind `{}`", self.kind);
             self.refuse(table, key, is_wrong, message);
         }
     }
 
     fn table(&mut self, name: &str, spec: &FakeSpec) {
-        let is_stdio_only = matches!(self.kind, Kind::CodexAppServer | Kind::Acp);
-        self.refuse_keys(
-            &[],
-            &[("models", spec.models.is_some() && self.kind == Kind::OpencodeServer)],
-        );
-        let is_empty = spec.models.as_ref().is_some_and(Vec::is_empty);
-        self.refuse(&[], "models", is_empty && is_stdio_only, "name at least one model");
-
         let has_no_process = spec.program_of(name).is_none();
         for (key, is_set) in [("ignore", !spec.ignore.is_empty()), ("spawn", spec.spawn.is_some())]
         {
             let message = format!("`{key}` needs a process: add `program`");
             self.refuse(&[], key, is_set && has_no_process, message);
         }
-        let is_unknown = |revision: &String| !REVISIONS.contains(&revision.as_str());
-        let is_wrong = |all: &Vec<String>| all.is_empty() || all.iter().any(is_unknown);
-        let message = format!("list one or more of {}", REVISIONS.join(", "));
-        self.refuse(&[], "revisions", spec.revisions.as_ref().is_some_and(is_wrong), message);
     }
 
     fn reply(&mut self, path: &[Key], reply: &Reply) {
-        let is_mcp = self.kind == Kind::Mcp;
         self.refuse_keys(
             path,
             &[
                 ("signature", reply.signature.is_some()),
-                ("model", reply.model.is_some() && self.kind != Kind::OpencodeServer),
-                ("usage", reply.usage.is_some() && (is_mcp || self.kind == Kind::Acp)),
-                ("reasoning", reply.reasoning.is_some() && is_mcp),
-                ("tool", reply.tool.is_some() && is_mcp),
-                ("tools", !reply.tools.is_empty() && is_mcp),
-                ("shell", reply.shell.is_some() && is_mcp),
+                ("model", reply.model.is_some()),
+                ("usage", reply.usage.is_some()),
+                ("reasoning", reply.reasoning.is_some()),
+                ("tool", reply.tool.is_some()),
+                ("tools", !reply.tools.is_empty()),
+                ("shell", reply.shell.is_some()),
             ],
         );
         let is_stray = reply.id.is_some() && reply.tool.is_none() && reply.shell.is_none();
@@ -108,7 +119,8 @@ impl Review {
                 event.error.is_some() && has_ended,
                 "the reply has finished by now",
             );
-            let is_lost = is_mcp && has_ended && event.text.is_some();
+            let is_lost =
+                self.kind.descriptor().takes("tools") && has_ended && event.text.is_some();
             self.refuse(&path, "text", is_lost, "a tool's text is all in its result");
             has_ended |= event.finish.is_some();
         }
@@ -116,11 +128,7 @@ impl Review {
 
     /// A side reply for a call that is no prompt has no turn to play.
     fn overriding(&mut self, index: usize, reply: &Reply) {
-        let prompt = match self.kind {
-            Kind::CodexAppServer => "turn/start",
-            Kind::Acp => "session/prompt",
-            _ => "POST",
-        };
+        let prompt = self.dialect.prompt;
         let method = reply.when.as_ref().and_then(|when| when.method.as_ref());
         let is_no_prompt = method.is_some_and(|it| !it.eq_ignore_ascii_case(prompt));
         let is_turn = reply.text.is_some()
@@ -132,47 +140,35 @@ impl Review {
     }
 
     fn event(&mut self, path: &[Key], event: &Event, next: Option<&Event>) {
-        let is_mcp = self.kind == Kind::Mcp;
         self.refuse_keys(
             path,
             &[
-                ("reasoning", event.reasoning.is_some() && is_mcp),
-                ("tool", event.tool.is_some() && is_mcp),
-                ("shell", event.shell.is_some() && is_mcp),
+                ("reasoning", event.reasoning.is_some()),
+                ("tool", event.tool.is_some()),
+                ("shell", event.shell.is_some()),
             ],
         );
         self.finish(path, event.finish);
         let is_retry = event.error.is_some() && next.is_some();
         let message = "this protocol cannot announce a retry, so an error comes last";
-        self.refuse(path, "error", is_retry && (is_mcp || self.kind == Kind::Acp), message);
+        self.refuse(path, "error", is_retry && !self.dialect.announces_retries, message);
 
         let asks = |it: &Event| it.request.is_some() || it.tool.is_some() || it.shell.is_some();
         let is_alone = event.wait == Some(false) && !next.is_some_and(asks);
         let message = "`wait = false` sends a request together with the next, so one must follow";
         self.refuse(path, "wait", is_alone, message);
 
-        let is_known = |it: &str| matches!(it, "permission.asked" | "question.asked");
-        let is_unknown = event.request.as_deref().is_some_and(|it| !is_known(it));
-        let message = "this server asks with \"permission.asked\" or \"question.asked\"";
-        self.refuse(path, "request", is_unknown && self.kind == Kind::OpencodeServer, message);
+        if let Some(known) = self.dialect.requests {
+            let is_unknown = event.request.as_deref().is_some_and(|it| !known.contains(&it));
+            let message = format!("this server asks with \"{}\"", known.join("\" or \""));
+            self.refuse(path, "request", is_unknown, message);
+        }
         let is_no_table = event.params.as_ref().is_some_and(|it| !it.is_object());
         self.refuse(path, "params", is_no_table, "`params` is a table");
     }
 
     fn finish(&mut self, path: &[Key], finish: Option<Finish>) {
-        use Finish::{Cancelled, MaxTokens, MaxTurnRequests, Refusal, Safety, Stop};
-        let (known, names): (&[Finish], _) = match self.kind {
-            Kind::CodexAppServer => (&[Stop, Cancelled], "stop or cancelled"),
-            Kind::Acp => (
-                &[Stop, Cancelled, MaxTokens, MaxTurnRequests, Refusal, Safety],
-                "stop, cancelled, max_tokens, max_turn_requests, refusal or safety",
-            ),
-            Kind::OpencodeServer => (
-                &[Stop, Cancelled, MaxTokens, Refusal, Safety],
-                "stop, cancelled, max_tokens, refusal or safety",
-            ),
-            _ => (&[Stop], "stop"),
-        };
+        let (known, names) = (self.dialect.finishes, self.dialect.finish_names);
         let is_unknown = finish.is_some_and(|finish| !known.contains(&finish));
         let message = format!("a fake of kind `{}` finishes with {names}", self.kind);
         self.refuse(path, "finish", is_unknown, message);

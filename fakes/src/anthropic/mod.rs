@@ -1,6 +1,7 @@
 //! Anthropic's Messages API. Vertex and Bedrock serve this format too.
 
 mod errors;
+pub(crate) mod kind;
 mod request;
 mod response;
 mod rules;

@@ -3,6 +3,8 @@
 mod auth;
 mod errors;
 mod eventstream;
+pub(crate) mod kind;
+mod live;
 mod request;
 mod response;
 mod rules;
@@ -74,8 +76,8 @@ impl Bedrock {
     pub fn new(spec: &FakeSpec, core: Core) -> Self {
         Self {
             core,
-            region: spec.region.clone(),
-            permits_streaming: spec.streaming.unwrap_or(true),
+            region: spec.bedrock.region.clone(),
+            permits_streaming: spec.bedrock.streaming.unwrap_or(true),
         }
     }
 

@@ -1,13 +1,16 @@
 //! The Gemini API and Vertex AI, which share formats and differ in addressing and credentials.
 
+mod account;
 mod errors;
 mod gemini;
+pub(crate) mod gemini_kind;
 mod request;
 mod response;
 mod rules;
 mod schema;
 mod token;
 mod vertex;
+pub(crate) mod vertex_kind;
 
 use http::StatusCode;
 use serde_json::json;

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use ring::signature::{RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
 use serde_json::{Value, json};
 
-use crate::credential::GOOGLE_TOKEN_URI;
+use super::account::GOOGLE_TOKEN_URI;
 use crate::model::{Core, Refusal};
 use crate::{Answer, Api, ErrorKind, Minted, Observation, RequestView, Rule, Span};
 

@@ -71,9 +71,9 @@ impl Vertex {
     pub fn new(spec: &FakeSpec, core: Core) -> Self {
         Self {
             core,
-            tokens: Tokens::new(spec.token_lifetime),
-            project: spec.project().into(),
-            location: spec.location.clone(),
+            tokens: Tokens::new(spec.vertex.token_lifetime),
+            project: spec.vertex.project().into(),
+            location: spec.vertex.location.clone(),
         }
     }
 

@@ -3,6 +3,7 @@
 
 pub(crate) mod chat;
 mod errors;
+pub(crate) mod kind;
 mod responses;
 mod tools;
 
@@ -57,7 +58,7 @@ impl OpenAi {
     pub fn new(spec: &FakeSpec, core: Core) -> Self {
         Self {
             core,
-            offers_websocket: spec.websocket.unwrap_or(true),
+            offers_websocket: spec.openai.websocket.unwrap_or(true),
             memory: responses::Memory::default(),
         }
     }

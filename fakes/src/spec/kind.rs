@@ -3,84 +3,61 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// What a fake stands in for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Kind {
-    Openai,
-    Anthropic,
-    Gemini,
-    Vertex,
-    Bedrock,
-    CodexAppServer,
-    Acp,
-    Mcp,
-    OpencodeServer,
-    Http,
-    Forward,
+use super::Descriptor;
+
+macro_rules! kinds {
+    ($($kind:ident => $descriptor:path,)*) => {
+        /// What a fake stands in for.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+        #[serde(rename_all = "kebab-case")]
+        pub enum Kind { $($kind,)* }
+
+        impl Kind {
+            pub const ALL: [Self; [$(stringify!($kind)),*].len()] = [$(Self::$kind),*];
+
+            pub fn descriptor(self) -> &'static Descriptor {
+                match self { $(Self::$kind => &$descriptor,)* }
+            }
+        }
+    };
+}
+
+kinds! {
+    Openai => crate::openai::kind::KIND,
+    Anthropic => crate::anthropic::kind::KIND,
+    Gemini => crate::google::gemini_kind::KIND,
+    Vertex => crate::google::vertex_kind::KIND,
+    Bedrock => crate::bedrock::kind::KIND,
+    CodexAppServer => crate::agents::codex::kind::KIND,
+    Acp => crate::agents::acp::kind::KIND,
+    Mcp => crate::agents::mcp::kind::KIND,
+    OpencodeServer => crate::agents::opencode::kind::KIND,
+    Http => crate::routes::kind::KIND,
+    Forward => crate::forward::KIND,
 }
 
 impl Kind {
-    pub const ALL: [Self; 11] = [
-        Self::Openai,
-        Self::Anthropic,
-        Self::Gemini,
-        Self::Vertex,
-        Self::Bedrock,
-        Self::CodexAppServer,
-        Self::Acp,
-        Self::Mcp,
-        Self::OpencodeServer,
-        Self::Http,
-        Self::Forward,
-    ];
-
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|kind| kind.name() == name)
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Openai => "openai",
-            Self::Anthropic => "anthropic",
-            Self::Gemini => "gemini",
-            Self::Vertex => "vertex",
-            Self::Bedrock => "bedrock",
-            Self::CodexAppServer => "codex-app-server",
-            Self::Acp => "acp",
-            Self::Mcp => "mcp",
-            Self::OpencodeServer => "opencode-server",
-            Self::Http => "http",
-            Self::Forward => "forward",
-        }
+        self.descriptor().name
     }
 
     /// Whether it is a model vendor's HTTPS API.
     pub fn is_vendor(self) -> bool {
-        matches!(self, Self::Openai | Self::Anthropic | Self::Gemini | Self::Vertex | Self::Bedrock)
+        !self.apis().is_empty()
     }
 
     /// Whether it can be an executable.
     pub fn is_stand_in(self) -> bool {
-        matches!(self, Self::CodexAppServer | Self::Acp | Self::Mcp | Self::OpencodeServer)
+        self.descriptor().dialect.is_some()
     }
 
     /// Globs for the vendor's own hosts.
     pub fn default_hosts(self) -> &'static [&'static str] {
-        match self {
-            Self::Openai => &["api.openai.com"],
-            Self::Anthropic => &["api.anthropic.com"],
-            Self::Gemini => &["generativelanguage.googleapis.com"],
-            Self::Vertex => &[
-                "aiplatform.googleapis.com",
-                "*-aiplatform.googleapis.com",
-                "aiplatform.*.rep.googleapis.com",
-                "oauth2.googleapis.com",
-                "iamcredentials.googleapis.com",
-            ],
-            Self::Bedrock => &["bedrock-runtime.*.amazonaws.com", "bedrock.*.amazonaws.com"],
-            _ => &[],
-        }
+        self.descriptor().hosts
     }
 }
 

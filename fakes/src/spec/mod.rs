@@ -1,89 +1,82 @@
 //! The `[fake.NAME]` table of a scenario.
 
+mod descriptor;
 mod error;
+mod keys;
 mod kind;
+mod read;
 mod reply;
 mod route;
 pub(crate) mod shorthand;
 mod validate;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
+pub use descriptor::Descriptor;
+pub(crate) use descriptor::{CONVERSATION, NETWORK, PROCESS, VENDOR};
 pub use error::{ErrorKind, ErrorReply};
+pub(crate) use keys::{Entry, keys};
 pub use kind::Kind;
 pub use reply::{Event, Finish, Reply, ToolCall, Usage};
 pub use route::{Route, RouteEvent};
 pub use shorthand::{CredentialChoice, Span, Times};
+pub(crate) use validate::Review;
 pub use validate::{Key, Problem};
 
-/// A fake service or executable.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct FakeSpec {
-    /// What it stands in for. Default: the fake's name.
-    pub kind: Option<Kind>,
-    /// Globs for the host names that it answers as. Default: the vendor's.
-    pub hosts: Option<Vec<String>>,
-    /// The name of the only credential that it accepts, or `false` to ask for none.
-    /// A vendor fake has one of its own name by default.
-    pub credential: Option<CredentialChoice>,
-    /// The script, served in order.
-    pub replies: Vec<Reply>,
-    /// Replies with `when` for title, routing and probe calls: tried first, repeatable, optional.
-    pub side: Vec<Reply>,
-    /// Switches contract rules on or off, by id.
-    pub rules: BTreeMap<String, bool>,
-    /// The models that it lists. When given, a vendor fake knows no others.
-    pub models: Option<Vec<String>>,
-    /// With `--live`, relay to the real vendor.
-    pub live: Option<bool>,
+keys! {
+    /// A fake service or executable.
+    #[serde(deny_unknown_fields)]
+    pub struct FakeSpec {
+        /// What it stands in for. Default: the fake's name.
+        pub kind: Option<Kind>,
+        /// Globs for the host names that it answers as. Default: the vendor's.
+        pub hosts: Option<Vec<String>>,
+        /// The name of the only credential that it accepts, or `false` to ask for none.
+        /// A vendor fake has one of its own name by default.
+        pub credential: Option<CredentialChoice>,
+        /// The script, served in order.
+        pub replies: Vec<Reply>,
+        /// Replies with `when` for title, routing and probe calls: tried first, repeatable, optional.
+        pub side: Vec<Reply>,
+        /// Switches contract rules on or off, by id.
+        pub rules: BTreeMap<String, bool>,
+        /// The models that it lists. When given, a vendor fake knows no others.
+        pub models: Option<Vec<String>>,
+        /// With `--live`, relay to the real vendor.
+        pub live: Option<bool>,
 
-    /// `openai`: whether Responses is offered over WebSocket. Default: true.
-    pub websocket: Option<bool>,
-    /// `vertex`: the project that the service account belongs to. Default: `backlot-project`.
-    pub project: Option<String>,
-    /// `vertex`: the only location that has the models. Default: any.
-    pub location: Option<String>,
-    /// `vertex`: how long an access token lasts. Default: 1h.
-    pub token_lifetime: Option<Span>,
-    /// `bedrock`: the only region that has the models. Default: any.
-    pub region: Option<String>,
-    /// `bedrock`: the kind of credential. Default: `sigv4`.
-    pub auth: Option<Auth>,
-    /// `bedrock`: whether IAM permits streaming. Default: true.
-    pub streaming: Option<bool>,
+        #[serde(flatten)]
+        pub openai: crate::openai::kind::Keys,
+        #[serde(flatten)]
+        pub vertex: crate::google::vertex_kind::Keys,
+        #[serde(flatten)]
+        pub bedrock: crate::bedrock::kind::Keys,
+        #[serde(flatten)]
+        pub http: crate::routes::kind::Keys,
 
-    /// `http`: the first route that matches a request answers it.
-    pub routes: Vec<Route>,
-    /// `http`: an OpenAPI 3 file, JSON or YAML, that requests must conform to.
-    pub openapi: Option<PathBuf>,
+        /// Stand-ins: the name of the executable on PATH, or its absolute path.
+        pub program: Option<String>,
+        /// Stand-ins: the version that it reports.
+        pub version: Option<String>,
+        /// Stand-ins: what it does not exit on.
+        pub ignore: Vec<Ignored>,
+        /// Stand-ins: a child that it starts in a session of its own.
+        pub spawn: Option<Vec<String>>,
+        #[serde(flatten)]
+        pub acp: crate::agents::acp::kind::Keys,
+        #[serde(flatten)]
+        pub mcp: crate::agents::mcp::kind::Keys,
 
-    /// Stand-ins: the name of the executable on PATH, or its absolute path.
-    pub program: Option<String>,
-    /// Stand-ins: the version that it reports.
-    pub version: Option<String>,
-    /// Stand-ins: what it does not exit on.
-    pub ignore: Vec<Ignored>,
-    /// Stand-ins: a child that it starts in a session of its own.
-    pub spawn: Option<Vec<String>>,
-    /// `acp`: nobody is signed in, so it opens no session.
-    pub signed_out: bool,
-    /// `mcp`: the protocol revisions that it speaks. Default: all.
-    pub revisions: Option<Vec<String>>,
-    /// `mcp`: its tools, by name.
-    pub tools: BTreeMap<String, McpTool>,
-
-    /// `forward`: the port of the real server, inside the sandbox.
-    pub port: Option<u16>,
-    /// A loopback port inside the sandbox on which it also answers.
-    pub listen: Option<u16>,
-    /// `forward`: what the server speaks. Default: `http`.
-    pub protocol: Option<Protocol>,
+        /// `forward`: the port of the real server, inside the sandbox.
+        pub port: Option<u16>,
+        /// A loopback port inside the sandbox on which it also answers.
+        pub listen: Option<u16>,
+        /// `forward`: what the server speaks. Default: `http`.
+        pub protocol: Option<Protocol>,
+    }
 }
 
 impl FakeSpec {
@@ -114,26 +107,16 @@ impl FakeSpec {
     /// `hosts` or `listen` has none, unless `program` asks for it.
     pub fn program_of<'a>(&'a self, name: &'a str) -> Option<&'a str> {
         let is_server = self.hosts.is_some() || self.listen.is_some();
-        let default = match self.kind_of(name)? {
-            Kind::CodexAppServer => Some("codex"),
-            Kind::Acp => Some("copilot"),
-            Kind::OpencodeServer if !is_server => Some("opencode"),
-            Kind::Mcp if !is_server => Some(name),
-            _ => None,
-        };
+        let default = (self.kind_of(name)?.descriptor().program)(name, is_server);
         self.program.as_deref().or(default)
     }
 
-    pub(crate) fn project(&self) -> &str {
-        self.project.as_deref().unwrap_or("backlot-project")
+    /// Every key of every kind, and whether the table gives it.
+    fn keys(&self) -> Vec<(&'static str, bool)> {
+        let mut keys = Vec::new();
+        self.list("", &mut keys);
+        keys
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Auth {
-    Sigv4,
-    Bearer,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -155,14 +138,4 @@ pub enum Ignored {
     Pipe,
     #[serde(rename = "eof")]
     Eof,
-}
-
-/// A tool of an `mcp` fake.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct McpTool {
-    pub description: Option<String>,
-    /// The JSON Schema of its arguments. Default: any object.
-    pub schema: Option<Value>,
-    pub replies: Vec<Reply>,
 }

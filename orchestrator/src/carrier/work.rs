@@ -22,7 +22,7 @@ pub struct Work {
 impl Work {
     pub fn pack(mut job: Job, plan: &Plan) -> io::Result<Self> {
         let root = postcard::to_stdvec(&std::mem::take(&mut job.root)).map_err(io::Error::other)?;
-        let paths = plan.fakes.values().filter_map(|fake| fake.openapi.as_ref());
+        let paths = plan.fakes.values().filter_map(|fake| fake.http.openapi.as_ref());
         let files = paths.map(|path| Ok((path.clone(), fs::read(path)?.into())));
         Ok(Self {
             job: serde_json::to_vec(&job)?.into(),

@@ -97,7 +97,7 @@ impl WhatRan {
             }
             set("hosts", fake.hosts_of(name).join(", "));
             set("program", fake.program_of(name).unwrap_or_default().into());
-            set("tools", fake.tools.keys().cloned().collect::<Vec<_>>().join(", "));
+            set("tools", fake.mcp.tools.keys().cloned().collect::<Vec<_>>().join(", "));
         }
     }
 

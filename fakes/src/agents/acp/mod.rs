@@ -1,5 +1,6 @@
 //! An agent that speaks version 1 of the Agent Client Protocol, as Copilot CLI does.
 
+pub(crate) mod kind;
 mod params;
 mod prompt;
 
@@ -183,7 +184,7 @@ impl Process {
     }
 
     fn signed_in(&self) -> Result<(), Refusal> {
-        match self.acp.role.spec().signed_out {
+        match self.acp.role.spec().acp.signed_out {
             true => Err(Self::word(&ErrorKind::Unauthenticated.into())),
             false => Ok(()),
         }

@@ -3,6 +3,7 @@
 mod approval;
 mod control;
 mod error;
+pub(crate) mod kind;
 mod params;
 mod thread;
 mod turn;

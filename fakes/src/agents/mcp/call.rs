@@ -58,7 +58,7 @@ impl Peer {
         };
         let spec = role.spec();
         let unknown = || invalid_params(format!("Unknown tool: {name}")).breaks("mcp.tool");
-        let schema = spec.tools.get(name).ok_or_else(unknown)?.schema.as_ref();
+        let schema = spec.mcp.tools.get(name).ok_or_else(unknown)?.schema.as_ref();
         // A schema that is itself broken is there to be shown to clients, and checks nothing.
         let validator = schema.and_then(|schema| jsonschema::validator_for(schema).ok());
         if let Some(Err(why)) = validator.as_ref().map(|it| it.validate(arguments)) {

@@ -5,6 +5,7 @@
 
 mod call;
 mod http;
+pub(crate) mod kind;
 mod peer;
 
 use std::collections::BTreeMap;
@@ -61,7 +62,7 @@ impl Mcp {
 
 impl Server {
     fn speaks(&self, revision: &str) -> bool {
-        match &self.role.spec().revisions {
+        match &self.role.spec().mcp.revisions {
             Some(revisions) => revisions.iter().any(|it| it == revision),
             None => REVISIONS.contains(&revision),
         }
@@ -97,7 +98,7 @@ impl Server {
 
     fn tools(&self) -> Value {
         let spec = self.role.spec();
-        let tools = spec.tools.iter().map(|(name, tool)| {
+        let tools = spec.mcp.tools.iter().map(|(name, tool)| {
             let schema = tool.schema.clone();
             json!({
                 "name": name,

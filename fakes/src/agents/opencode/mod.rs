@@ -3,6 +3,7 @@
 //! Requests are answered at once. A turn runs on its own, and is told on the event stream.
 
 mod asks;
+pub(crate) mod kind;
 mod lane;
 mod payload;
 mod routes;

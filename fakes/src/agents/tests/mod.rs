@@ -37,7 +37,7 @@ impl Bench {
             credential,
             observer: Arc::new(move |observation| sink.lock().push(observation)),
         };
-        let fake = super::build(spec.kind_of(kind).unwrap(), &spec, setup).unwrap();
+        let fake = (spec.kind_of(kind).unwrap().descriptor().build)(&spec, setup).unwrap();
         Self { fake, seen }
     }
 

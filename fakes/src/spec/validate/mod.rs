@@ -4,8 +4,8 @@ mod script;
 
 use serde::{Deserialize, Serialize};
 
-use crate::openapi::OpenApi;
-use crate::{FakeSpec, Glob, Kind, Protocol, Rule};
+use super::{CONVERSATION, NETWORK};
+use crate::{FakeSpec, Glob, Kind, Rule};
 
 /// One step of the path to a value in a table.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,22 +51,14 @@ impl FakeSpec {
             review.require(reply.when.is_some(), "a side reply needs `when`");
             review.reply(reply);
         });
-        if let Some(Err(message)) = self.openapi.as_deref().map(OpenApi::load) {
-            review.refuse("openapi", true, &message);
-        }
-        review.each("routes", &self.routes, Review::route);
-        for (name, tool) in &self.tools {
-            review.at("tools", |review| {
-                review.at(name.as_str(), |review| review.replies("replies", &tool.replies));
-            });
-        }
+        (kind.descriptor().validate)(self, &mut review);
         review.problems.extend(crate::agents::validate(name, self));
         review.problems
     }
 }
 
 /// A walk through the table that knows where it is.
-struct Review {
+pub(crate) struct Review {
     kind: Kind,
     path: Vec<Key>,
     problems: Vec<Problem>,
@@ -78,23 +70,23 @@ impl Review {
         self.problems.push(Problem { path, message });
     }
 
-    fn require(&mut self, holds: bool, message: &str) {
+    pub(crate) fn require(&mut self, holds: bool, message: &str) {
         if !holds {
             self.report(message);
         }
     }
 
-    fn refuse(&mut self, key: &str, is_wrong: bool, message: &str) {
+    pub(crate) fn refuse(&mut self, key: &str, is_wrong: bool, message: &str) {
         self.at(key, |review| review.require(!is_wrong, message));
     }
 
-    fn at(&mut self, key: impl Into<Key>, visit: impl FnOnce(&mut Self)) {
+    pub(crate) fn at(&mut self, key: impl Into<Key>, visit: impl FnOnce(&mut Self)) {
         self.path.push(key.into());
         visit(self);
         self.path.pop();
     }
 
-    fn each<T>(&mut self, key: &str, items: &[T], mut visit: impl FnMut(&mut Self, &T)) {
+    pub(crate) fn each<T>(&mut self, key: &str, items: &[T], mut visit: impl FnMut(&mut Self, &T)) {
         self.at(key, |review| {
             for (index, item) in items.iter().enumerate() {
                 review.at(index, |review| visit(review, item));
@@ -104,40 +96,12 @@ impl Review {
 
     fn keys_of_other_kinds(&mut self, spec: &FakeSpec) {
         let kind = self.kind;
-        let is = |other| kind == other;
-        let (vendor, stand_in) = (kind.is_vendor(), kind.is_stand_in());
-        let converses = vendor || (stand_in && !is(Kind::Mcp));
-        let networked = !is(Kind::CodexAppServer) && !is(Kind::Acp);
-        let keys = [
-            ("hosts", spec.hosts.is_some(), networked),
-            ("listen", spec.listen.is_some(), networked),
-            ("replies", !spec.replies.is_empty(), converses),
-            ("side", !spec.side.is_empty(), converses),
-            ("models", spec.models.is_some(), converses),
-            ("rules", !spec.rules.is_empty(), vendor),
-            ("live", spec.live.is_some(), vendor),
-            ("websocket", spec.websocket.is_some(), is(Kind::Openai)),
-            ("project", spec.project.is_some(), is(Kind::Vertex)),
-            ("location", spec.location.is_some(), is(Kind::Vertex)),
-            ("token_lifetime", spec.token_lifetime.is_some(), is(Kind::Vertex)),
-            ("region", spec.region.is_some(), is(Kind::Bedrock)),
-            ("auth", spec.auth.is_some(), is(Kind::Bedrock)),
-            ("streaming", spec.streaming.is_some(), is(Kind::Bedrock)),
-            ("routes", !spec.routes.is_empty(), is(Kind::Http)),
-            ("openapi", spec.openapi.is_some(), is(Kind::Http)),
-            ("program", spec.program.is_some(), stand_in),
-            ("version", spec.version.is_some(), stand_in),
-            ("ignore", !spec.ignore.is_empty(), stand_in),
-            ("spawn", spec.spawn.is_some(), stand_in),
-            ("signed_out", spec.signed_out, is(Kind::Acp)),
-            ("revisions", spec.revisions.is_some(), is(Kind::Mcp)),
-            ("tools", !spec.tools.is_empty(), is(Kind::Mcp)),
-            ("port", spec.port.is_some(), is(Kind::Forward)),
-            ("protocol", spec.protocol.is_some(), is(Kind::Forward)),
-        ];
-        for (key, is_set, applies) in keys {
-            let message = format!("`{key}` does not apply to a fake of kind `{kind}`");
-            self.refuse(key, is_set && !applies, &message);
+        let given = spec.keys().into_iter().filter_map(|(key, is_given)| is_given.then_some(key));
+        let mut strays: Vec<_> = given.filter(|key| !kind.descriptor().takes(key)).collect();
+        // The address and the script say most about which kind was meant.
+        strays.sort_by_key(|key| (!NETWORK.contains(key), !CONVERSATION.contains(key)));
+        for key in strays {
+            self.refuse(key, true, &format!("`{key}` does not apply to a fake of kind `{kind}`"));
         }
     }
 
@@ -152,19 +116,11 @@ impl Review {
             }
         });
         let has_hosts = hosts
-            .map_or(!matches!(self.kind, Kind::Http | Kind::Forward), |hosts| !hosts.is_empty());
+            .map_or(self.kind.is_vendor() || self.kind.is_stand_in(), |hosts| !hosts.is_empty());
         self.require(
             has_hosts || spec.listen.is_some(),
             "nothing can reach this fake: give it `hosts` or `listen`",
         );
-        if self.kind == Kind::Forward {
-            self.require(spec.port.is_some(), "a `forward` fake needs the server's `port`");
-            let loops = spec.port.is_some() && spec.port == spec.listen;
-            self.refuse("listen", loops, "`listen` must differ from the server's `port`");
-            let is_raw = spec.protocol == Some(Protocol::Tcp);
-            let asks = is_raw && spec.credential_of("").is_some();
-            self.refuse("credential", asks, "raw TCP has no place for a credential");
-        }
         self.refuse("port", spec.port == Some(0), "a port is from 1 to 65535");
         self.refuse("listen", spec.listen == Some(0), "a port is from 1 to 65535");
         let is_path = |name: &String| {

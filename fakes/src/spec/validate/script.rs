@@ -6,7 +6,7 @@ use super::Review;
 use crate::{ErrorKind, ErrorReply, Event, Finish, Glob, Reply, Route, Times, ToolCall};
 
 impl Review {
-    pub(super) fn replies(&mut self, key: &str, replies: &[Reply]) {
+    pub(crate) fn replies(&mut self, key: &str, replies: &[Reply]) {
         let mut is_endless = false;
         self.each(key, replies, |review, reply| {
             if reply.when.is_none() {
@@ -102,7 +102,7 @@ impl Review {
         self.finish(event.finish);
     }
 
-    pub(super) fn route(&mut self, route: &Route) {
+    pub(crate) fn route(&mut self, route: &Route) {
         let bodies = [route.body.is_some(), route.json.is_some(), !route.events.is_empty()];
         let bodies = bodies.into_iter().filter(|is_set| *is_set).count();
         self.require(bodies <= 1, "give only one of `body`, `json` and `events`");

@@ -140,9 +140,9 @@ fn kinds_that_need_no_settings() -> impl TypedValueParser<Value = Kind> {
 }
 
 fn always_answering(kind: Kind) -> Table {
-    match kind {
-        Kind::Mcp => Table::new(),
-        _ => toml! { replies = [{ text = STANDING_REPLY, times = "any" }] },
+    match kind.descriptor().takes("replies") {
+        false => Table::new(),
+        true => toml! { replies = [{ text = STANDING_REPLY, times = "any" }] },
     }
 }
 

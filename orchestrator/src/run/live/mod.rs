@@ -7,20 +7,20 @@ mod dial;
 mod key;
 mod recording;
 mod relay;
-mod transcribe;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use backlot_fakes::live::RealKey;
 use backlot_fakes::{BuildError, Fake, FakeSpec, Setup};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{Journal, RunEvent};
-use crate::scan::Masker;
+use crate::scan::{Masker, Secret};
 use crate::scenario::{Plan, Scenario};
 use dial::Dialer;
-use key::{Environment, RealKey};
+use key::Environment;
 use recording::Tape;
 
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
@@ -44,7 +44,7 @@ pub struct Live(IndexMap<String, Arc<Vendor>>);
 /// The real vendor behind one fake.
 struct Vendor {
     /// `None` for a fake that asks for no credential.
-    key: Option<RealKey>,
+    key: Option<Box<dyn RealKey>>,
     /// Knows the real key alone: the program may see its own.
     masker: Masker,
     dialer: Arc<Dialer>,
@@ -65,13 +65,14 @@ impl Live {
         let mut vendors = IndexMap::new();
         for (name, spec) in fakes {
             let vendor = Vendor {
-                key: RealKey::find(name, spec, plan, &environment)?,
+                key: key::find(name, spec, plan, &environment)?,
                 masker: Masker::default(),
                 dialer: Arc::clone(&dialer),
-                tape: options.record.then(Tape::default),
+                tape: spec.kind_of(name).filter(|_| options.record).map(Tape::new),
                 journal: journal.clone(),
             };
-            for secret in vendor.key.iter().flat_map(RealKey::secrets) {
+            for part in vendor.key.iter().flat_map(|key| key.variables()) {
+                let secret = Secret::variable(&part.name, part.value.as_str());
                 vendor.masker.add(secret.clone());
                 journal.masker().add(secret);
             }

@@ -5,15 +5,15 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use backlot_fakes::{ReplyId, ReplyList};
+use backlot_fakes::live::Answered;
+use backlot_fakes::{Kind, ReplyId, ReplyList};
 use futures_util::StreamExt;
+use http::Response;
 use http::header::CONTENT_TYPE;
-use http::{Response, StatusCode};
 use parking_lot::Mutex;
 use serde_json::Value;
 use toml::Table;
 
-use super::transcribe::transcribe;
 use crate::scan::Masker;
 use crate::scenario::{Scenario, literal};
 use crate::world::forward::upstream::Body;
@@ -23,20 +23,16 @@ const CAPACITY: usize = 256 << 20;
 const HEADER: &str = "# Recorded by `backlot run --live --record`, which overwrites this file.\n";
 
 /// The answers to one fake's model calls, in the order of the calls.
-#[derive(Default)]
-pub(super) struct Tape(Arc<Mutex<Takes>>);
+pub(super) struct Tape {
+    takes: Arc<Mutex<Takes>>,
+    kind: Kind,
+}
 
 #[derive(Default)]
 struct Takes {
     /// `None` for an answer that did not arrive whole. Its retry has a take of its own.
     answers: Vec<Option<Answered>>,
     length: usize,
-}
-
-pub(super) struct Answered {
-    pub(super) status: StatusCode,
-    pub(super) content_type: String,
-    pub(super) body: Vec<u8>,
 }
 
 /// The place of one call on a tape.
@@ -46,24 +42,28 @@ pub(super) struct Take {
 }
 
 impl Tape {
+    pub(super) fn new(kind: Kind) -> Self {
+        Self { takes: Arc::default(), kind }
+    }
+
     pub(super) fn start(&self) -> Take {
-        let mut takes = self.0.lock();
+        let mut takes = self.takes.lock();
         takes.answers.push(None);
-        Take { tape: Arc::clone(&self.0), index: takes.answers.len() - 1 }
+        Take { tape: Arc::clone(&self.takes), index: takes.answers.len() - 1 }
     }
 
     pub(super) fn discard(&self, reply: &ReplyId) {
-        if let Some(answer) = self.0.lock().answers.get_mut(reply.index) {
+        if let Some(answer) = self.takes.lock().answers.get_mut(reply.index) {
             *answer = None;
         }
     }
 
     fn replies(&self) -> Result<Vec<Value>, String> {
-        let takes = self.0.lock();
+        let takes = self.takes.lock();
         if takes.length > CAPACITY {
             return Err(format!("its answers are larger than {} MiB", CAPACITY >> 20));
         }
-        takes.answers.iter().flatten().map(transcribe).collect()
+        takes.answers.iter().flatten().map(self.kind.descriptor().relaying.transcribe).collect()
     }
 }
 
@@ -98,7 +98,7 @@ pub(super) fn save(
     tapes: &[(&str, &Tape)],
     masker: &Masker,
 ) -> Result<(), String> {
-    if tapes.iter().all(|(_, tape)| tape.0.lock().length == 0) {
+    if tapes.iter().all(|(_, tape)| tape.takes.lock().length == 0) {
         return Ok(());
     }
     let mut fakes = Table::new();

@@ -20,9 +20,6 @@ use crate::journal::RunEvent;
 use crate::scan::Masker;
 use crate::world::forward::upstream::{self, Body};
 
-/// Where Google's clients trade the throwaway service account for a token. The fake does that.
-const TOKEN_HOSTS: [&str; 2] = ["oauth2.googleapis.com", "iamcredentials.googleapis.com"];
-
 pub(super) fn build(
     vendor: Arc<Vendor>,
     spec: &FakeSpec,
@@ -91,34 +88,19 @@ impl Relay {
     fn outgoing(&self, request: Request<Bytes>, view: &RequestView) -> Option<Request<Bytes>> {
         // The program writes the `host` header, and need not name the host that it dialled.
         let is_declared = self.hosts.iter().any(|glob| glob.is_match(&view.host));
-        if !is_declared || !is_run_by_the_vendor(&view.host) || TOKEN_HOSTS.contains(&&*view.host) {
+        if !is_declared || backlot_fakes::live::is_withheld(&view.host) {
             return None;
         }
         let mut request = upstream::for_next_hop(request);
         if let Some(key) = &self.vendor.key {
             let is_throwaway =
                 |it: &str| it == self.minted.value || self.tokens.lock().contains(it);
-            request = key.swap_in(request, view, &self.minted, is_throwaway)?;
+            request = key.swap_in(request, view, &self.minted, &is_throwaway)?;
         }
         // Only what is not compressed can be masked as it streams.
         let identity = HeaderValue::from_static("identity");
         request.headers_mut().insert(ACCEPT_ENCODING, identity);
         Some(request)
-    }
-}
-
-/// Bedrock's globs also fit hosts that anyone can rent, such as `bedrock.s3.amazonaws.com`.
-fn is_run_by_the_vendor(host: &str) -> bool {
-    let is_region = |label: &str| {
-        let parts: Vec<_> = label.split('-').collect();
-        matches!(parts[..], [area, _, .., number] if area.bytes().all(|it| it.is_ascii_lowercase())
-            && number.parse::<u8>().is_ok())
-    };
-    let labels: Vec<_> = host.split('.').collect();
-    match labels[..] {
-        ["bedrock" | "bedrock-runtime", region, "amazonaws", "com"] => is_region(region),
-        ["bedrock" | "bedrock-runtime", .., "amazonaws", "com"] => false,
-        _ => true,
     }
 }
 
@@ -195,18 +177,4 @@ fn masked(body: Body, masker: &Masker) -> Body {
         None => Ok(mask.finish().into()),
     });
     chunks.boxed()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::is_run_by_the_vendor;
-
-    #[test]
-    fn of_bedrocks_hosts_only_those_of_a_region_get_the_key() {
-        assert!(is_run_by_the_vendor("bedrock-runtime.us-east-1.amazonaws.com"));
-        assert!(is_run_by_the_vendor("bedrock.us-gov-west-1.amazonaws.com"));
-        assert!(!is_run_by_the_vendor("bedrock.s3.amazonaws.com"));
-        assert!(!is_run_by_the_vendor("bedrock.s3-us-west-2.amazonaws.com"));
-        assert!(!is_run_by_the_vendor("bedrock-runtime.s3.us-east-1.amazonaws.com"));
-    }
 }

@@ -90,7 +90,7 @@ fn a_substitution_can_stand_for_a_list_or_a_number() {
     assert_eq!((launch.argv[0].as_str(), launch.argv[1].len()), ("echo", 16));
     assert_eq!(expect.exit, Some(ExpectedExit::OneOf(vec![Ending::Code(3), Ending::Signal(9)])));
     assert_eq!(expect.stdout.as_ref().unwrap().check("3"), Ok(()));
-    assert_eq!(plan.fakes["api"].routes[0].json, Some(serde_json::json!({ "code": 3 })));
+    assert_eq!(plan.fakes["api"].http.routes[0].json, Some(serde_json::json!({ "code": 3 })));
     let ready = |verb: &Verb| {
         matches!(verb, Verb::Start { ready: Some(Ready { when: ReadyWhen::Port(4321), .. }), .. })
     };

@@ -126,11 +126,8 @@ pub(super) fn misfit(fault: &NetworkFault, name: &str, spec: &FakeSpec) -> Optio
             "it is not reached over TLS"
         }
         Crash { .. } if spec.program_of(name).is_none() => "it is not an executable; use `reset`",
-        Expire if kind != Kind::Vertex => "only `vertex` issues tokens",
-        Restart if kind == Kind::Forward => {
-            "a real server is restarted with `stop` and `start` steps"
-        }
-        Restart if kind == Kind::Http => "it has no sessions to forget",
+        Expire if !kind.descriptor().issues_tokens => "only `vertex` issues tokens",
+        Restart if kind.descriptor().cannot_restart.is_some() => kind.descriptor().cannot_restart?,
         Error(_) if is_raw => "raw TCP has no errors; use `reset`",
         _ if is_raw && fault.when.is_some() => "raw TCP has no requests for `when` to select",
         _ if is_raw && matches!(cut, Some(Cut::Events(_))) => {

@@ -1,6 +1,6 @@
 //! A `requests` check that could select nothing would find `count = 0` true of any program.
 
-use backlot_fakes::{FakeSpec, Kind, Protocol, Selector};
+use backlot_fakes::{FakeSpec, Protocol, Selector};
 
 use super::Review;
 use crate::model::{Check, Glob, Verb};
@@ -41,7 +41,7 @@ fn missing_parts(name: &str, spec: &FakeSpec) -> (&'static str, &'static [&'stat
         _ if spec.protocol == Some(Protocol::Tcp) => {
             ("raw TCP", &["path", "headers", "body", "same_body_as"])
         }
-        Some(Kind::Acp | Kind::Mcp | Kind::CodexAppServer) if !is_server => {
+        Some(kind) if kind.descriptor().speaks_on_stdio && !is_server => {
             ("JSON-RPC on stdio", &["host", "path", "headers"])
         }
         _ => ("HTTP", &[]),

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::recording::Answered;
+use super::Answered;
 
 const INPUT_TOKENS: [&str; 6] = [
     "/usage/prompt_tokens",

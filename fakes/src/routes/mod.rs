@@ -1,5 +1,7 @@
 //! The `http` fake: any API, from a list of routes.
 
+pub(crate) mod kind;
+
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -26,8 +28,8 @@ pub(crate) struct HttpFake {
 impl HttpFake {
     pub(crate) fn new(spec: &FakeSpec, setup: Setup) -> Result<Self, String> {
         Ok(Self {
-            routes: Mutex::new(Ledger::new(ReplyList::Routes, &spec.routes)),
-            openapi: spec.openapi.as_deref().map(OpenApi::load).transpose()?,
+            routes: Mutex::new(Ledger::new(ReplyList::Routes, &spec.http.routes)),
+            openapi: spec.http.openapi.as_deref().map(OpenApi::load).transpose()?,
             setup,
         })
     }
@@ -85,7 +87,7 @@ impl Fake for HttpFake {
     }
 
     fn rebind(&self, spec: &FakeSpec) {
-        self.routes.lock().rebind(&spec.routes);
+        self.routes.lock().rebind(&spec.http.routes);
     }
 
     fn unused(&self) -> Vec<Unused> {
