@@ -2,43 +2,52 @@
 
 use std::path::Path;
 
-use globset::{GlobBuilder, GlobMatcher};
+use ignore::Match;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 /// Endings of `.env.*` files that are committed as documentation and hold no secret.
 const TEMPLATES: [&str; 5] = ["example", "sample", "template", "dist", "defaults"];
 
 /// Says what is wrong with one pattern of `exclude`.
 pub fn check_exclude(pattern: &str) -> Result<(), String> {
-    Rule::new(pattern).map(drop)
+    Exclusions::new(&[pattern.to_owned()]).map(drop)
 }
 
 /// The built-in rules, then the patterns of `exclude`. As in `.gitignore`, the last match decides.
-#[derive(Default)]
-pub(crate) struct Exclusions(Vec<Rule>);
+pub(crate) struct Exclusions(Gitignore);
 
-struct Rule {
-    glob: GlobMatcher,
-    keeps: bool,
-    folders_only: bool,
+impl Default for Exclusions {
+    fn default() -> Self {
+        Self(Gitignore::empty())
+    }
 }
 
 impl Exclusions {
     pub fn new(patterns: &[String]) -> Result<Self, String> {
-        let rules = patterns.iter().map(|pattern| Rule::new(pattern));
-        rules.collect::<Result<_, _>>().map(Self)
+        let mut builder = GitignoreBuilder::new(".");
+        builder.allow_unclosed_class(false);
+        for pattern in patterns {
+            builder.add_line(None, &gitignore_line(pattern)?).map_err(|error| {
+                let reason = match error {
+                    ignore::Error::Glob { err, .. } => err,
+                    other => other.to_string(),
+                };
+                format!("`{pattern}` is not a pattern: {reason}")
+            })?;
+        }
+        builder.build().map(Self).map_err(|error| error.to_string())
     }
 
     /// Whether any pattern leaves something out beyond the built-in rules.
     pub fn has_patterns(&self) -> bool {
-        self.0.iter().any(|rule| !rule.keeps)
+        self.0.num_ignores() > 0
     }
 
     pub fn leaves_out(&self, relative: &Path, is_folder: bool) -> bool {
-        let applies =
-            |rule: &&Rule| (is_folder || !rule.folders_only) && rule.glob.is_match(relative);
-        match self.0.iter().rev().find(applies) {
-            Some(rule) => !rule.keeps,
-            None => is_private(relative, is_folder),
+        match self.0.matched(relative, is_folder) {
+            Match::Ignore(_) => true,
+            Match::Whitelist(_) => false,
+            Match::None => is_private(relative, is_folder),
         }
     }
 }
@@ -58,28 +67,21 @@ fn is_private(relative: &Path, is_folder: bool) -> bool {
     }
 }
 
-impl Rule {
-    fn new(pattern: &str) -> Result<Self, String> {
-        let negated = pattern.strip_prefix('!');
-        let body = negated.unwrap_or(pattern);
-        let folders_only = body.ends_with('/');
-        let body = body.trim_end_matches('/');
-        if body.is_empty() || body.split('/').any(|part| part == "..") {
-            return Err(format!("`{pattern}` names nothing below the mount"));
-        }
-        let anchored = match body.contains('/') {
-            true => body.trim_start_matches("./").trim_start_matches('/').into(),
-            false => format!("**/{body}"),
-        };
-        let glob = GlobBuilder::new(&anchored).literal_separator(true).build();
-        Ok(Self {
-            glob: glob
-                .map_err(|error| format!("`{pattern}` is not a pattern: {}", error.kind()))?
-                .compile_matcher(),
-            keeps: negated.is_some(),
-            folders_only,
-        })
+/// A pattern is a string of its own and no line of a file, so a leading `#` and a trailing space
+/// belong to the name. It may also start with `./`, which matches nothing in `.gitignore`.
+fn gitignore_line(pattern: &str) -> Result<String, String> {
+    let (negation, body) = pattern.strip_prefix('!').map_or(("", pattern), |body| ("!", body));
+    let name = body.trim_end_matches('/');
+    if name.is_empty() || name.split('/').any(|part| part == "..") {
+        return Err(format!("`{pattern}` names nothing below the mount"));
     }
+    let start = if name.contains('/') { "/" } else { "**/" };
+    let name = name.trim_start_matches("./").trim_start_matches('/');
+    Ok(match name.strip_suffix(' ') {
+        _ if body.ends_with('/') => format!("{negation}{start}{name}/"),
+        Some(rest) if !rest.ends_with('\\') => format!("{negation}{start}{rest}[ ]"),
+        _ => format!("{negation}{start}{name}"),
+    })
 }
 
 #[cfg(test)]
@@ -102,6 +104,13 @@ mod tests {
         }
         assert!(!left_out(&["!.env"], "a/.env"));
         assert!(left_out(&["!.env"], ".env.local"));
+    }
+
+    #[test]
+    fn a_pattern_is_never_a_comment_and_keeps_its_spaces() {
+        assert!(left_out(&["#draft#"], "a/#draft#"));
+        assert!(left_out(&["a "], "a ") && !left_out(&["a "], "a"));
+        assert!(left_out(&["./build"], "build/") && !left_out(&["./build"], "a/build/"));
     }
 
     #[test]

@@ -50,10 +50,25 @@ fn parse(text: &str) -> Result<Value, String> {
     if text.trim_start().starts_with('{') {
         return serde_json::from_str(text).map_err(|error| error.to_string());
     }
-    let mut yaml: serde_norway::Value =
-        serde_norway::from_str(text).map_err(|error| error.to_string())?;
-    yaml.apply_merge().map_err(|error| error.to_string())?;
-    serde_json::to_value(yaml).map_err(|error| error.to_string())
+    // Scalars are read as in YAML 1.2, so that `NO` and `007` in an `enum` stay text. The default
+    // budget is too small for the specs of large APIs; `SIZE_LIMIT` bounds them instead.
+    let options = serde_saphyr::options! {
+        strict_booleans: true,
+        leading_zero_numbers_as_strings: true,
+        underscored_numbers_as_strings: true,
+        reject_non_finite_typeless_float: false,
+        with_snippet: false,
+        budget: serde_saphyr::budget! {
+            max_events: SIZE_LIMIT as usize,
+            max_nodes: SIZE_LIMIT as usize,
+            max_aliases: SIZE_LIMIT as usize,
+            max_anchors: SIZE_LIMIT as usize,
+            max_merge_keys: SIZE_LIMIT as usize,
+            max_depth: 128,
+            enforce_alias_anchor_ratio: false,
+        },
+    };
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| error.to_string())
 }
 
 /// Follows `$ref`s.
@@ -135,4 +150,16 @@ fn spare_read_only(document: &mut Value) {
             required.retain(|name| !read_only.contains(name));
         }
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn yaml_keeps_text_as_text_and_merges_keys() {
+        let text = "a: &a { 200: [NO, on, 007, 1_0, 1.5, true, ~] }\nb: { <<: *a, c: 1 }";
+        let merged = json!({ "200": ["NO", "on", "007", "1_0", 1.5, true, null], "c": 1 });
+        assert_eq!(super::parse(text).unwrap()["b"], merged);
+    }
 }

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::io::{self, Read};
 
-use ring::digest::{Algorithm, Context, SHA256, SHA512, digest};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256, Sha512};
 
 /// A well-formed `algorithm:hex`, which is therefore safe in a path or a URL.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -14,7 +14,7 @@ pub struct Digest(String);
 impl Digest {
     /// The SHA-256 digest of `bytes`.
     pub fn of(bytes: &[u8]) -> Self {
-        Self(format!("sha256:{}", hex::encode(digest(&SHA256, bytes))))
+        Self(format!("sha256:{}", hex::encode(Sha256::digest(bytes))))
     }
 
     pub fn hex(&self) -> &str {
@@ -26,13 +26,16 @@ impl Digest {
         self.hex().get(..12).unwrap_or_default()
     }
 
-    fn algorithm(&self) -> &'static Algorithm {
-        if self.0.starts_with("sha512:") { &SHA512 } else { &SHA256 }
+    fn hasher(&self) -> Hasher {
+        match self.0.starts_with("sha512:") {
+            true => Hasher::Sha512(Sha512::new()),
+            false => Hasher::Sha256(Sha256::new()),
+        }
     }
 
     /// A reader that fails at its end unless what it read has this digest.
     pub(super) fn verifying<R: Read>(&self, inner: R) -> Verifying<R> {
-        Verifying { inner, context: Context::new(self.algorithm()), expected: self.clone() }
+        Verifying { inner, hasher: self.hasher(), expected: self.clone() }
     }
 }
 
@@ -54,18 +57,39 @@ impl fmt::Display for Digest {
     }
 }
 
+enum Hasher {
+    Sha256(Sha256),
+    Sha512(Sha512),
+}
+
+impl Hasher {
+    fn update(&mut self, bytes: &[u8]) {
+        match self {
+            Self::Sha256(hasher) => hasher.update(bytes),
+            Self::Sha512(hasher) => hasher.update(bytes),
+        }
+    }
+
+    fn hex(&self) -> String {
+        match self {
+            Self::Sha256(hasher) => hex::encode(hasher.clone().finalize()),
+            Self::Sha512(hasher) => hex::encode(hasher.clone().finalize()),
+        }
+    }
+}
+
 pub(super) struct Verifying<R> {
     inner: R,
-    context: Context,
+    hasher: Hasher,
     expected: Digest,
 }
 
 impl<R: Read> Read for Verifying<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.inner.read(buffer)?;
-        self.context.update(&buffer[..count]);
+        self.hasher.update(&buffer[..count]);
         if count == 0 && !buffer.is_empty() {
-            let actual = hex::encode(self.context.clone().finish());
+            let actual = self.hasher.hex();
             if actual != self.expected.hex() {
                 let expected = &self.expected;
                 return Err(io::Error::new(

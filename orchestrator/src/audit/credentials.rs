@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Finding;
 use crate::audit::Terms;
+use crate::journal::credential::Encoding;
 use crate::journal::credential::{Channel, Sighting};
 use crate::journal::{CredentialEvent, Entry, Event};
 use crate::model::FindingKind;
-use crate::scan::Encoding;
 
 /// One credential against all that it reached.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -10,9 +10,9 @@ mod terms;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::journal::run::Usage;
 use crate::journal::{Entry, Event, RunEvent};
 use crate::model::{FindingKind, Location};
-use crate::sandbox::limits::Usage;
 use credentials::CredentialRow;
 pub use finding::{Disposition, Finding};
 pub use steps::{StepResult, StepStatus, step_failures, stops_the_scenario};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use ring::digest::{SHA256, digest};
+use sha2::{Digest, Sha256};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Partition {
@@ -21,8 +21,8 @@ impl Partition {
     /// Depends on the name alone, so a scenario stays in its partition whatever else is selected,
     /// on every machine and in every version.
     pub fn holds(self, scenario_name: &str) -> bool {
-        let hash = digest(&SHA256, scenario_name.as_bytes());
-        let start = hash.as_ref().first_chunk().copied().unwrap_or_default();
+        let hash = Sha256::digest(scenario_name.as_bytes());
+        let start = hash.first_chunk().copied().unwrap_or_default();
         let index = u64::from_be_bytes(start).checked_rem(self.count.into());
         index.map(|index| index + 1) == Some(self.number.into())
     }

@@ -3,6 +3,7 @@
 mod check;
 mod clean;
 mod completions;
+mod diagnostics;
 mod diff;
 mod doctor;
 mod exec;
@@ -69,7 +70,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let outcome: Result<Exit, Failure> = match Cli::try_parse() {
-        Ok(cli) => match cli.command {
+        Ok(cli) => diagnostics::start().and_then(|()| match cli.command {
             Command::Run(args) => run::run(args),
             Command::Exec(args) => exec::run(args),
             Command::Init(args) => init::run(args),
@@ -85,7 +86,7 @@ pub fn main() -> ExitCode {
             Command::Doctor(args) => doctor::run(args),
             Command::Image(args) => image::run(args),
             Command::Completions(args) => completions::run(args),
-        },
+        }),
         Err(error) => error.exit(),
     };
     outcome.unwrap_or_else(Failure::print).into()

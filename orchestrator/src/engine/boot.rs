@@ -46,6 +46,7 @@ impl Engine {
         journal: &Journal,
     ) -> Result<Self, BootError> {
         let Capabilities { root, user, disk, trace, hold_execs, network, clock, .. } = capabilities;
+        tracing::info!("booting");
         let file_layer = FileLayer::plan(capabilities.file_layer, disk, trace);
         let file_layer = file_layer.map_err(BootError::Unavailable)?;
         let authority = Authority::new()?;
@@ -82,6 +83,7 @@ impl Engine {
         let booting =
             starting.boot(boot, cgroups.entrances()?, move |notice| handler.handle(notice));
         let Booted { sandbox, network: sockets, storage: disks, ports, warnings } = booting.await?;
+        tracing::debug!("init has built the root");
         let sandbox = Arc::new(sandbox);
         if trace {
             causes.use_ports(ports);
@@ -100,6 +102,7 @@ impl Engine {
         };
         let root_faults = faults.of_scope(ScopeId::ROOT);
         let world = World::start(wiring, (journal, &root_faults), &network, authority, sockets)?;
+        tracing::debug!("the network is served");
         let world = Arc::new(world);
         let stand_ins = match capabilities.stand_ins.is_empty() {
             true => StandIns::default(),
@@ -145,6 +148,7 @@ impl Engine {
             clock,
         });
         let root = Arc::new(Scope::new(&machinery, None, journal.clone()));
+        tracing::info!("booted");
         Ok(Self { machinery, root, last_scope: Mutex::new(ScopeId::ROOT) })
     }
 }

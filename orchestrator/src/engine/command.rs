@@ -43,6 +43,24 @@ pub enum Command {
     },
 }
 
+impl Command {
+    /// For the diagnostic log, which must not show what a command holds.
+    pub(super) fn name(&self) -> &'static str {
+        match self {
+            Self::AddCredential(_) => "add-credential",
+            Self::AddFake { .. } => "add-fake",
+            Self::UpdateFake { .. } => "update-fake",
+            Self::AddReplies { .. } => "add-replies",
+            Self::AddFault(_) => "add-fault",
+            Self::AddRules { .. } => "add-rules",
+            Self::AddVariables(_) => "add-variables",
+            Self::Reset(_) => "reset",
+            Self::AnnounceSteps(_) => "announce-steps",
+            Self::Step { .. } => "step",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Part {
     Fakes,

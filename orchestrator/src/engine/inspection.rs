@@ -88,7 +88,7 @@ impl Inspector {
             return Ok(());
         };
         if let Some(usage) = Some(cgroups.usage()).filter(|usage| *usage != Default::default()) {
-            journal.record(RunEvent::Usage { usage });
+            journal.record(RunEvent::Usage { usage: usage.into() });
         }
         cgroups.remove().map_err(Error::new)
     }

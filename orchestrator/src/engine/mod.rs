@@ -80,6 +80,7 @@ impl Engine {
         let scope = Scope::new(&self.machinery, Some(outer), journal);
 
         let Machinery { world, processes, tracer, causes, .. } = &*self.machinery;
+        tracing::info!(scope = ?scope.id(), outer = ?outer.id(), "opening a scope");
         causes.open_scope(scope.id());
         tracer.open_scope(scope.journal());
         processes.open_scope(scope.journal());
@@ -94,6 +95,7 @@ impl Engine {
             return Err(CommandError::RootScope);
         }
         scope.mark_closed()?;
+        tracing::info!(scope = ?scope.id(), "closing a scope");
         let (Machinery { world, faults, processes, tracer, causes, .. }, id) =
             (&*self.machinery, scope.id());
         let is_gone = note(scope.journal(), scope.end_processes().await);
@@ -129,7 +131,9 @@ impl Engine {
         let Machinery { sandbox, world, storage, faults, processes, inspector, .. } =
             &*self.machinery;
         let journal = self.root.journal();
+        tracing::info!("tearing down");
         let is_gone = note(journal, sandbox.teardown().await);
+        tracing::info!(is_gone, "the sandbox has ended");
         let mut steps = self.root.steps().await;
         if is_gone {
             tokio::select! {

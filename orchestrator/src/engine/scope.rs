@@ -86,6 +86,7 @@ impl Scope {
             return Err(CommandError::Closed);
         }
         let (Machinery { abilities, world, tracer, .. }, id) = (&*self.machinery, self.id());
+        tracing::debug!(scope = ?id, command = command.name(), "applying");
         match command {
             Command::AddCredential(credential) => {
                 let name = credential.name.clone();

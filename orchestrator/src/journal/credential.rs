@@ -1,9 +1,9 @@
 //! Where credentials were seen.
 
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::scan::Encoding;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -67,5 +67,50 @@ impl Channel {
             Self::FileName => "file-name",
             Self::Output => "output",
         }
+    }
+}
+
+/// How a secret was written where it was found.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Encoding {
+    Plain,
+    UrlEncoded,
+    JsonEscaped,
+    Hex,
+    Base64,
+    Gzip,
+    Zlib,
+    Deflate,
+    Zip,
+    Zstd,
+    Xz,
+    Bzip2,
+    Brotli,
+    HtmlEscaped,
+    QuotedPrintable,
+}
+
+impl fmt::Display for Encoding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Plain => "plain",
+            Self::UrlEncoded => "URL-encoded",
+            Self::JsonEscaped => "JSON-escaped",
+            Self::Hex => "hex",
+            Self::Base64 => "base64",
+            Self::Gzip => "gzip",
+            Self::Zlib => "zlib",
+            Self::Deflate => "deflate",
+            Self::Zip => "zip",
+            Self::Zstd => "zstd",
+            Self::Xz => "xz",
+            Self::Bzip2 => "bzip2",
+            Self::Brotli => "brotli",
+            Self::HtmlEscaped => "HTML-escaped",
+            Self::QuotedPrintable => "quoted-printable",
+        })
     }
 }

@@ -4,8 +4,11 @@
 //! nothing made from it can show one. Each source of events bounds how many it records.
 
 mod cause;
+mod convert;
 pub mod credential;
+pub mod fake;
 pub mod fault;
+mod log;
 pub mod network;
 pub mod process;
 pub mod run;
@@ -122,6 +125,7 @@ impl Journal {
             RunEvent::Error { message: "an event could not be masked, and was left out".into() }
                 .into()
         });
+        log::event(self.scope, &event);
         let mut state = self.state.lock();
         let entry = Entry {
             seq: state.entries.len() as u64,

@@ -2,9 +2,9 @@
 
 use std::net::SocketAddrV4;
 
-use backlot_fakes::{Class, Observation, Unused};
-use backlot_netns::{HandshakeFailure, Limit, Transport};
 use serde::{Deserialize, Serialize};
+
+use super::fake::{Class, Observation, Unused};
 
 /// `fake` is the fake that answers for the host; without one, the host is undeclared.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,6 +82,34 @@ impl NetworkEvent {
     pub fn is_private(&self) -> bool {
         matches!(self, Self::RequestContent(_) | Self::ResponseContent(_))
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Transport {
+    Tcp,
+    Udp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum HandshakeFailure {
+    /// The client said, with this alert, that it refuses the certificate.
+    Refused(String),
+    /// The client left without a word. Some refuse a certificate that way.
+    Abandoned,
+    /// The two sides have no version, cipher or protocol in common.
+    Incompatible(String),
+}
+
+/// A bound on what the sandbox's network holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Limit {
+    Connections,
+    Requests,
+    Body,
+    Names,
 }
 
 /// An HTTP request, a message on a WebSocket or stdio, or a forwarded TCP connection.

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::process::{Exit, ProcessReport};
-use crate::sandbox::limits::Usage;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -127,4 +126,17 @@ pub struct Stuck {
     pub process_count: usize,
     /// To the fake internet.
     pub connections: Vec<String>,
+}
+
+/// What the steps used of the limits under `[sandbox]`. A figure is there if its limit was set and
+/// the kernel keeps it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    pub peak_memory_bytes: Option<u64>,
+    pub out_of_memory_kills: Option<u64>,
+    pub peak_pids: Option<u64>,
+    pub refused_forks: Option<u64>,
+    /// How long `cpus` made the steps wait. That is its purpose, and so no finding.
+    pub cpu_throttled_ms: Option<u64>,
 }

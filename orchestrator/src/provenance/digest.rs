@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use parking_lot::Mutex;
-use ring::digest::{Context, SHA256};
+use sha2::{Digest, Sha256};
 
 const LARGEST_FILE: u64 = 1 << 30;
 const MOST_FOLDER_ENTRIES: usize = 5000;
@@ -33,16 +33,16 @@ impl<K: Eq + std::hash::Hash> Memo<K> {
 }
 
 /// A digest of several named parts.
-pub(super) struct Listing(Context);
+pub(super) struct Listing(Sha256);
 
 impl Listing {
     pub fn new() -> Self {
-        Self(Context::new(&SHA256))
+        Self(Sha256::new())
     }
 
     pub fn add(&mut self, name: &Path, content: impl AsRef<[u8]>) {
         for part in [name.as_os_str().as_bytes(), content.as_ref()] {
-            self.0.update(&(part.len() as u64).to_le_bytes());
+            self.0.update((part.len() as u64).to_le_bytes());
             self.0.update(part);
         }
     }
@@ -52,14 +52,14 @@ impl Listing {
     }
 }
 
-fn labelled(context: Context) -> String {
-    format!("sha256:{}", hex::encode(context.finish()))
+fn labelled(hasher: Sha256) -> String {
+    format!("sha256:{}", hex::encode(hasher.finalize()))
 }
 
 pub(super) fn of_bytes(bytes: &[u8]) -> String {
-    let mut context = Context::new(&SHA256);
-    context.update(bytes);
-    labelled(context)
+    let mut hasher = Sha256::new();
+    hasher.update(bytes);
+    labelled(hasher)
 }
 
 pub(super) fn of_file(path: &Path) -> Outcome {
@@ -76,12 +76,12 @@ pub(super) fn of_file(path: &Path) -> Outcome {
 fn hash_file(path: &Path) -> io::Result<String> {
     let mut file =
         File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?.take(LARGEST_FILE);
-    let mut context = Context::new(&SHA256);
+    let mut hasher = Sha256::new();
     let mut buffer = vec![0; 64 << 10];
     loop {
         match file.read(&mut buffer)? {
-            0 => return Ok(labelled(context)),
-            count => context.update(&buffer[..count]),
+            0 => return Ok(labelled(hasher)),
+            count => hasher.update(&buffer[..count]),
         }
     }
 }

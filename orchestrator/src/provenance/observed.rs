@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use backlot_fakes::Observation;
-
 use super::{Fact, Gap, WhatRan};
+use crate::journal::fake::Observation;
 use crate::journal::network::{Protocol, Request};
 use crate::journal::{Entry, Event, NetworkEvent, RunEvent};
 use crate::scenario::Plan;

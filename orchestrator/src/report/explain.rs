@@ -237,8 +237,8 @@ pub(super) fn places(row: &CredentialRow) -> impl Iterator<Item = &Reached> {
 }
 
 pub(super) fn describe_place(place: &Reached) -> String {
-    let encoding =
-        (place.encoding != crate::scan::Encoding::Plain).then(|| place.encoding.to_string());
+    let encoding = (place.encoding != crate::journal::credential::Encoding::Plain)
+        .then(|| place.encoding.to_string());
     let notes: String =
         place.detail.iter().chain(&encoding).map(|note| format!(" ({note})")).collect();
     format!("{}{notes}", place.subject)

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::escape::{self, Escape};
@@ -16,9 +15,7 @@ use super::secret::Secret;
 const MIN_LEN_FOR_SPACES: usize = 20;
 
 /// How a secret was written where it was found.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Encoding {
     Plain,

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use encoding_rs::UTF_8;
 use serde::{Deserialize, Serialize};
 
 use super::Problem;
@@ -49,15 +50,16 @@ impl Source {
 
     pub(super) fn decode(name: &str, folder: &Path, bytes: &[u8]) -> Result<Self, Problem> {
         let not_text = |what| Problem::new(format!("{name} {what}")).help("save it as UTF-8");
-        if let Some(text) = utf16(bytes) {
-            let text = text.ok_or_else(|| not_text("starts as UTF-16 text but is not"))?;
-            return Ok(Self::new(name, folder, &text));
+        // A byte order mark overrides UTF-8: PowerShell writes UTF-16.
+        let (text, encoding, is_malformed) = UTF_8.decode(bytes);
+        if encoding != UTF_8 && is_malformed {
+            return Err(not_text("starts as UTF-16 text but is not"));
         }
-        if bytes.contains(&0) {
+        if encoding == UTF_8 && bytes.contains(&0) {
             return Err(not_text("holds NUL bytes, so it is binary or UTF-16"));
         }
-        let source = Self::new(name, folder, &String::from_utf8_lossy(bytes));
-        if str::from_utf8(bytes).is_err() {
+        let source = Self::new(name, folder, &text);
+        if is_malformed {
             let start = source.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
             return Err(not_text("is not UTF-8; it may be Latin-1 or Windows-1252")
                 .at(source.locate(start..start)));
@@ -79,17 +81,4 @@ impl Source {
             text: (head.chars().chain(tail.chars()).take(LONGEST_QUOTE)).collect(),
         }
     }
-}
-
-/// `None` unless the bytes start with UTF-16's byte order mark, as PowerShell writes files.
-fn utf16(bytes: &[u8]) -> Option<Option<String>> {
-    let unit = match bytes {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => return None,
-    };
-    let (pairs, odd) = bytes.as_chunks();
-    let units = pairs.iter().map(|pair| unit(*pair));
-    let text: Result<String, _> = char::decode_utf16(units).collect();
-    Some(text.ok().filter(|_| odd.is_empty()))
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
-use ring::digest::{SHA256, digest};
+use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 
 use super::Settings;
@@ -27,7 +27,7 @@ pub async fn run(trials: &[Trial<'_>], settings: &Settings, engine: &Engine) -> 
     let mut chosen: Vec<_> = trials.iter().enumerate().collect();
     // Shuffled even without a budget: that makes the estimate good, and an interrupted sweep fair.
     chosen.sort_by_cached_key(|(_, trial)| {
-        digest(&SHA256, format!("{} {}", settings.seed, trial.name()).as_bytes()).as_ref().to_vec()
+        Sha256::digest(format!("{} {}", settings.seed, trial.name())).to_vec()
     });
     chosen.truncate(settings.max_runs.unwrap_or(usize::MAX));
 

@@ -64,7 +64,7 @@ impl Ticket {
         router.record(NetworkEvent::Request(Request {
             id,
             fake: origin.fake_name(),
-            class,
+            class: class.into(),
             nth: counted.map(|service| router.count_model_call(&service.name)),
             protocol,
             connection: connection.map(|connection| connection.id),

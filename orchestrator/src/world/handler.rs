@@ -155,7 +155,7 @@ impl Handler for Router {
                     connection: connection.id,
                     host: host.to_owned(),
                     fake: self.origin_of(connection, Some(host)).fake_name(),
-                    failure,
+                    failure: failure.into(),
                     flawed,
                 });
             }
@@ -180,7 +180,7 @@ impl Handler for Router {
             }
             Observation::Limit(limit, peer) => {
                 let host = peer.host.clone();
-                self.record(NetworkEvent::NetworkLimit { limit, host });
+                self.record(NetworkEvent::NetworkLimit { limit: limit.into(), host });
             }
         }
     }

@@ -128,7 +128,10 @@ impl World {
         let router = self.routers.get(scope);
         for service in router.remove_services() {
             for unused in service.fake.iter().flat_map(|fake| fake.unused()) {
-                router.record(NetworkEvent::UnusedReply { fake: service.name.clone(), unused });
+                router.record(NetworkEvent::UnusedReply {
+                    fake: service.name.clone(),
+                    unused: unused.into(),
+                });
             }
         }
         router.recorder.finish();

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use backlot_fakes::Observation;
 use parking_lot::Mutex;
 
+use crate::journal::fake::Observation;
 use crate::journal::{Entry, Journal, NetworkEvent, RunEvent};
 
 /// Once this is spent, only events that may give a new finding are recorded.

@@ -221,7 +221,7 @@ impl Router {
         self.record(NetworkEvent::Attempt {
             host: peer.host.clone(),
             address: peer.address,
-            transport,
+            transport: transport.into(),
             fake,
         });
     }

@@ -118,7 +118,8 @@ fn setup(routers: &Routers, router: &Router, name: &str, spec: &FakeSpec) -> Set
         if let Observation::ShellIssued { command, .. } = &observation {
             router.wiring.processes.expect(scope, command);
         }
-        router.record(NetworkEvent::Observed { fake: fake.clone(), observation });
+        router
+            .record(NetworkEvent::Observed { fake: fake.clone(), observation: observation.into() });
     });
     Setup {
         name: name.to_owned(),

@@ -1,12 +1,12 @@
 //! `egress`: the program went to a host, an address or a port that no fake declares, or sent
 //! something that no fake can account for.
 
-use backlot_netns::Transport;
 use indexmap::{IndexMap, IndexSet};
 
 use super::events;
 use crate::audit::Finding;
 use crate::audit::Terms;
+use crate::journal::network::Transport;
 use crate::journal::{Entry, NetworkEvent};
 use crate::model::FindingKind;
 

@@ -1,10 +1,9 @@
 //! `contract`, `unscripted` and `unused`: what the fakes noticed.
 
-use backlot_fakes::{Key, Observation, ReplyId, Unused};
-
 use super::{events, without_repeats};
 use crate::audit::Finding;
 use crate::audit::Terms;
+use crate::journal::fake::{Observation, ReplyId, Unused};
 use crate::journal::process::runs;
 use crate::journal::{Entry, Event, NetworkEvent, ProcessEvent};
 use crate::model::FindingKind;
@@ -94,11 +93,7 @@ fn unused_reply(fake: &str, unused: &Unused) -> Finding {
 }
 
 fn keys(fake: &str, reply: &ReplyId) -> impl Iterator<Item = String> {
-    let below = reply.path().into_iter().map(|key| match key {
-        Key::Name(name) => name,
-        Key::Index(index) => index.to_string(),
-    });
-    ["fake".to_owned(), fake.to_owned()].into_iter().chain(below)
+    ["fake".to_owned(), fake.to_owned()].into_iter().chain(reply.path())
 }
 
 #[cfg(test)]

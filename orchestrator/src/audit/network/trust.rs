@@ -2,11 +2,10 @@
 
 use std::collections::HashSet;
 
-use backlot_netns::HandshakeFailure;
-
 use super::{events, without_repeats};
 use crate::audit::Finding;
 use crate::audit::Terms;
+use crate::journal::network::HandshakeFailure;
 use crate::journal::{Entry, NetworkEvent};
 use crate::model::FindingKind;
 

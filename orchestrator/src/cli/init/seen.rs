@@ -1,10 +1,10 @@
 //! What the command did in its first run.
 
-use backlot_fakes::Class;
 use indexmap::{IndexMap, IndexSet};
 
 use super::draft::REPLY;
 use crate::audit::{Disposition, Finding};
+use crate::journal::fake::Class;
 use crate::journal::run::Stream;
 use crate::journal::{Event, NetworkEvent, RunEvent};
 use crate::model::FindingKind;

@@ -207,7 +207,7 @@ impl CredentialTracer {
                 subject: at.subject.into(),
                 permitted,
                 step: at.step.map(|step| step.index).or_else(|| journal.causing_step()),
-                encoding: *encoding,
+                encoding: (*encoding).into(),
                 detail: at.detail.map(String::from),
             };
             ledger.lock().sighting(sighting, journal);

@@ -13,7 +13,7 @@ use std::path::Path;
 
 use askama::Template;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use ring::digest::{SHA256, digest};
+use sha2::{Digest, Sha256};
 
 use super::summary::{ScenarioResult, Summary, is_failure};
 use super::{artifacts, explain, har, stored, text};
@@ -66,7 +66,7 @@ pub(super) fn write(summary: &Summary, run: &Path, out: &mut impl Write) -> io::
     for (position, result) in summary.worst_first().enumerate() {
         anchors.entry(result.name.as_str()).or_insert_with(|| anchor(result, position));
     }
-    let script_digest = BASE64_STANDARD.encode(digest(&SHA256, SCRIPT.as_bytes()));
+    let script_digest = BASE64_STANDARD.encode(Sha256::digest(SCRIPT.as_bytes()));
     out.write_all(render(&Head { summary, script_digest, anchors })?.as_bytes())?;
 
     let mut detail_bytes = 0;

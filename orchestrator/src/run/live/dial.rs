@@ -1,30 +1,28 @@
 //! A verified TLS connection to a real host, through the caller's proxy if there is one.
 
+use std::error::Error;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use backlot_netns::trust::crypto_provider;
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use bytes::Bytes;
-use http::header::{HOST, PROXY_AUTHORIZATION};
-use http::{Request, Uri};
-use http_body_util::Empty;
-use hyper_util::rt::TokioIo;
-use percent_encoding::percent_decode_str;
+use http::Uri;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
+use tower_service::Service;
 
 const PORT: u16 = 443;
 const TIMEOUT: Duration = Duration::from_secs(15);
 
 pub(super) struct Dialer {
     tls: TlsConnector,
-    proxy: Option<Proxy>,
+    proxy: Option<Matcher>,
 }
 
 impl Dialer {
@@ -46,7 +44,7 @@ impl Dialer {
             let value = std::env::var(name.to_lowercase()).or_else(|_| std::env::var(name));
             value.ok().filter(|value| !value.is_empty())
         };
-        let parse = |url: String| Proxy::parse(&url, &setting("NO_PROXY").unwrap_or_default());
+        let parse = |url: String| proxy_rules(&url, &setting("NO_PROXY").unwrap_or_default());
         Ok(Self {
             tls: Arc::new(config).into(),
             proxy: setting("HTTPS_PROXY").map(parse).transpose()?,
@@ -55,9 +53,10 @@ impl Dialer {
 
     pub(super) async fn dial(&self, host: &str) -> io::Result<TlsStream<TcpStream>> {
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
+        let target = Uri::try_from(format!("https://{host}:{PORT}")).map_err(io::Error::other)?;
         let connect = async {
-            let stream = match self.proxy.as_ref().filter(|proxy| proxy.serves(host)) {
-                Some(proxy) => proxy.tunnel(host).await?,
+            let stream = match self.proxy.as_ref().and_then(|rules| rules.intercept(&target)) {
+                Some(proxy) => tunnel(&proxy, target).await?,
                 None => TcpStream::connect((host, PORT)).await?,
             };
             stream.set_nodelay(true)?;
@@ -67,76 +66,65 @@ impl Dialer {
     }
 }
 
-struct Proxy {
-    address: String,
-    authorization: Option<String>,
-    /// Domains that are dialled directly.
-    exceptions: Vec<String>,
+/// `Matcher::from_env` would ignore a malformed URL, and so send the real key past the proxy.
+fn proxy_rules(url: &str, exceptions: &str) -> Result<Matcher, String> {
+    // The matcher ends the password at the first `@`, and URLs end it at the last.
+    let url = url.replacen('@', "%40", url.matches('@').count().saturating_sub(1));
+    let rules = || Matcher::builder().https(&url);
+    let proxy = rules().build().intercept(&Uri::from_static("https://any.invalid"));
+    let is_plain = |uri: &Uri| uri.scheme_str() == Some("http");
+    if !proxy.is_some_and(|proxy| is_plain(proxy.uri())) {
+        // The URL may hold a password, so it is not quoted.
+        return Err("HTTPS_PROXY must read http://[USER:PASSWORD@]HOST:PORT".into());
+    }
+    Ok(rules().no(exceptions.replace("*.", ".")).build())
 }
 
-impl Proxy {
-    fn parse(url: &str, exceptions: &str) -> Result<Self, String> {
-        // The URL may hold a password, so it is not quoted.
-        let malformed = || "HTTPS_PROXY must read http://[USER:PASSWORD@]HOST:PORT".to_owned();
-        let url: Uri = url.parse().map_err(|_| malformed())?;
-        let is_plain = url.scheme_str().is_none_or(|scheme| scheme == "http");
-        let authority = url.authority().filter(|_| is_plain).ok_or_else(malformed)?;
-        let basic = |(user, _)| {
-            let user: Vec<u8> = percent_decode_str(user).collect();
-            format!("Basic {}", STANDARD.encode(user))
-        };
-        let domain =
-            |it: &str| it.trim().trim_start_matches("*.").trim_start_matches('.').to_lowercase();
-        Ok(Self {
-            address: format!("{}:{}", authority.host(), authority.port_u16().unwrap_or(80)),
-            authorization: authority.as_str().rsplit_once('@').map(basic),
-            exceptions: exceptions.split(',').map(domain).collect(),
-        })
+async fn tunnel(proxy: &Intercept, target: Uri) -> io::Result<TcpStream> {
+    let mut tunnel = Tunnel::new(proxy.uri().clone(), HttpConnector::new());
+    if let Some(authorization) = proxy.basic_auth() {
+        tunnel = tunnel.with_auth(authorization.clone());
     }
+    std::future::poll_fn(|context| tunnel.poll_ready(context)).await.map_err(proxy_error)?;
+    Ok(tunnel.call(target).await.map_err(proxy_error)?.into_inner())
+}
 
-    fn serves(&self, host: &str) -> bool {
-        let covers = |domain: &String| {
-            domain == "*" || host == domain || host.ends_with(&format!(".{domain}"))
-        };
-        !self.exceptions.iter().any(covers)
+/// Names the innermost cause, since the outer ones say only that the tunnel failed.
+fn proxy_error(error: impl Error) -> io::Error {
+    let mut cause: &dyn Error = &error;
+    while let Some(inner) = cause.source() {
+        cause = inner;
     }
-
-    async fn tunnel(&self, host: &str) -> io::Result<TcpStream> {
-        let target = format!("{host}:{PORT}");
-        let mut request = Request::connect(&target).header(HOST, &target);
-        if let Some(authorization) = &self.authorization {
-            request = request.header(PROXY_AUTHORIZATION, authorization);
-        }
-        let request = request.body(Empty::<Bytes>::new()).map_err(io::Error::other)?;
-
-        let stream = TokioIo::new(TcpStream::connect(&self.address).await?);
-        let handshake = hyper::client::conn::http1::handshake(stream);
-        let (mut sender, driver) = handshake.await.map_err(io::Error::other)?;
-        let driver = tokio::spawn(driver.without_shutdown());
-        let status = sender.send_request(request).await.map_err(io::Error::other)?.status();
-        if !status.is_success() {
-            return Err(io::Error::other(format!("the proxy answered {status}")));
-        }
-        Ok(driver.await?.map_err(io::Error::other)?.io.into_inner())
-    }
+    io::Error::other(format!("through the proxy: {cause}"))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Proxy;
+    use super::proxy_rules;
 
     #[test]
     fn exceptions_cover_whole_labels_only() {
-        let proxy = Proxy::parse("http://a:b%40c@proxy.test:3128/", "one.test, .two.test").unwrap();
-        assert_eq!(proxy.address, "proxy.test:3128");
-        assert_eq!(proxy.authorization.as_deref(), Some("Basic YTpiQGM="));
-        assert!(!proxy.serves("one.test") && !proxy.serves("api.two.test"));
-        assert!(proxy.serves("someone.test"));
+        let exceptions = "one.test, .two.test, *.three.test";
+        let rules = proxy_rules("http://a:b%40c@proxy.test:3128/", exceptions).unwrap();
+        let proxy_for = |host| rules.intercept(&format!("https://{host}").parse().unwrap());
+        let proxy = proxy_for("someone.test").unwrap();
+        assert_eq!(proxy.uri().authority().unwrap(), "proxy.test:3128");
+        assert_eq!(proxy.basic_auth().unwrap(), "Basic YTpiQGM=");
+        for host in ["one.test", "api.two.test", "api.three.test"] {
+            assert!(proxy_for(host).is_none(), "{host}");
+        }
     }
 
     #[test]
     fn a_proxy_of_another_kind_is_refused_without_quoting_its_password() {
-        let error = Proxy::parse("socks5://a:hunter2@proxy.test", "").err().unwrap();
+        let error = proxy_rules("socks5://a:hunter2@proxy.test", "").err().unwrap();
         assert!(error.contains("HTTPS_PROXY") && !error.contains("hunter2"));
+    }
+
+    #[test]
+    fn a_password_may_hold_an_at_sign() {
+        let rules = proxy_rules("a:b@c@proxy.test:3128", "").unwrap();
+        let proxy = rules.intercept(&"https://one.test".parse().unwrap()).unwrap();
+        assert_eq!(proxy.basic_auth().unwrap(), "Basic YTpiQGM=");
     }
 }

@@ -9,9 +9,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use ring::digest::{Context, Digest, SHA256};
 use rustix::fs::{self, AtFlags, Dir, FileType, Mode, OFlags, Stat, Timespec, Timestamps};
 use rustix::io::Errno;
+use sha2::{Digest, Sha256};
 
 use super::layers::{Layer, fd_path};
 
@@ -63,14 +63,13 @@ fn all_below(
 /// The digests of the copied files. The scan for credentials passes over a file that still has its
 /// own, as it does over an overlay's lower layer. Times would miss a write through a mapping.
 #[derive(Default)]
-pub(super) struct Originals(HashMap<Identity, (u64, Digest)>);
+pub(super) struct Originals(HashMap<Identity, (u64, [u8; 32])>);
 
 impl Originals {
     pub fn is_unchanged(&self, stat: &Stat, file: &File) -> bool {
         self.0.get(&identity(stat)).is_some_and(|(size, original)| {
             *size == length(stat)
-                && digest(file, *size, io::sink())
-                    .is_ok_and(|now| now.as_ref() == original.as_ref())
+                && digest(file, *size, io::sink()).is_ok_and(|now| now == *original)
         })
     }
 
@@ -167,19 +166,19 @@ impl Copier<'_> {
 }
 
 /// The digest of the first `size` bytes of `file`, which also go to `output`.
-fn digest(file: &File, size: u64, mut output: impl Write) -> io::Result<Digest> {
-    let (mut context, mut offset) = (Context::new(&SHA256), 0);
+fn digest(file: &File, size: u64, mut output: impl Write) -> io::Result<[u8; 32]> {
+    let (mut hasher, mut offset) = (Sha256::new(), 0);
     let mut buffer = vec![0; size.min(128 << 10) as usize];
     while offset < size {
         let count = file.read_at(&mut buffer, offset)?;
         if count == 0 {
             break;
         }
-        context.update(&buffer[..count]);
+        hasher.update(&buffer[..count]);
         output.write_all(&buffer[..count])?;
         offset += count as u64;
     }
-    Ok(context.finish())
+    Ok(hasher.finalize().into())
 }
 
 /// An entry of a folder, held open so that it cannot turn into a link out of the tree.

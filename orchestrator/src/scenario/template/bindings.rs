@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use ring::digest::{SHA256, digest};
+use sha2::{Digest, Sha256};
 
 /// Has no `Debug`, because it holds the credentials.
 #[derive(Clone)]
@@ -47,7 +47,7 @@ impl Bindings {
 
     /// Starts with a letter, so that it is also a host label, an identifier and never a number.
     pub(super) fn nonce(&self, name: &str) -> String {
-        let hash = digest(&SHA256, format!("{}{name}", self.nonce_seed).as_bytes());
+        let hash = Sha256::digest(format!("{}{name}", self.nonce_seed));
         format!("n{:.15}", hex::encode(hash))
     }
 }

@@ -1,5 +1,6 @@
 //! Where credentials go, and that their values never reach a result.
 
+mod diagnostic_log;
 mod encodings;
 mod files;
 mod masking;
