@@ -20,11 +20,13 @@ pub(super) struct Flaw {
     pub message: String,
     pub help: Option<String>,
     pub span: Option<Span>,
+    /// The table has no such key, so the key may belong elsewhere.
+    pub is_unknown_key: bool,
 }
 
 impl Flaw {
     pub fn new(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), help: None, span: None }
+        Self { message: message.to_string(), help: None, span: None, is_unknown_key: false }
     }
 
     pub fn help(mut self, help: impl fmt::Display) -> Self {

@@ -67,7 +67,8 @@ impl<'a> Draft<'a> {
         }
 
         let is_moot = |finding: &Finding| {
-            dropped.iter().any(|name| finding.message.contains(&format!("credential `{name}`")))
+            finding.kind == FindingKind::CredentialLeak
+                && dropped.iter().any(|name| finding.actual.as_deref() == Some(*name))
         };
         let rules = seen.findings.iter().filter(|finding| !is_moot(finding)).map(rule);
         let rules: IndexMap<_, _> = rules.collect();

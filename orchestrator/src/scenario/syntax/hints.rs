@@ -11,7 +11,7 @@ pub fn improve(flaw: Flaw, root: &Node) -> Flaw {
     let Some((path, node)) = flaw.span.and_then(|span| find(root, span)) else {
         return flaw;
     };
-    let is_unknown = flaw.message.starts_with("unknown key");
+    let is_unknown = flaw.is_unknown_key;
     let is_number = matches!(node.value, Value::Integer(_) | Value::Float(_));
     let word = node.word().unwrap_or_default();
     match path[..] {

@@ -31,7 +31,7 @@ impl de::Error for Flaw {
     }
 
     fn unknown_field(key: &str, known: &'static [&'static str]) -> Self {
-        Self::unknown("key", key, known.iter().copied())
+        Self { is_unknown_key: true, ..Self::unknown("key", key, known.iter().copied()) }
     }
 
     fn unknown_variant(value: &str, known: &'static [&'static str]) -> Self {

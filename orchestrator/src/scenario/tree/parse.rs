@@ -19,6 +19,7 @@ pub fn parse(text: &str, source: usize) -> Result<Node, Flaw> {
             message: format!("this is not valid TOML: {}", error.message()),
             help: likely_cause(text, bytes.start, error.message()),
             span: Some(parser.span(bytes)),
+            is_unknown_key: false,
         }
     })?;
     let start = parser.span(0..0);
