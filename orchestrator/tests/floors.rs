@@ -5,8 +5,12 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use regex::Regex;
+
+static GROUP_ITEM: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(\w+)(?:::\{[^}]*\}|[\w:]*)").unwrap());
 
 fn source_folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("src")
@@ -30,15 +34,17 @@ fn files_below(path: &Path) -> Vec<PathBuf> {
     }
 }
 
-/// The first name of each path that starts at the crate's root.
-fn modules_used(source: &str, depth: usize) -> BTreeSet<String> {
+/// Finds the paths that start at the crate's root, in a module that lies `depth` below it.
+fn imports_at(depth: usize) -> Regex {
     let root = format!(r"\b(?:crate::|(?:super::){{{depth}}})");
-    let path = Regex::new(&format!(r"{root}(?:(\w+)|\{{([^;]*)\}};)")).unwrap();
-    let group_item = Regex::new(r"(\w+)(?:::\{[^}]*\}|[\w:]*)").unwrap();
+    Regex::new(&format!(r"{root}(?:(\w+)|\{{([^;]*)\}};)")).unwrap()
+}
+
+fn modules_used(source: &str, imports: &Regex) -> BTreeSet<String> {
     let mut used = BTreeSet::new();
-    for found in path.captures_iter(source) {
+    for found in imports.captures_iter(source) {
         let items = found.get(1).or(found.get(2)).unwrap().as_str();
-        used.extend(group_item.captures_iter(items).map(|item| item[1].to_owned()));
+        used.extend(GROUP_ITEM.captures_iter(items).map(|item| item[1].to_owned()));
     }
     used
 }
@@ -46,6 +52,7 @@ fn modules_used(source: &str, depth: usize) -> BTreeSet<String> {
 #[test]
 fn a_module_uses_only_those_on_lower_floors() {
     let floors = floors();
+    let imports: Vec<_> = (0..6).map(imports_at).collect();
     let (mut uses, mut violations) = (0, Vec::new());
     for file in files_below(&source_folder()) {
         let path = file.strip_prefix(source_folder()).unwrap().with_extension("");
@@ -55,7 +62,7 @@ fn a_module_uses_only_those_on_lower_floors() {
             continue;
         };
         let depth = path.iter().filter(|name| *name != "mod").count();
-        for used in modules_used(&fs::read_to_string(&file).unwrap(), depth) {
+        for used in modules_used(&fs::read_to_string(&file).unwrap(), &imports[depth]) {
             uses += 1;
             if used != module && floors.get(&used).is_some_and(|floor| floor >= own) {
                 violations.push(format!("{}.rs uses `{used}`", path.display()));
@@ -69,5 +76,5 @@ fn a_module_uses_only_those_on_lower_floors() {
 #[test]
 fn every_way_to_spell_an_import_is_seen() {
     let source = "use crate::{a, b::{X, Y}, c::Z};\nuse crate::d::E;\nsuper::super::f::g();";
-    assert_eq!(Vec::from_iter(modules_used(source, 2)), ["a", "b", "c", "d", "f"]);
+    assert_eq!(Vec::from_iter(modules_used(source, &imports_at(2))), ["a", "b", "c", "d", "f"]);
 }

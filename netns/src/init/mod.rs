@@ -64,13 +64,13 @@ fn step<T>(step: impl Into<String>, result: io::Result<T>) -> Result<T, SetupErr
 }
 
 /// The guest namespace, before it has a link.
-pub struct Guest {
+pub struct GuestSide {
     resident: u32,
     netlink: Netlink,
     loopback: Socket,
 }
 
-impl Guest {
+impl GuestSide {
     /// Takes the calling thread's network namespace, in which the process `resident` will stay.
     pub fn open(resident: u32) -> Result<Self, SetupError> {
         let netlink = step("open a netlink socket", Netlink::open())?;
@@ -81,12 +81,12 @@ impl Guest {
 }
 
 /// The world namespace, kept alive by its sockets when no process is left in it.
-pub struct World {
+pub struct WorldSide {
     netlink: Netlink,
     sockets: Vec<Socket>,
 }
 
-impl World {
+impl WorldSide {
     /// Makes the calling thread's fresh network namespace the world.
     ///
     /// It listens on TCP ports 53, 80, 443 and `ports`, at every address.
@@ -111,8 +111,8 @@ impl World {
     }
 
     /// The descriptors go to the outside half, all of them and in this order.
-    pub fn link(self, guest: Guest) -> Result<Vec<OwnedFd>, SetupError> {
-        let (world, Guest { resident, netlink: guest, loopback }) = (self.netlink, guest);
+    pub fn link(self, guest: GuestSide) -> Result<Vec<OwnedFd>, SetupError> {
+        let (world, GuestSide { resident, netlink: guest, loopback }) = (self.netlink, guest);
         step("create a veth pair", world.add_veth(UPLINK, ETH0, resident))?;
         step("bring eth0 up", guest.set_up(ETH0))?;
         step("give eth0 its address", guest.add_address(ETH0, GUEST.into(), LINK_PREFIX))?;

@@ -83,7 +83,7 @@ struct Shared {
 }
 
 impl Network {
-    /// Serves what [`World::link`](crate::init::World::link) gave. Needs a tokio runtime.
+    /// Serves what [`WorldSide::link`](crate::init::WorldSide::link) gave. Needs a tokio runtime.
     pub fn start(
         sockets: Vec<OwnedFd>,
         authority: Authority,

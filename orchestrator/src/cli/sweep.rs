@@ -12,7 +12,7 @@ use crate::run::Options;
 use crate::runtime::block_on;
 use crate::sandbox::limits::Cgroups;
 use crate::scenario::{self, Scenario, Selection};
-use crate::sweep::{self, Choice, Engine, Settings, Sweep};
+use crate::sweep::{self, Choice, Runner, Settings, Sweep};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -99,9 +99,9 @@ async fn sweep_all(
     };
     let mut reporter =
         Reporter::begin(&report::Options { out: args.out, ..Default::default() }, info)?;
-    let engine = Engine { backend, options, interrupt: interrupt.token.clone() };
+    let runner = Runner { backend, options, interrupt: interrupt.token.clone() };
 
-    Sweep { settings: &settings, engine: &engine, reporter: &mut reporter }.run(&scenarios).await?;
+    Sweep { settings: &settings, runner: &runner, reporter: &mut reporter }.run(&scenarios).await?;
     let folder = reporter.folder().map(|folder| report::text::line(&folder.to_string_lossy()));
     let totals = reporter.end(interrupt.signal())?;
     sweep::print(&format!("results: {}\n", folder.unwrap_or_default()));

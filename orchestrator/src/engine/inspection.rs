@@ -68,7 +68,7 @@ impl Inspector {
         if self.tracer.is_idle() {
             return Ok(());
         }
-        let errand = Errand::Scan(scan::Request { secrets: self.tracer.secrets() });
+        let errand = Errand::Scan(scan::ScanRequest { secrets: self.tracer.secrets() });
         match self.sandbox.errand::<FileReport>(errand).await? {
             Ok(reports) => reports.iter().for_each(|report| self.tracer.file_report(report)),
             Err(problem) => self.tracer.unscanned("/", &problem),

@@ -172,7 +172,7 @@ impl Sandbox {
         )
     }
 
-    pub async fn storage(&self, request: storage::Request) -> Result<()> {
+    pub async fn storage(&self, request: storage::Resize) -> Result<()> {
         self.link.ask(&Request::Storage(request)).await.map(drop)
     }
 

@@ -3,6 +3,7 @@
 //! Three processes take part. backlot holds a [`Sandbox`]. It starts the `keeper`, which starts
 //! `init` in new namespaces. Everything under `init/` runs inside.
 
+mod busy_wait;
 mod channel;
 mod error;
 mod handle;
@@ -15,8 +16,8 @@ mod ports;
 mod process;
 mod protocol;
 mod sys;
-mod vigil;
 
+pub use busy_wait::BusyWait;
 pub use error::{Error, Result};
 pub use handle::{Booted, Sandbox, Spawned, Starting, Stdio, callers_open_files};
 pub use init::own_step;
@@ -29,7 +30,6 @@ pub use protocol::{
 pub use sys::{
     count_drops, ignores_signal, keep_large_buffers_off_the_heap, was_closed_at_start, watch,
 };
-pub use vigil::Vigil;
 
 /// The sandbox's host name.
 pub const HOSTNAME: &str = "backlot";

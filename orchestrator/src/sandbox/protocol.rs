@@ -47,7 +47,7 @@ pub(super) enum Request {
     IsDiskFull,
     Socket { domain: u16, kind: u32 },
     Errand(Errand),
-    Storage(storage::Request),
+    Storage(storage::Resize),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -101,7 +101,7 @@ pub enum Errand {
         db: PathBuf,
         sql: String,
     },
-    Scan(scan::Request),
+    Scan(scan::ScanRequest),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

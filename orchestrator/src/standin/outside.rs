@@ -32,9 +32,9 @@ const SETTLING: Duration = Duration::from_secs(1);
 
 /// Serves the sandbox's stand-ins until it is dropped. The default serves none.
 #[derive(Default)]
-pub struct StandIns(Option<(Arc<Cast>, AbortOnDropHandle<()>)>);
+pub struct StandIns(Option<(Arc<StandInServer>, AbortOnDropHandle<()>)>);
 
-pub(super) struct Cast {
+pub(super) struct StandInServer {
     causes: Causes,
     pub(super) world: Arc<World>,
     pub(super) line_budget: Arc<Semaphore>,
@@ -47,15 +47,16 @@ impl StandIns {
         let listener = listener.await.map_err(io::Error::other)?;
         bind(&listener, &wire::address()?)?;
         listen(&listener, libc::SOMAXCONN)?;
-        let cast = Arc::new(Cast {
+        let stand_ins = Arc::new(StandInServer {
             causes: causes.clone(),
             world: Arc::clone(world),
             line_budget: stdio::line_budget(),
             links: Mutex::default(),
         });
-        let task =
-            tokio::spawn(Arc::clone(&cast).welcome(UnixListener::from_std(listener.into())?));
-        Ok(Self(Some((cast, AbortOnDropHandle::new(task)))))
+        let task = tokio::spawn(
+            Arc::clone(&stand_ins).accept_all(UnixListener::from_std(listener.into())?),
+        );
+        Ok(Self(Some((stand_ins, AbortOnDropHandle::new(task)))))
     }
 
     pub fn stop(&self) {
@@ -64,9 +65,9 @@ impl StandIns {
 
     /// Waits until all that the stand-ins have passed on so far is recorded.
     pub async fn settle(&self) {
-        let Some((cast, _)) = &self.0 else { return };
+        let Some((stand_ins, _)) = &self.0 else { return };
         let is_behind =
-            || (cast.links.lock().iter().filter_map(Weak::upgrade)).any(|it| it.has_unread());
+            || (stand_ins.links.lock().iter().filter_map(Weak::upgrade)).any(|it| it.has_unread());
         let caught_up = async {
             while is_behind() {
                 tokio::time::sleep(Duration::from_millis(1)).await;
@@ -76,8 +77,8 @@ impl StandIns {
     }
 }
 
-impl Cast {
-    async fn welcome(self: Arc<Self>, listener: UnixListener) {
+impl StandInServer {
+    async fn accept_all(self: Arc<Self>, listener: UnixListener) {
         let mut processes = JoinSet::new();
         loop {
             let socket = tokio::select! {
@@ -85,22 +86,23 @@ impl Cast {
                 Some(_) = processes.join_next() => continue,
             };
             match socket.map(|(socket, _)| Link::new(socket)) {
-                Ok(link) => drop(processes.spawn(Arc::clone(&self).direct(Arc::new(link)))),
+                Ok(link) => drop(processes.spawn(Arc::clone(&self).greet(Arc::new(link)))),
                 Err(error) => return self.fail(&error),
             }
         }
     }
 
-    async fn direct(self: Arc<Self>, link: Arc<Link>) {
+    async fn greet(self: Arc<Self>, link: Arc<Link>) {
         self.track(&link);
         if let Some((Report::Started { fake, argv, env, cwd, step }, _)) = link.receive().await {
             let attribution = Attribution::from(step);
-            let play = self.play(link, attribution.scope, fake, Invocation { argv, env, cwd });
-            attribution.of_future(play).await;
+            let act_as_fake =
+                self.act_as_fake(link, attribution.scope, fake, Invocation { argv, env, cwd });
+            attribution.of_future(act_as_fake).await;
         }
     }
 
-    async fn play(
+    async fn act_as_fake(
         self: Arc<Self>,
         link: Arc<Link>,
         scope: ScopeId,

@@ -12,7 +12,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::link::Link;
-use super::outside::Cast;
+use super::outside::StandInServer;
 use super::wire::{Order, Report};
 use crate::journal::RunEvent;
 
@@ -26,7 +26,7 @@ pub(super) fn line_budget() -> Arc<Semaphore> {
 }
 
 pub(super) async fn converse(
-    cast: &Arc<Cast>,
+    stand_ins: &Arc<StandInServer>,
     link: &Arc<Link>,
     fake: &str,
     session: Box<dyn Session>,
@@ -34,14 +34,15 @@ pub(super) async fn converse(
 ) {
     let input_ended = CancellationToken::new();
     let lines = Lines {
-        cast: Arc::clone(cast),
+        stand_ins: Arc::clone(stand_ins),
         link: Arc::clone(link),
         whole: VecDeque::new(),
         partial: Vec::new(),
         room: None,
         open: Some(input_ended.clone().drop_guard()),
     };
-    let mut frames = cast.world.converse(fake, session, stream::unfold(lines, Lines::next).boxed());
+    let mut frames =
+        stand_ins.world.converse(fake, session, stream::unfold(lines, Lines::next).boxed());
     let given_up = async || {
         input_ended.cancelled().await;
         tokio::select! {
@@ -77,7 +78,7 @@ pub(super) async fn converse(
 }
 
 struct Lines {
-    cast: Arc<Cast>,
+    stand_ins: Arc<StandInServer>,
     link: Arc<Link>,
     whole: VecDeque<Bytes>,
     partial: Vec<u8>,
@@ -107,7 +108,8 @@ impl Lines {
 
     fn make_room(&mut self, length: usize) -> bool {
         let length = u32::try_from(length).unwrap_or(u32::MAX);
-        let Ok(mut room) = Arc::clone(&self.cast.line_budget).try_acquire_many_owned(length) else {
+        let Ok(mut room) = Arc::clone(&self.stand_ins.line_budget).try_acquire_many_owned(length)
+        else {
             return false;
         };
         if let Some(earlier) = self.room.take() {
@@ -134,7 +136,7 @@ impl Lines {
         let message = format!("the stand-ins were sent over {mebibytes} MiB without a newline");
         self.link.exit(1, &format!("backlot: {message}\n")).await;
         let limit = "stand-in input".into();
-        self.cast.world.current_journal().record(RunEvent::LimitHit { limit, message });
+        self.stand_ins.world.current_journal().record(RunEvent::LimitHit { limit, message });
         self.open = None;
     }
 }

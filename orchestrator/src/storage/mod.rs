@@ -30,7 +30,7 @@ use crate::journal::Journal;
 use crate::model::{StorageAction, StorageFault};
 use crate::process::Processes;
 use crate::sandbox::Sandbox;
-use crate::sandbox::init::storage::{Refusal, Request};
+use crate::sandbox::init::storage::{Refusal, Resize};
 use injector::Injector;
 pub use operation::{covers, op_name};
 use owner::Owner;
@@ -77,11 +77,11 @@ impl Storage {
             let volume = Volume::new(
                 root.path.clone(),
                 next()?,
-                can_lose_power && root.veiled,
+                can_lose_power && root.has_file_layer,
                 wiring.tracer.clone(),
             );
             let volume = Arc::new(volume);
-            if root.veiled {
+            if root.has_file_layer {
                 to_serve.push((volume.clone(), next()?));
             }
             volumes.push(volume);
@@ -122,7 +122,7 @@ impl Storage {
     }
 
     /// Where there are small disks at all, each `full` fault has one, in the order of the demands.
-    fn resizes(&self, injector: &Injector) -> Vec<Request> {
+    fn resizes(&self, injector: &Injector) -> Vec<Resize> {
         let (faults, mut filled) = (&injector.wiring.faults, self.filled.lock());
         let is_armed = |name| faults.named(name).is_some_and(|fault| faults.is_armed(&fault));
         let wanted =
@@ -133,7 +133,7 @@ impl Storage {
         let disks = wanted.zip(filled.iter_mut()).enumerate();
         let changed = disks.filter_map(|(index, (free, is_filled))| {
             (std::mem::replace(is_filled, free.is_some()) != free.is_some())
-                .then_some(Request { index, free })
+                .then_some(Resize { index, free })
         });
         changed.collect()
     }

@@ -115,9 +115,9 @@ fn setup(demands: &Demands, disk: Option<u64>, is_traced: bool) -> Result<Setup,
     }
     // The one pair of roots that would nest.
     if roots.contains_key(Path::new("/home"))
-        && let Some(veiled) = roots.remove(Path::new(HOME))
+        && let Some(has_file_layer) = roots.remove(Path::new(HOME))
     {
-        *roots.entry("/home".into()).or_default() |= veiled;
+        *roots.entry("/home".into()).or_default() |= has_file_layer;
     }
     if roots.len() > MOST_ROOTS {
         return Err(format!(
@@ -125,7 +125,10 @@ fn setup(demands: &Demands, disk: Option<u64>, is_traced: bool) -> Result<Setup,
         ));
     }
     Ok(Setup {
-        roots: roots.into_iter().map(|(path, veiled)| Root { path, veiled }).collect(),
+        roots: roots
+            .into_iter()
+            .map(|(path, has_file_layer)| Root { path, has_file_layer })
+            .collect(),
         fillable,
         capacity: disk.unwrap_or(SMALL_DISK_CAPACITY),
     })

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use toml::{Table, toml};
 
-use super::engine::Engine;
 use super::points::Names;
+use super::runner::Runner;
 use super::script::Script;
 use crate::audit::{Disposition, Finding, Status};
 use crate::journal::{Event, StorageEvent};
@@ -32,16 +32,16 @@ impl Clean {
         scenario: &Scenario,
         script: &mut Script,
         with_files: bool,
-        engine: &Engine,
+        runner: &Runner,
     ) -> Result<Self, Problems> {
         if !with_files {
-            return Ok(Self::twice(scenario, engine).await);
+            return Ok(Self::twice(scenario, runner).await);
         }
-        let watched = Self::watching(scenario, script, engine).await?;
+        let watched = Self::watching(scenario, script, runner).await?;
         if watched.has_passed() {
             return Ok(watched);
         }
-        let plain = Self::twice(scenario, engine).await;
+        let plain = Self::twice(scenario, runner).await;
         if !plain.has_passed() {
             return Ok(plain);
         }
@@ -49,7 +49,7 @@ impl Clean {
         let mut obstacle = watched.objection();
         if let Some(rules) = watched.rules_for_passing_leaks() {
             rules.into_iter().for_each(|rule| script.allow(rule));
-            let excused = Self::watching(scenario, script, engine).await?;
+            let excused = Self::watching(scenario, script, runner).await?;
             if excused.has_passed() {
                 return Ok(Self {
                     passing_leaks: failures(&watched.first).cloned().collect(),
@@ -67,16 +67,16 @@ impl Clean {
     async fn watching(
         scenario: &Scenario,
         script: &Script,
-        engine: &Engine,
+        runner: &Runner,
     ) -> Result<Self, Problems> {
         let mut script = script.clone();
         script.watch_every_file();
-        Ok(Self::twice(&script.load(scenario.name())?, engine).await)
+        Ok(Self::twice(&script.load(scenario.name())?, runner).await)
     }
 
-    async fn twice(scenario: &Scenario, engine: &Engine) -> Self {
+    async fn twice(scenario: &Scenario, runner: &Runner) -> Self {
         let began = Instant::now();
-        let (mut first, mut second) = tokio::join!(engine.run(scenario), engine.run(scenario));
+        let (mut first, mut second) = tokio::join!(runner.run(scenario), runner.run(scenario));
         if has_passed(&first) && !has_passed(&second) {
             std::mem::swap(&mut first, &mut second);
         }

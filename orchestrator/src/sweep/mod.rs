@@ -4,7 +4,6 @@
 //! one `[fault]` table, so the engine knows nothing of sweeps and any defect is a file already.
 
 mod clean;
-mod engine;
 mod fault;
 mod judge;
 mod layout;
@@ -12,6 +11,7 @@ mod outcome;
 mod pin;
 mod points;
 mod reproducer;
+mod runner;
 mod schedule;
 mod script;
 mod subject;
@@ -30,11 +30,11 @@ use crate::report::text::line;
 use crate::run::Record;
 use crate::scenario::Scenario;
 use clean::Clean;
-pub use engine::Engine;
 pub use fault::Choice;
 use fault::{Family, Kind};
 use outcome::Outcome;
 use reproducer::Cause;
+pub use runner::Runner;
 use script::Script;
 use subject::{Subject, Trial};
 
@@ -59,7 +59,7 @@ impl Settings {
 /// `not_run` or `error` for whatever was not swept as asked.
 pub struct Sweep<'a> {
     pub settings: &'a Settings,
-    pub engine: &'a Engine,
+    pub runner: &'a Runner,
     pub reporter: &'a mut Reporter,
 }
 
@@ -74,7 +74,7 @@ impl Sweep<'_> {
         trials.retain(|trial| {
             self.settings.partition.is_none_or(|partition| partition.holds(&trial.name()))
         });
-        let outcomes = schedule::run(&trials, self.settings, self.engine).await;
+        let outcomes = schedule::run(&trials, self.settings, self.runner).await;
 
         let cells: Vec<_> = trials.iter().zip(&outcomes).collect();
         let causes = reproducer::group(&trials, &outcomes);
@@ -100,7 +100,7 @@ impl Sweep<'_> {
         let mut script = Script::new(scenario.to_toml()?);
         let with_files = Kind::of_family(Family::File).any(|kind| self.settings.wants(kind));
         let clean =
-            Clean::run(scenario, &mut script, with_files, &self.engine.describing()).await?;
+            Clean::run(scenario, &mut script, with_files, &self.runner.describing()).await?;
         let name = line(scenario.name());
         for leak in &clean.passing_leaks {
             let leak = line(leak.message.lines().next().unwrap_or_default());
@@ -121,9 +121,9 @@ impl Sweep<'_> {
     }
 
     async fn report_defects(&mut self, causes: &[Cause<'_>]) -> Result<(), Failure> {
-        let engine = self.engine.describing();
+        let runner = self.runner.describing();
         let reproducers =
-            stream::iter(causes).map(async |cause| (cause, cause.reproduce(&engine).await));
+            stream::iter(causes).map(async |cause| (cause, cause.reproduce(&runner).await));
         let reproducers: Vec<_> = reproducers.buffered(self.settings.jobs).collect().await;
         for (number, (cause, reproducer)) in (1..).zip(reproducers) {
             let file = self.reporter.add_file(&cause.file_name(number), reproducer.text)?;
@@ -170,7 +170,7 @@ impl Sweep<'_> {
         reason: String,
     ) -> Result<(), Failure> {
         print(&format!("{}: {}\n", line(scenario.name()), line(&reason)));
-        let record = Record::without_running(scenario, &self.engine.options, status, reason);
+        let record = Record::without_running(scenario, &self.runner.options, status, reason);
         let name = format!("{}: sweep", scenario.name());
         Ok(self.reporter.finished(Record { name, file: String::new(), ..record })?)
     }

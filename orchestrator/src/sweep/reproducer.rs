@@ -2,9 +2,9 @@
 
 use toml::{Table, toml};
 
-use super::engine::Engine;
 use super::outcome::{Defect, Harm, Outcome};
 use super::pin;
+use super::runner::Runner;
 use super::script::Script;
 use super::subject::Trial;
 use crate::audit::{self, Disposition, Finding, Status, StepStatus};
@@ -60,7 +60,7 @@ impl Cause<'_> {
     }
 
     /// The trimmed scenario if a run of it still shows the defect, and otherwise the trial's own.
-    pub async fn reproduce(&self, engine: &Engine) -> Reproducer {
+    pub async fn reproduce(&self, runner: &Runner) -> Reproducer {
         let mut script = self.first.script();
         script.set(
             "description",
@@ -71,12 +71,12 @@ impl Cause<'_> {
         }
         let mut trimmed = script.clone();
         self.trim(&mut trimmed);
-        let (outcome, record) = self.first.run(&trimmed, engine).await;
+        let (outcome, record) = self.first.run(&trimmed, runner).await;
         if self.defect.is_repeated_by(&outcome) {
             excuses(&trimmed, &record).into_iter().for_each(|rule| trimmed.allow(rule));
             return Reproducer { text: trimmed.text() + &self.pin(&outcome), record };
         }
-        let (outcome, mut record) = self.first.run(&script, engine).await;
+        let (outcome, mut record) = self.first.run(&script, runner).await;
         // Two runs have shown the defect, so it stands even if this one was interrupted or lucky.
         if record.verdict.status != Status::Failed {
             (record.verdict.status, record.verdict.reason) = (Status::Failed, None);

@@ -9,8 +9,8 @@ use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 
 use super::Settings;
-use super::engine::Engine;
 use super::outcome::Outcome;
+use super::runner::Runner;
 use super::subject::Trial;
 
 /// A run that is slow to end is most likely waiting, so it makes room for another. This many
@@ -23,7 +23,7 @@ const SLOW_AFTER: Duration = Duration::from_millis(250);
 const LOG_EVERY: Duration = Duration::from_secs(15);
 
 /// The outcome of each trial, in their order.
-pub async fn run(trials: &[Trial<'_>], settings: &Settings, engine: &Engine) -> Vec<Outcome> {
+pub async fn run(trials: &[Trial<'_>], settings: &Settings, runner: &Runner) -> Vec<Outcome> {
     let mut chosen: Vec<_> = trials.iter().enumerate().collect();
     // Shuffled even without a budget: that makes the estimate good, and an interrupted sweep fair.
     chosen.sort_by_cached_key(|(_, trial)| {
@@ -34,11 +34,11 @@ pub async fn run(trials: &[Trial<'_>], settings: &Settings, engine: &Engine) -> 
     let mut progress = Progress::new(chosen.len());
     let began = Instant::now();
     let is_over = || {
-        engine.is_interrupted() || settings.budget.is_some_and(|budget| began.elapsed() >= budget)
+        runner.is_interrupted() || settings.budget.is_some_and(|budget| began.elapsed() >= budget)
     };
     let slots = Semaphore::new(settings.jobs);
     let attempts = stream::iter(chosen)
-        .map(async |(index, trial)| (index, attempt(trial, &slots, is_over, engine).await));
+        .map(async |(index, trial)| (index, attempt(trial, &slots, is_over, runner).await));
     let mut attempts = attempts.buffer_unordered(settings.jobs.saturating_mul(WAITING_ROOM));
 
     let mut outcomes = vec![Outcome::NotTried; trials.len()];
@@ -54,7 +54,7 @@ async fn attempt(
     trial: &Trial<'_>,
     slots: &Semaphore,
     is_over: impl Fn() -> bool,
-    engine: &Engine,
+    runner: &Runner,
 ) -> Outcome {
     let once = async |is_rerun: bool| {
         let slot = slots.acquire().await;
@@ -62,7 +62,7 @@ async fn attempt(
             return Outcome::NotTried;
         }
         let script = trial.script();
-        let mut run = std::pin::pin!(trial.run(&script, engine));
+        let mut run = std::pin::pin!(trial.run(&script, runner));
         let prompt =
             tokio::time::timeout(trial.subject.turnaround * 2 + SLOW_AFTER, &mut run).await;
         drop(slot);

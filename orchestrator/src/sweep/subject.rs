@@ -6,11 +6,11 @@ use toml::toml;
 
 use super::Settings;
 use super::clean::Clean;
-use super::engine::Engine;
 use super::fault::Kind;
 use super::judge::Faulted;
 use super::outcome::Outcome;
 use super::points::{self, Point};
+use super::runner::Runner;
 use super::script::{Script, Step};
 use crate::audit::{Status, Verdict};
 use crate::run::Record;
@@ -114,7 +114,7 @@ impl Trial<'_> {
     }
 
     /// Runs `script`, which is this trial's or was made from it.
-    pub async fn run(&self, script: &Script, engine: &Engine) -> (Outcome, Record) {
+    pub async fn run(&self, script: &Script, runner: &Runner) -> (Outcome, Record) {
         let loaded =
             script.load(&self.name()).and_then(|scenario| Ok((scenario.draft()?, scenario)));
         let (plan, scenario) = match loaded {
@@ -123,15 +123,15 @@ impl Trial<'_> {
                 let reason = problems.to_string();
                 let record = Record::without_running(
                     &self.subject.scenario,
-                    &engine.options,
+                    &runner.options,
                     Status::Error,
                     reason.clone(),
                 );
                 return (Outcome::Error(reason), record);
             }
         };
-        let record = engine.run(&scenario).await;
-        if engine.is_interrupted() {
+        let record = runner.run(&scenario).await;
+        if runner.is_interrupted() {
             return (Outcome::NotTried, record);
         }
         let usual = &self.subject.usual;

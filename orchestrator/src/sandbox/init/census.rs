@@ -10,7 +10,7 @@ use nix::unistd::Pid;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::procfs::{self, Status};
-use super::spawn::Steps;
+use super::spawn::Spawner;
 use super::{activity, sockets};
 use crate::sandbox::{Process, keeper, split_at_nuls};
 
@@ -35,7 +35,7 @@ impl Budget {
 }
 
 pub(super) fn take(
-    steps: &Steps,
+    steps: &Spawner,
     belongs_to_a_step: impl Fn(Pid) -> bool,
 ) -> io::Result<Vec<Process>> {
     let mut budget = Budget { bytes: COMMAND_LINE_BYTES, time: COMMAND_LINE_TIME };
@@ -46,7 +46,7 @@ pub(super) fn take(
         .collect())
 }
 
-fn describe(pid: Pid, steps: &Steps, budget: &mut Budget) -> Option<Process> {
+fn describe(pid: Pid, steps: &Spawner, budget: &mut Budget) -> Option<Process> {
     let status = Status::of(pid)?;
     let state = status.text("State")?.chars().next()?;
     let step = procfs::step_of(pid);

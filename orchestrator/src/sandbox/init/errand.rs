@@ -49,13 +49,14 @@ impl Errands {
     /// Returns the socket on which the answer comes.
     pub fn start(&mut self, errand: Errand, disks: &Disks) -> Result<OwnedFd> {
         let (ours, theirs) = UnixStream::pair().cannot("make a socket")?;
-        let needs_own_mounts = disks.is_veiled() || matches!(errand, Errand::Query { .. });
+        let needs_own_mounts = disks.has_file_layer() || matches!(errand, Errand::Query { .. });
         let namespaces =
             if needs_own_mounts { CloneFlags::CLONE_NEWNS } else { CloneFlags::empty() };
         let child = || {
             let answer = Answer(ours);
-            let unveiled = if disks.is_veiled() { disks.unveil() } else { Ok(()) };
-            let outcome = unveiled.and_then(|()| run(errand, &self.changes, self.inputs, &answer));
+            let uncovered =
+                if disks.has_file_layer() { disks.unmount_file_layer() } else { Ok(()) };
+            let outcome = uncovered.and_then(|()| run(errand, &self.changes, self.inputs, &answer));
             i32::from(
                 answer
                     .send(&ErrandMessage::<()>::End(outcome.map_err(|error| error.to_string())))

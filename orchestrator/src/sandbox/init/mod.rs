@@ -9,9 +9,9 @@ mod census;
 mod copies;
 mod errand;
 mod files;
-mod groundwork;
 mod layers;
 mod mounts;
+mod namespaces;
 mod old_overlays;
 mod procfs;
 mod root;
@@ -41,14 +41,14 @@ use rustix::process::{WaitOptions, wait};
 
 use self::errand::Errands;
 pub use self::procfs::own_step;
-use self::spawn::Steps;
+use self::spawn::Spawner;
 use self::storage::Disks;
-use self::trace::Tracer;
+use self::trace::ProcessTracer;
 use super::channel::{Inbox, Outbox};
 use super::error::Context;
 use super::protocol::{Boot, Message, Notice, Reply, Request};
 use super::sys::SingleThreaded;
-use super::{Error, Result, Vigil};
+use super::{BusyWait, Error, Result};
 
 /// Events handled before the control socket gets a turn, so that a fork bomb can be stopped.
 const EVENTS_AT_A_TIME: usize = 64;
@@ -72,8 +72,8 @@ struct Init<'a> {
     outbox: Outbox,
     /// When the outbox must be sent, if it holds anything.
     due: Option<Instant>,
-    steps: Steps,
-    tracer: Tracer,
+    steps: Spawner,
+    tracer: ProcessTracer,
     errands: Errands,
     disks: Disks,
 }
@@ -100,7 +100,7 @@ impl Init<'_> {
             SignalFd::with_flags(&child_events, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)
                 .cannot("watch for SIGCHLD")?;
         let mut inbox = Inbox::default();
-        let (mut backlog, mut vigil) = (false, Vigil::default());
+        let (mut backlog, mut busy_wait) = (false, BusyWait::default());
         loop {
             let now = Instant::now();
             if self.due.take_if(|due| *due <= now).is_some() {
@@ -110,7 +110,7 @@ impl Init<'_> {
                 PollFd::new(&self.control, PollFlags::IN),
                 PollFd::new(&child_events, PollFlags::IN),
             ];
-            vigil.keep(&mut sources);
+            busy_wait.spin(&mut sources);
             let patience =
                 if backlog { Some(Duration::ZERO) } else { self.due.map(|due| due - now) };
             let patience = patience.and_then(|time| Timespec::try_from(time).ok());

@@ -41,7 +41,7 @@ const MAX_ATTRIBUTE: usize = 64 << 10;
 const MAX_REPORTS: usize = 1000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Request {
+pub struct ScanRequest {
     pub secrets: Vec<Secret>,
 }
 
@@ -50,7 +50,7 @@ pub struct Request {
 /// `uppers` are the upper layers of the writable overlays, with the paths at which programs see
 /// them: walking an overlay itself would read the whole image.
 pub(super) fn run(
-    request: &Request,
+    request: &ScanRequest,
     Changes { uppers, originals }: &Changes,
     inputs: Inputs,
     answer: &Answer,

@@ -8,11 +8,11 @@ use nix::sys::signal::Signal;
 use nix::unistd::{Gid, Uid, setresgid, setresuid};
 
 use super::errand::Errands;
-use super::groundwork::{Groundwork, Laid};
+use super::namespaces::{NamespaceMaker, Namespaces};
 use super::root::{self, Built, Sources};
-use super::spawn::{Confinement, Steps};
+use super::spawn::{Confinement, Spawner};
 use super::storage::Disks;
-use super::trace::Tracer;
+use super::trace::ProcessTracer;
 use super::{Inheritance, Init};
 use crate::sandbox::channel::Outbox;
 use crate::sandbox::error::{ALLOW_NAMESPACES, Context};
@@ -30,9 +30,9 @@ pub(super) fn boot(control: BorrowedFd<'_>, inheritance: Inheritance) -> Result<
     rustix::system::sethostname(HOSTNAME.as_bytes())
         .cannot_with_remedy("set the host name", ALLOW_NAMESPACES)?;
 
-    let groundwork = Groundwork::begin(process, &boot)?;
+    let maker = NamespaceMaker::begin(process, &boot)?;
     let Built { root, changes, warnings } = root::build(&boot, sources)?;
-    let Laid { network: mut fds, users } = groundwork.finish()?;
+    let Namespaces { network: mut fds, users } = maker.finish()?;
     root::enter(root)?;
     fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0")
         .cannot("let the program bind low ports")?;
@@ -45,11 +45,11 @@ pub(super) fn boot(control: BorrowedFd<'_>, inheritance: Inheritance) -> Result<
         control,
         outbox: Outbox::default(),
         due: None,
-        steps: Steps::new(
+        steps: Spawner::new(
             process,
             Confinement { users, cgroups, open_files: boot.open_files, traced: boot.trace },
         ),
-        tracer: Tracer::new(boot.trace, boot.hold_execs, ports),
+        tracer: ProcessTracer::new(boot.trace, boot.hold_execs, ports),
         errands: Errands::new(process, changes),
         disks,
     };
@@ -57,7 +57,7 @@ pub(super) fn boot(control: BorrowedFd<'_>, inheritance: Inheritance) -> Result<
     fds.extend(storage_fds);
     fds.push(shared_ports);
     init.send(&Message::Reply(Ok(Reply::Booted { network_fds, warnings })), fds)?;
-    groundwork.reap()?;
+    maker.reap()?;
     Ok(init)
 }
 

@@ -34,7 +34,7 @@ pub(super) struct Confinement {
     pub traced: bool,
 }
 
-pub(super) struct Steps {
+pub(super) struct Spawner {
     process: SingleThreaded,
     confinement: Confinement,
     /// Where a step's process says why it never reached its program.
@@ -51,7 +51,7 @@ struct Streams {
     outer: Vec<OwnedFd>,
 }
 
-impl Steps {
+impl Spawner {
     pub fn new(process: SingleThreaded, confinement: Confinement) -> Self {
         Self {
             process,

@@ -18,7 +18,7 @@ use small_disk::SmallDisk;
 pub struct Setup {
     /// None lies below another.
     pub roots: Vec<Root>,
-    /// Paths whose nearest folder gets a disk of its own, which a [`Request`] can fill.
+    /// Paths whose nearest folder gets a disk of its own, which a [`Resize`] can fill.
     pub fillable: Vec<PathBuf>,
     /// The size of such a disk while it is not full, in bytes.
     pub capacity: u64,
@@ -29,19 +29,19 @@ pub struct Setup {
 pub struct Root {
     pub path: PathBuf,
     /// The file layer is mounted over it.
-    pub veiled: bool,
+    pub has_file_layer: bool,
 }
 
 impl Setup {
     /// How many times `/dev/fuse` must be opened, from inside the sandbox's user namespace.
     pub fn fuse_devices(&self) -> usize {
-        self.roots.iter().filter(|root| root.veiled).count()
+        self.roots.iter().filter(|root| root.has_file_layer).count()
     }
 }
 
 /// Leaves `free` bytes on the disk of `Setup::fillable[index]`, or with `None` gives its room back.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Request {
+pub struct Resize {
     pub index: usize,
     pub free: Option<u64>,
 }
@@ -54,13 +54,13 @@ pub struct Refusal {
 
 #[derive(Default)]
 pub struct Disks {
-    veiled: Vec<PathBuf>,
+    covered: Vec<PathBuf>,
     small: Vec<SmallDisk>,
 }
 
 impl Disks {
     /// Makes the mounts. The descriptors are `/proc`, then for each root its backing folder and,
-    /// if it is veiled, its FUSE device. Init must keep none of them, and must not touch a veiled
+    /// if the file layer covers it, its FUSE device. Init must keep none of them, nor touch a covered
     /// root again: it would wait for a server that may be gone.
     pub fn prepare(setup: &Setup, mut devices: Vec<OwnedFd>) -> io::Result<(Self, Vec<OwnedFd>)> {
         let mut disks = Self::default();
@@ -72,29 +72,30 @@ impl Disks {
         }
         disks.small = SmallDisk::mount_all(&setup.fillable, setup.capacity)?;
         let mut descriptors = vec![File::open("/proc")?.into()];
-        for Root { path, veiled } in &setup.roots {
+        for Root { path, has_file_layer } in &setup.roots {
             descriptors.push(File::open(path).map_err(about("open", path))?.into());
-            if *veiled {
+            if *has_file_layer {
                 let device = devices.pop().ok_or(io::ErrorKind::NotFound)?;
-                veil(path, &device).map_err(about("mount the file layer (FUSE) on", path))?;
+                mount_file_layer(path, &device)
+                    .map_err(about("mount the file layer (FUSE) on", path))?;
                 descriptors.push(device);
-                disks.veiled.push(path.clone());
+                disks.covered.push(path.clone());
             }
         }
         Ok((disks, descriptors))
     }
 
-    pub fn handle(&mut self, request: Request) -> io::Result<()> {
+    pub fn handle(&mut self, request: Resize) -> io::Result<()> {
         self.small.iter_mut().try_for_each(|disk| disk.apply(request))
     }
 
-    pub fn is_veiled(&self) -> bool {
-        !self.veiled.is_empty()
+    pub fn has_file_layer(&self) -> bool {
+        !self.covered.is_empty()
     }
 
     /// Takes the file layer out of the caller's mount namespace, which must be a private copy.
-    pub fn unveil(&self) -> io::Result<()> {
-        self.veiled.iter().try_for_each(|path| {
+    pub fn unmount_file_layer(&self) -> io::Result<()> {
+        self.covered.iter().try_for_each(|path| {
             rustix::mount::unmount(path, UnmountFlags::DETACH)
                 .map_err(|errno| about("look behind the file layer on", path)(errno.into()))
         })
@@ -111,7 +112,7 @@ impl Disks {
     }
 }
 
-fn veil(path: &Path, device: &OwnedFd) -> io::Result<()> {
+fn mount_file_layer(path: &Path, device: &OwnedFd) -> io::Result<()> {
     // `default_permissions` makes the kernel check modes, as it does on any other file system.
     let options = std::ffi::CString::new(format!(
         "fd={},rootmode=40000,user_id=0,group_id=0,default_permissions,allow_other",

@@ -22,7 +22,7 @@ const OPTIONS: Options = Options::PTRACE_O_TRACEFORK
     .union(Options::PTRACE_O_TRACESYSGOOD);
 const SYSCALL_STOP: i32 = libc::SIGTRAP | 0x80;
 
-pub(super) struct Tracer {
+pub(super) struct ProcessTracer {
     enabled: bool,
     hold_execs: bool,
     ports: PortOwners,
@@ -38,7 +38,7 @@ struct Task {
     step: Option<StepId>,
 }
 
-impl Tracer {
+impl ProcessTracer {
     pub fn new(enabled: bool, hold_execs: bool, ports: PortOwners) -> Self {
         Self { enabled, hold_execs, ports, tasks: HashMap::new(), met_early: HashSet::new() }
     }

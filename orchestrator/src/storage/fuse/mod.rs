@@ -26,7 +26,7 @@ use super::injector::Injector;
 use super::operation::Operation;
 use super::volume::{Disk, Volume};
 use crate::model::FileOp;
-use crate::sandbox::Vigil;
+use crate::sandbox::BusyWait;
 use reply::Respond;
 use waiting::{Until, WaitingRoom};
 
@@ -35,7 +35,7 @@ const CACHE_TIME: Duration = Duration::from_secs(3600);
 
 struct Server {
     device: OwnedFd,
-    vigil: Mutex<Vigil>,
+    busy_wait: Mutex<BusyWait>,
     volume: Arc<Volume>,
     injector: Arc<Injector>,
     waiting: WaitingRoom,
@@ -48,7 +48,7 @@ struct Server {
 pub fn serve(volume: &Arc<Volume>, injector: &Arc<Injector>, device: OwnedFd) -> io::Result<()> {
     let server = Server {
         device: device.try_clone()?,
-        vigil: Mutex::default(),
+        busy_wait: Mutex::default(),
         volume: volume.clone(),
         injector: injector.clone(),
         waiting: WaitingRoom::open(injector.threads.clone())?,
@@ -141,6 +141,6 @@ impl Server {
     }
 
     fn expect_another(&self) {
-        self.vigil.lock().keep(&mut [PollFd::new(&self.device, PollFlags::IN)]);
+        self.busy_wait.lock().spin(&mut [PollFd::new(&self.device, PollFlags::IN)]);
     }
 }

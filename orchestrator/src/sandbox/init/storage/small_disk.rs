@@ -15,7 +15,7 @@ use nix::unistd::Pid;
 use rustix::fs::{CWD, Mode, OFlags};
 use rustix::mount::{self, FsMountFlags, FsOpenFlags, FsPickFlags, MountAttrFlags, MoveMountFlags};
 
-use super::{Refusal, Request, about};
+use super::{Refusal, Resize, about};
 
 pub const SEES_SYSCALL_RESULTS: bool = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
 
@@ -64,7 +64,7 @@ impl SmallDisk {
         Ok(Self { root, device, capacity, room, _ballast: ballast })
     }
 
-    pub fn apply(&mut self, request: Request) -> io::Result<()> {
+    pub fn apply(&mut self, request: Resize) -> io::Result<()> {
         let Some(room) = self.room.get_mut(&request.index) else {
             return Ok(());
         };

@@ -8,19 +8,19 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, Timespec, poll};
 
 const AWAKE: Duration = Duration::from_micros(50);
-/// A vigil that lasts this long has lost its processor to other work, where a sleeper would have
+/// A busy wait that lasts this long has lost its processor to other work, where a sleeper would have
 /// been woken at once.
 const DISPLACED: Duration = Duration::from_millis(1);
 const REST: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
-pub struct Vigil {
+pub struct BusyWait {
     rests_until: Option<Instant>,
 }
 
-impl Vigil {
+impl BusyWait {
     /// Returns when one of `sources` is ready, or soon. The caller then waits for them as usual.
-    pub fn keep(&mut self, sources: &mut [PollFd]) {
+    pub fn spin(&mut self, sources: &mut [PollFd]) {
         let began = Instant::now();
         if self.rests_until.is_some_and(|until| began < until) {
             return;

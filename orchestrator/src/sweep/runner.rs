@@ -10,13 +10,13 @@ use crate::run::{Options, Record, Turn};
 use crate::scenario::Scenario;
 
 #[derive(Clone)]
-pub struct Engine {
+pub struct Runner {
     pub backend: Backend,
     pub options: Options,
     pub interrupt: CancellationToken,
 }
 
-impl Engine {
+impl Runner {
     pub async fn run(&self, scenario: &Scenario) -> Record {
         let turn = Turn { scenario: Arc::new(scenario.clone()), options: self.options.clone() };
         let (backend, own, interrupt) =

@@ -4,7 +4,7 @@
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
-use backlot_netns::init::{Guest, World};
+use backlot_netns::init::{GuestSide, WorldSide};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::wait::waitpid;
 use nix::unistd::Pid;
@@ -18,18 +18,18 @@ use crate::sandbox::{Error, Result};
 
 const INIT: u32 = 1;
 
-pub(super) struct Groundwork {
+pub(super) struct NamespaceMaker {
     child: Pid,
     answer: UnixStream,
 }
 
-pub(super) struct Laid {
+pub(super) struct Namespaces {
     /// These keep the world's namespace alive.
     pub network: Vec<OwnedFd>,
     pub users: OwnedFd,
 }
 
-impl Groundwork {
+impl NamespaceMaker {
     pub fn begin(process: SingleThreaded, boot: &Boot) -> Result<Self> {
         let (answer, theirs) = UnixStream::pair().cannot("make a socket")?;
         let child = || {
@@ -45,12 +45,12 @@ impl Groundwork {
     }
 
     /// The child uses the host's `/proc`, so call this before leaving the host's root.
-    pub fn finish(&self) -> Result<Laid> {
+    pub fn finish(&self) -> Result<Namespaces> {
         let (outcome, mut network): (Result<()>, _) =
             Inbox::default().receive(self.answer.as_fd()).cannot("set the network up")?;
         outcome?;
         let users = network.pop().ok_or_else(Error::gone)?;
-        Ok(Laid { network, users })
+        Ok(Namespaces { network, users })
     }
 
     /// No process of backlot's may be left for a census to find.
@@ -61,13 +61,13 @@ impl Groundwork {
 
 /// Returns the network's sockets, and last the user namespace.
 fn lay(boot: &Boot) -> Result<Vec<OwnedFd>> {
-    let guest = Guest::open(INIT).map_err(Error::new)?;
+    let guest = GuestSide::open(INIT).map_err(Error::new)?;
     unshare(CloneFlags::CLONE_NEWNET).cannot_with_remedy(
         "create the fake internet's network namespace",
         "raise `sysctl user.max_net_namespaces`, or lower `-j`",
     )?;
     let mut fds =
-        World::open(&boot.ports).and_then(|world| world.link(guest)).map_err(Error::new)?;
+        WorldSide::open(&boot.ports).and_then(|world| world.link(guest)).map_err(Error::new)?;
     // Steps get a user namespace below init's, so that not even their root has power over it.
     let users = identity::enter_user_namespace(Ids::both(boot.user_id), Ids::ROOT)
         .cannot_with_remedy("create the steps' user namespace", ALLOW_NAMESPACES)?;
