@@ -148,6 +148,8 @@ pub struct Answer {
     pub reply: Option<ReplyId>,
     /// Set when a WebSocket upgrade was accepted.
     pub session: Option<Box<dyn Session>>,
+    /// The real server behind a relay is down. Nothing is sent, and the connection is reset.
+    pub is_unreachable: bool,
 }
 
 impl Answer {
@@ -159,7 +161,13 @@ impl Answer {
             frames: stream::empty().boxed(),
             reply: None,
             session: None,
+            is_unreachable: false,
         }
+    }
+
+    /// The client gets a reset, as if it had dialled the server itself.
+    pub fn unreachable() -> Self {
+        Self { is_unreachable: true, ..Self::empty(StatusCode::default()) }
     }
 
     /// A body of known length.

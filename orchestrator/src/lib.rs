@@ -6,6 +6,8 @@
 // The floors, lowest first. A module may use only those of earlier floors, and `tests/floors.rs`
 // holds it to that. A blank line starts a floor.
 
+pub mod actions;
+
 mod ask;
 pub mod exit;
 pub mod model;

@@ -9,8 +9,7 @@ use backlot_images::{Entry, RootPlan};
 
 use super::CommandError;
 use crate::model::{
-    Arming, Check, DEFAULT_GRACE, Effect, Fault, NetworkAction, Step, Trigger, TriggerEvent, User,
-    Verb,
+    Arming, Check, DEFAULT_GRACE, Effect, Fault, Step, Trigger, TriggerEvent, User, Verb,
 };
 use crate::sandbox::limits::Limits;
 use crate::storage::{Demands, FileLayer};
@@ -128,6 +127,5 @@ fn waits_for_an_exec(fault: &Fault) -> bool {
 }
 
 fn stops_connections(fault: &Fault) -> bool {
-    use NetworkAction::{Blackhole, Offline, Refuse};
-    matches!(&fault.effect, Effect::Network(it) if matches!(it.action, Refuse | Blackhole | Offline))
+    matches!(&fault.effect, Effect::Network(it) if it.action.dial().is_some())
 }

@@ -17,14 +17,14 @@ mod scope;
 mod step;
 mod unmet;
 
+pub use crate::actions::{FileOp, StorageAction};
 pub use backlot_fakes::{Glob, Pattern};
 pub use capture::{Capture, Captures};
 pub use command_glob::CommandGlob;
 pub use credential::CredentialSpec;
 pub use exit::{Ending, ExpectedExit};
 pub use fault::{
-    Arming, Cut, Effect, Fault, FileOp, NetworkAction, NetworkFault, Peer, SignalFault,
-    StorageAction, StorageFault, Trigger, TriggerEvent,
+    Arming, Effect, Fault, NetworkFault, Peer, SignalFault, StorageFault, Trigger, TriggerEvent,
 };
 pub use finding::{FindingKind, Rule};
 pub use location::Location;

@@ -92,7 +92,11 @@ impl Injector {
                 StorageAction::Kill => {
                     self.note(&fault.name, kill::strike(&self.threads, operation))
                 }
-                _ => {}
+                StorageAction::Full { .. }
+                | StorageAction::ReadOnly
+                | StorageAction::Replace
+                | StorageAction::Errno(_)
+                | StorageAction::ShortWrite => {}
             }
         }
         verdict
@@ -105,20 +109,20 @@ impl Injector {
         fault: &StorageFault,
         operation: &Operation,
     ) -> Option<Outcome> {
+        let is_named = operation.is_one_of(&fault.ops);
         match fault.action {
             StorageAction::Full { free } => self.usage.take(id, free, operation),
             StorageAction::ReadOnly => {
                 operation.needs_write_access.then_some(Outcome::Fail(Errno::ROFS))
             }
             StorageAction::Replace => None,
-            _ if !operation.is_one_of(&fault.ops) => None,
             StorageAction::Errno(errno) => {
-                Some(Outcome::Fail(Errno::from_raw_os_error(errno as i32)))
+                is_named.then(|| Outcome::Fail(Errno::from_raw_os_error(errno as i32)))
             }
-            StorageAction::ShortWrite => short_write::outcome(operation),
-            StorageAction::Slow(_) => Some(Outcome::Proceed),
-            StorageAction::Kill => Some(kill::OUTCOME),
-            StorageAction::PowerLoss { .. } => Some(Outcome::PowerOff),
+            StorageAction::ShortWrite => short_write::outcome(operation).filter(|_| is_named),
+            StorageAction::Slow(_) => is_named.then_some(Outcome::Proceed),
+            StorageAction::Kill => is_named.then_some(kill::OUTCOME),
+            StorageAction::PowerLoss { .. } => is_named.then_some(Outcome::PowerOff),
         }
     }
 
@@ -176,7 +180,13 @@ impl Injector {
                     // It happens once for each time that it is armed.
                     faults.heal(fault);
                 }
-                _ => {}
+                StorageAction::PowerLoss { .. }
+                | StorageAction::Full { .. }
+                | StorageAction::ReadOnly
+                | StorageAction::Errno(_)
+                | StorageAction::ShortWrite
+                | StorageAction::Slow(_)
+                | StorageAction::Kill => {}
             }
         }
     }

@@ -125,11 +125,12 @@ impl Storage {
     fn resizes(&self, injector: &Injector) -> Vec<Resize> {
         let (faults, mut filled) = (&injector.wiring.faults, self.filled.lock());
         let is_armed = |name| faults.named(name).is_some_and(|fault| faults.is_armed(&fault));
-        let wanted =
-            injector.demands.storage_faults().filter_map(|(fault, storage)| match storage.action {
-                StorageAction::Full { free } => Some(is_armed(&fault.name).then_some(free)),
-                _ => None,
-            });
+        let wanted = injector.demands.storage_faults().filter_map(|(fault, storage)| {
+            let StorageAction::Full { free } = storage.action else {
+                return None;
+            };
+            Some(is_armed(&fault.name).then_some(free))
+        });
         let disks = wanted.zip(filled.iter_mut()).enumerate();
         let changed = disks.filter_map(|(index, (free, is_filled))| {
             (std::mem::replace(is_filled, free.is_some()) != free.is_some())

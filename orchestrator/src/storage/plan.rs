@@ -144,7 +144,13 @@ fn uses(demands: &Demands, is_traced: bool) -> Vec<Use> {
             StorageAction::Full { .. } if is_traced && suits_a_small_disk(fault) => {
                 Need::LayerOrSmallDisk
             }
-            _ => Need::Layer,
+            StorageAction::Full { .. }
+            | StorageAction::ReadOnly
+            | StorageAction::Errno(_)
+            | StorageAction::ShortWrite
+            | StorageAction::Slow(_)
+            | StorageAction::Kill
+            | StorageAction::PowerLoss { .. } => Need::Layer,
         };
         add(&by, storage.path.literal_prefix(), need);
         if let StorageAction::PowerLoss { .. } = storage.action {

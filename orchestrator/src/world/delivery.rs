@@ -19,7 +19,7 @@ use crate::journal::NetworkEvent;
 use crate::journal::network::{Protocol, Request, Response, ResponseEnd};
 
 /// The reply is over when the last reference to this is dropped.
-pub(super) struct Ticket {
+pub(super) struct OpenRequest {
     pub id: u64,
     pub router: Arc<Router>,
     pub origin: Origin,
@@ -48,10 +48,10 @@ struct Progress {
 }
 
 /// Marks a reply as held up, for as long as it lives.
-pub(super) struct Blocked<'a>(&'a Ticket);
+pub(super) struct Blocked<'a>(&'a OpenRequest);
 
-impl Ticket {
-    pub fn issue(
+impl OpenRequest {
+    pub fn new(
         router: &Arc<Router>,
         origin: Origin,
         protocol: Protocol,
@@ -78,7 +78,7 @@ impl Ticket {
         content::record_request(router, id, view);
 
         let has_faults = !router.faults.is_empty();
-        let ticket = Arc::new(Self {
+        let request = Arc::new(Self {
             id,
             router: Arc::clone(router),
             summary: summarize(router, &origin, view),
@@ -91,16 +91,16 @@ impl Ticket {
             origin,
         });
         if has_faults {
-            ticket.reclaim_lost_replies();
+            request.reclaim_lost_replies();
         }
-        router.in_flight.lock().insert(id, Arc::downgrade(&ticket));
-        ticket
+        router.in_flight.lock().insert(id, Arc::downgrade(&request));
+        request
     }
 
     /// A reply that a fault still holds up is lost if its client has left, or is asking again.
     /// That must be settled now, before this request is given the next reply instead.
     fn reclaim_lost_replies(&self) {
-        for earlier in self.router.tickets() {
+        for earlier in self.router.open_requests() {
             let progress = earlier.progress.lock();
             let (was_struck, is_blocked) = (progress.is_at_risk(), progress.blocked_by.is_some());
             drop(progress);
@@ -185,13 +185,13 @@ impl Ticket {
         drop(progress);
 
         let counted = stream::unfold(Some((self, frames)), |state| async move {
-            let (ticket, mut frames) = state?;
+            let (request, mut frames) = state?;
             let Some(frame) = frames.next().await else {
-                ticket.end(ResponseEnd::Complete);
+                request.end(ResponseEnd::Complete);
                 return None;
             };
-            ticket.count(&frame);
-            let rest = frame.is_ok().then_some((ticket, frames));
+            request.count(&frame);
+            let rest = frame.is_ok().then_some((request, frames));
             Some((frame, rest))
         });
         counted.boxed()
@@ -272,7 +272,7 @@ impl Drop for Blocked<'_> {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for OpenRequest {
     fn drop(&mut self) {
         self.router.in_flight.lock().remove(&self.id);
         if self.progress.get_mut().is_at_risk() {

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use backlot_fakes::{Answer, Call, Class, RequestView, Session};
 use backlot_netns::{Break, Frame, Frames, Reservation};
 use futures_util::future::BoxFuture;
-use futures_util::{FutureExt, StreamExt, stream};
-use http::header::CONTENT_LENGTH;
+use futures_util::{FutureExt, StreamExt};
 use http::{HeaderMap, StatusCode};
 
-use super::delivery::Ticket;
+use super::delivery::OpenRequest;
+use super::reply_fault::ReplyFault;
 use super::router::{Origin, Router};
-use super::strike::{self, Strike};
+use crate::actions::{Dial, FaultedReply, NetworkAction};
 use crate::faults::{Declared, Drawn, is_steady, selects};
 use crate::journal::network::{Protocol, ResponseEnd};
-use crate::model::{Effect, Fault, NetworkAction as Action, NetworkFault, Peer};
+use crate::model::{Effect, Fault, NetworkFault, Peer};
 
 /// A reply that is ready to go.
 pub(super) struct Outcome {
@@ -34,19 +34,19 @@ pub(super) fn begin(
     receive: impl Fn() -> Box<dyn Call>,
 ) -> BoxFuture<'static, Option<Outcome>> {
     let mut call = receive();
-    let ticket = Ticket::issue(router, origin, protocol, &*call);
-    ticket.holds(reservation);
+    let request = OpenRequest::new(router, origin, protocol, &*call);
+    request.holds(reservation);
     let forgetting = router
         .faults
-        .draw_once(|fault| ticket.is_selected_by(fault, &*call).is_some_and(makes_forget));
+        .draw_once(|fault| request.is_selected_by(fault, &*call).is_some_and(makes_forget));
     if !forgetting.is_empty() {
-        forgetting.iter().for_each(|drawn| router.forget(drawn, Some(ticket.id)));
+        forgetting.iter().for_each(|drawn| router.forget(drawn, Some(request.id)));
         call = receive();
     }
-    answer(ticket, call)
+    answer(request, call)
         .map(|reply| {
-            reply.map(|(ticket, mut outcome)| {
-                outcome.frames = ticket.deliver(outcome.status, &outcome.headers, outcome.frames);
+            reply.map(|(request, mut outcome)| {
+                outcome.frames = request.deliver(outcome.status, &outcome.headers, outcome.frames);
                 outcome
             })
         })
@@ -55,66 +55,69 @@ pub(super) fn begin(
 
 /// Draws the faults on a call, and lets it take effect unless one of them forbids that.
 pub(super) fn answer(
-    ticket: Arc<Ticket>,
+    request: Arc<OpenRequest>,
     call: Box<dyn Call>,
-) -> BoxFuture<'static, Option<(Arc<Ticket>, Outcome)>> {
-    let faults = &ticket.router.faults;
+) -> BoxFuture<'static, Option<(Arc<OpenRequest>, Outcome)>> {
+    let faults = &request.router.faults;
     let outage =
-        |fault: &Declared| ticket.origin.is_aim_of(fault).is_some_and(|it| is_outage(fault, it));
+        |fault: &Declared| request.origin.is_aim_of(fault).is_some_and(|it| is_outage(fault, it));
     // A connection that was open before the outage began is not spared.
-    if let Some(drawn) = faults.draw_all(outage).into_iter().next() {
-        return through_outage(Strike::new(&ticket, drawn), ticket, call).boxed();
+    let mut outages = faults.draw_all(outage).into_iter();
+    if let Some(fault) = outages.find_map(|drawn| ReplyFault::new(&request, drawn)) {
+        return through_outage(fault, request, call).boxed();
     }
-    let drawn = faults
-        .draw_all(|fault| ticket.is_selected_by(fault, &*call).is_some_and(strike::acts_on_reply));
-    let strikes: Vec<_> = drawn.into_iter().map(|drawn| Strike::new(&ticket, drawn)).collect();
+    let drawn = faults.draw_all(|fault| {
+        request.is_selected_by(fault, &*call).is_some_and(|action| action.counts_requests())
+    });
+    let drawn: Vec<_> = drawn.into_iter().filter_map(|it| ReplyFault::new(&request, it)).collect();
 
     let (class, view) = (call.class(), call.view().clone());
-    let error = strikes.iter().find_map(|strike| match strike.action() {
-        Some(Action::Error(error)) => Some((strike, error)),
-        _ => None,
-    });
+    let error = drawn.iter().find_map(|fault| Some((fault, fault.action.fail_call()?)));
     let answer = match error {
-        Some((strike, error)) => {
-            strike.record();
+        Some((fault, error)) => {
+            fault.record();
             call.fail(error).ready()
         }
         None => call.answer(),
     };
-    finish(ticket, answer, strikes, class, view).boxed()
+    finish(request, answer, drawn, class, view).boxed()
 }
 
 async fn through_outage(
-    strike: Strike,
-    ticket: Arc<Ticket>,
+    fault: ReplyFault,
+    request: Arc<OpenRequest>,
     call: Box<dyn Call>,
-) -> Option<(Arc<Ticket>, Outcome)> {
-    if matches!(strike.action(), Some(Action::Blackhole)) {
-        strike.block(None).await;
-        return answer(ticket, call).await;
+) -> Option<(Arc<OpenRequest>, Outcome)> {
+    match fault.action.dial()? {
+        Dial::Unanswered => {
+            fault.block(None).await;
+            answer(request, call).await
+        }
+        Dial::Refused | Dial::Unreachable => {
+            fault.record();
+            request.end(ResponseEnd::Reset);
+            None
+        }
     }
-    strike.record();
-    ticket.end(ResponseEnd::Reset);
-    None
 }
 
 async fn finish(
-    ticket: Arc<Ticket>,
+    request: Arc<OpenRequest>,
     answer: BoxFuture<'static, Answer>,
-    strikes: Vec<Strike>,
+    drawn: Vec<ReplyFault>,
     class: Class,
     view: RequestView,
-) -> Option<(Arc<Ticket>, Outcome)> {
+) -> Option<(Arc<OpenRequest>, Outcome)> {
     let mut answer = answer.await;
-    ticket.carries(answer.reply.take());
-    if let Some(service) = &ticket.origin.service {
-        let faults = &ticket.router.faults;
+    request.carries(answer.reply.take());
+    if let Some(service) = &request.origin.service {
+        let faults = &request.router.faults;
         faults.request_event(&service.name, class, &view);
     }
     drop(view);
 
-    if is_unreachable(&mut answer) {
-        ticket.end(ResponseEnd::Reset);
+    if answer.is_unreachable {
+        request.end(ResponseEnd::Reset);
         return None;
     }
     let frames = answer.frames.map(|frame| match frame {
@@ -122,58 +125,43 @@ async fn finish(
         Err(_broken) => Err(Break::Reset),
     });
     let mut frames = frames.boxed();
-    for strike in &strikes {
-        strike.delay().await;
+    for fault in &drawn {
+        fault.before_reply().await;
     }
-    for strike in strikes {
-        match strike.action() {
-            Some(Action::Reset { at: None }) if !strike.is_healed() => {
-                strike.destroy();
-                ticket.end(ResponseEnd::Reset);
-                return None;
-            }
-            // With a length, a short body would be an error and not a clean end.
-            Some(Action::Truncate { .. }) => drop(answer.headers.remove(CONTENT_LENGTH)),
-            _ => {}
+    for fault in drawn {
+        if fault.head(&mut answer.headers).is_break() {
+            request.end(ResponseEnd::Reset);
+            return None;
         }
-        frames = strike.damage(frames);
+        frames = fault.frames(frames);
     }
     let outcome =
         Outcome { status: answer.status, headers: answer.headers, frames, session: answer.session };
-    Some((ticket, outcome))
-}
-
-/// A relay says that its server is down with a 502 that breaks at once. No head is sent for that.
-fn is_unreachable(answer: &mut Answer) -> bool {
-    if answer.status != StatusCode::BAD_GATEWAY {
-        return false;
-    }
-    let mut frames = std::mem::replace(&mut answer.frames, stream::empty().boxed()).fuse();
-    let first = frames.next().now_or_never().flatten();
-    let is_broken = matches!(first, Some(Err(_)));
-    answer.frames = stream::iter(first).chain(frames).boxed();
-    is_broken
+    Some((request, outcome))
 }
 
 pub(super) fn is_outage(fault: &Fault, network: &NetworkFault) -> bool {
-    is_steady(fault)
-        && matches!(network.action, Action::Refuse | Action::Blackhole | Action::Offline)
+    is_steady(fault) && network.action.dial().is_some()
 }
 
-fn makes_forget(action: &Action) -> bool {
-    matches!(action, Action::Expire | Action::Restart)
+fn makes_forget(action: &dyn NetworkAction) -> bool {
+    action.forget().is_some()
 }
 
-impl Ticket {
+impl OpenRequest {
     /// The action of `fault`, if this call is one of its matches.
-    fn is_selected_by<'a>(&self, fault: &'a Fault, call: &dyn Call) -> Option<&'a Action> {
+    fn is_selected_by<'a>(
+        &self,
+        fault: &'a Fault,
+        call: &dyn Call,
+    ) -> Option<&'a dyn NetworkAction> {
         let fault = self.origin.is_aim_of(fault)?;
         // An undeclared host has no model calls, so there every request counts.
         let class = match self.origin.service {
             Some(_) => call.class(),
             None => Class::Model,
         };
-        selects(fault.when.as_ref(), class, call.view()).then_some(&fault.action)
+        selects(fault.when.as_ref(), class, call.view()).then_some(&*fault.action)
     }
 }
 
@@ -183,13 +171,16 @@ impl Router {
         let due = self.faults.draw_once(|fault| {
             fault.scope() == self.journal.scope()
                 && matches!(&fault.effect, Effect::Network(network)
-                if makes_forget(&network.action) && network.when.is_none() && is_steady(fault))
+                if makes_forget(&*network.action) && network.when.is_none() && is_steady(fault))
         });
         due.iter().for_each(|drawn| self.forget(drawn, None));
     }
 
     fn forget(&self, drawn: &Drawn, request: Option<u64>) {
         let Effect::Network(fault) = &drawn.fault.effect else {
+            return;
+        };
+        let Some(forget) = fault.action.forget() else {
             return;
         };
         let services = self.services();
@@ -199,10 +190,7 @@ impl Router {
         });
         for service in aims {
             for fake in self.fakes_of(service) {
-                match fault.action {
-                    Action::Expire => fake.expire(),
-                    _ => fake.restart(),
-                }
+                forget(&*fake);
             }
             let hit = format!("fake `{}`", service.name);
             self.faults.fired_on(&drawn.fault, hit, request);

@@ -19,11 +19,12 @@ use super::exchange::{self, Outcome};
 use super::refusal::{Oversized, Undeclared};
 use super::router::{Origin, Router};
 use super::{relay, session};
+use crate::actions::{Dial, NetworkAction};
 use crate::credential::Place;
 use crate::faults::{Drawn, is_steady};
 use crate::journal::network::Protocol;
 use crate::journal::{NetworkEvent, RunEvent};
-use crate::model::{Fault, NetworkAction as Action};
+use crate::model::Fault;
 
 impl Handler for Router {
     fn look_up(&self, _: &Peer, name: &str) -> Option<(LookupFault, CancellationToken)> {
@@ -33,29 +34,21 @@ impl Handler for Router {
         }
         let origin = self.origin_of_name(name);
         self.record(NetworkEvent::Lookup { name: name.to_owned(), fake: origin.fake_name() });
-        let symptom = |fault: &Fault, action: &Action| match action {
-            Action::Nxdomain => Some(LookupFault::NoSuchName),
-            Action::Servfail => Some(LookupFault::ServerFailure),
-            Action::DnsTimeout => Some(LookupFault::Silence),
-            // With `nth` or `probability` it counts connections alone.
-            Action::Offline if is_steady(fault) => Some(LookupFault::ServerFailure),
-            _ => None,
-        };
+        let symptom = |fault: &Fault, action: &dyn NetworkAction| action.look_up(is_steady(fault));
         let (symptom, Drawn { healed, .. }) = self.fire_first(&origin, "look-up of", symptom)?;
         Some((symptom, healed))
     }
 
     fn dial(&self, peer: &Peer) -> Option<DialFault> {
         let origin = self.origin_of_peer(peer);
-        let symptom = |_: &Fault, action: &Action| match action {
-            Action::Refuse => Some(Some(DialFault::Refuse)),
-            Action::Offline => Some(Some(DialFault::Unreachable)),
-            Action::Blackhole => Some(None),
-            _ => None,
-        };
+        let symptom = |_: &Fault, action: &dyn NetworkAction| action.dial();
         let (symptom, Drawn { healed, .. }) = self.fire_first(&origin, "connection to", symptom)?;
         self.record_attempt(peer, Transport::Tcp, origin.fake_name());
-        Some(symptom.unwrap_or(DialFault::Blackhole { healed }))
+        Some(match symptom {
+            Dial::Refused => DialFault::Refuse,
+            Dial::Unreachable => DialFault::Unreachable,
+            Dial::Unanswered => DialFault::Blackhole { healed },
+        })
     }
 
     fn accept(self: Arc<Self>, connection: &Arc<Connection>) -> Option<Conversation> {
@@ -75,12 +68,7 @@ impl Handler for Router {
     fn certificate(&self, connection: &Connection, host: &str) -> Option<Flaw> {
         // The name travels in the clear, as it does in a look-up.
         self.wiring.tracer.dns_name(host);
-        let symptom = |_: &Fault, action: &Action| match action {
-            Action::CertExpired => Some(Flaw::Expired),
-            Action::CertWrongHost => Some(Flaw::WrongHost),
-            Action::CertUntrusted => Some(Flaw::Untrusted),
-            _ => None,
-        };
+        let symptom = |_: &Fault, action: &dyn NetworkAction| action.certificate();
         let origin = self.origin_of(connection, Some(host));
         // No look-up or request shows this name, and a real front end would route by it.
         let is_fronted = origin.service.is_some()
@@ -201,9 +189,9 @@ impl Router {
         &self,
         origin: &Origin,
         what: &str,
-        symptom: impl Fn(&Fault, &Action) -> Option<T>,
+        symptom: impl Fn(&Fault, &dyn NetworkAction) -> Option<T>,
     ) -> Option<(T, Drawn)> {
-        let symptom = |fault: &Fault| symptom(fault, &origin.is_aim_of(fault)?.action);
+        let symptom = |fault: &Fault| symptom(fault, &*origin.is_aim_of(fault)?.action);
         let faults = &self.faults;
         let drawn = faults.draw_all(|fault| symptom(fault).is_some());
         let drawn = drawn.into_iter().next()?;

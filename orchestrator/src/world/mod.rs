@@ -14,10 +14,10 @@ mod log;
 mod recorder;
 mod refusal;
 mod relay;
+mod reply_fault;
 mod router;
 mod service;
 mod session;
-mod strike;
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddrV4};

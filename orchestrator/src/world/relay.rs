@@ -15,13 +15,12 @@ use tokio_util::io::ReaderStream;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::delivery::Ticket;
+use super::delivery::OpenRequest;
 use super::exchange::{self, is_outage};
+use super::reply_fault::ReplyFault;
 use super::router::{Origin, Router};
-use super::strike::{Strike, acts_on_reply};
 use crate::faults::{Declared, FaultId, is_steady};
 use crate::journal::network::Protocol;
-use crate::model::NetworkAction;
 
 const CHUNK_BYTES: usize = 16 << 10;
 
@@ -39,27 +38,27 @@ pub(super) fn relay(router: Arc<Router>, origin: Origin, port: u16, incoming: Me
         Box::new(Upstream { view, router: Arc::clone(&router), port, incoming: incoming.boxed() });
 
     let applied = router.faults.armed_now();
-    let ticket = Ticket::issue(&router, origin, Protocol::Tcp, &*call);
-    let frames = exchange::answer(ticket, call).map(|reply| {
-        let Some((ticket, outcome)) = reply else {
+    let request = OpenRequest::new(&router, origin, Protocol::Tcp, &*call);
+    let frames = exchange::answer(request, call).map(|reply| {
+        let Some((request, outcome)) = reply else {
             return stream::iter([Err(Break::Reset)]).boxed();
         };
         let open = Open {
-            ticket: Arc::clone(&ticket),
+            request: Arc::clone(&request),
             frames: outcome.frames,
             applied,
             client_spoke,
             has_replied: false,
         };
         let frames = stream::unfold(open, Open::next).boxed();
-        ticket.deliver(outcome.status, &outcome.headers, frames)
+        request.deliver(outcome.status, &outcome.headers, frames)
     });
     frames.flatten_stream().boxed()
 }
 
 /// A connection may outlast many steps, so a fault that is armed later must reach it too.
 struct Open {
-    ticket: Arc<Ticket>,
+    request: Arc<OpenRequest>,
     frames: Frames,
     /// The faults that have had their turn, each until it is healed.
     applied: HashMap<FaultId, CancellationToken>,
@@ -73,7 +72,7 @@ impl Open {
         let is_new_turn = self.client_spoke.swap(false, Ordering::Relaxed) && self.has_replied;
         self.has_replied = true;
 
-        let faults = &self.ticket.router.faults;
+        let faults = &self.request.router.faults;
         self.applied.retain(|_, healed| !healed.is_cancelled());
         let late = faults.draw_all(|fault| self.is_due(fault, is_new_turn));
         if late.is_empty() {
@@ -82,11 +81,13 @@ impl Open {
         let mut frame = Some(frame);
         for drawn in late {
             self.applied.insert(drawn.fault.id, drawn.healed.clone());
-            let strike = Strike::new(&self.ticket, drawn);
-            strike.delay().await;
-            if !matches!(strike.action(), Some(NetworkAction::Latency { .. })) {
+            let Some(fault) = ReplyFault::new(&self.request, drawn) else {
+                continue;
+            };
+            fault.before_reply().await;
+            if !fault.action.delays_every_turn() {
                 let rest = stream::iter(frame.take()).chain(self.frames);
-                self.frames = strike.damage(rest.boxed());
+                self.frames = fault.frames(rest.boxed());
             }
         }
         match frame {
@@ -96,12 +97,11 @@ impl Open {
     }
 
     fn is_due(&self, fault: &Declared, is_new_turn: bool) -> bool {
-        let Some(network) = self.ticket.origin.is_aim_of(fault) else {
+        let Some(network) = self.request.origin.is_aim_of(fault) else {
             return false;
         };
-        // Latency holds up the first answer to each thing that the client says.
-        let repeats = is_new_turn && matches!(network.action, NetworkAction::Latency { .. });
-        let fits = acts_on_reply(&network.action) || is_outage(fault, network);
+        let repeats = is_new_turn && network.action.delays_every_turn();
+        let fits = network.action.counts_requests() || is_outage(fault, network);
         let is_new = !self.applied.contains_key(&fault.id);
         is_steady(fault) && network.when.is_none() && fits && (is_new || repeats)
     }
@@ -127,13 +127,14 @@ impl Call for Upstream {
         Box::pin(async move {
             match super::forward::connect(&self.router.wiring.sandbox, self.port).await {
                 Ok(server) => pump(server, self.incoming),
-                Err(error) => broken(error.to_string()),
+                Err(_) => Answer::unreachable(),
             }
         })
     }
 
     fn fail(self: Box<Self>, _: &ErrorReply) -> Answer {
-        broken("TCP has no errors to answer with".into())
+        // TCP has no errors to answer with.
+        Answer::unreachable()
     }
 }
 
@@ -151,11 +152,4 @@ fn pump(server: TcpStream, mut incoming: Messages) -> Answer {
         chunk.map(Frame::plain).map_err(|error| Broken(error.to_string()))
     });
     Answer { frames: frames.boxed(), ..Answer::empty(StatusCode::OK) }
-}
-
-fn broken(reason: String) -> Answer {
-    Answer {
-        frames: stream::iter([Err(Broken(reason))]).boxed(),
-        ..Answer::empty(StatusCode::BAD_GATEWAY)
-    }
 }

@@ -9,7 +9,7 @@ use backlot_netns::{Connection, Crash, Peer, Transport};
 use parking_lot::{Mutex, RwLock};
 
 use super::Wiring;
-use super::delivery::Ticket;
+use super::delivery::OpenRequest;
 use super::log::{KeptRequests, Log};
 use super::recorder::Recorder;
 use super::service::Service;
@@ -26,7 +26,7 @@ pub(super) struct Router {
     pub log: Log,
     pub last_request: AtomicU64,
     /// The requests whose replies are not over, by id.
-    pub in_flight: Mutex<BTreeMap<u64, Weak<Ticket>>>,
+    pub in_flight: Mutex<BTreeMap<u64, Weak<OpenRequest>>>,
     /// Shared by all routers.
     pub unpacking: Arc<Mutex<()>>,
     /// Shared by all routers.
@@ -226,14 +226,15 @@ impl Router {
         });
     }
 
-    pub fn tickets(&self) -> Vec<Arc<Ticket>> {
+    pub fn open_requests(&self) -> Vec<Arc<OpenRequest>> {
         self.in_flight.lock().values().filter_map(Weak::upgrade).collect()
     }
 
     pub fn in_flight_on(&self, connection: u64) -> Vec<String> {
-        let tickets = self.tickets();
-        let on_it = tickets.iter().filter(|ticket| ticket.connection_id() == Some(connection));
-        on_it.map(|ticket| ticket.describe()).collect()
+        let open_requests = self.open_requests();
+        let on_it =
+            open_requests.iter().filter(|request| request.connection_id() == Some(connection));
+        on_it.map(|request| request.describe()).collect()
     }
 }
 

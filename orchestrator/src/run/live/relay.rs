@@ -141,7 +141,7 @@ impl Call for Relayed {
                 (Err(error), _) => {
                     let message = format!("--live cannot reach {host}: {error}");
                     vendor.journal.record(RunEvent::Error { message });
-                    upstream::unreachable(&error)
+                    Answer::unreachable()
                 }
             }
         })

@@ -1,61 +1,20 @@
-//! The keys of `[fault.NAME]`, and which of them go with which action.
+//! The keys of `[fault.NAME]`. Each file in `actions` says which of them it takes.
 
 use std::num::NonZeroU64;
 
-use backlot_fakes::{ErrorKind, ErrorReply, Selector, Span as Time};
+use backlot_fakes::{ErrorReply, Selector, Span as Time};
+use backlot_netns::fault::Cut;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::{ErrnoName, OneOrMany, Rate, SignalName, Size};
+use crate::actions::{self, Action, BadKey, Definition, REQUEST, Settings};
 use crate::model::{
-    Arming, Cut, Effect, Fault, FileOp, Glob, NetworkAction, NetworkFault, PathGlob, Peer,
-    SignalFault, Step, StorageAction, StorageFault, Trigger, TriggerEvent, Verb,
+    Arming, Effect, Fault, FileOp, Glob, NetworkFault, PathGlob, Peer, SignalFault, Step,
+    StorageFault, Trigger, TriggerEvent, Verb,
 };
 use crate::scenario::problem::{Flaw, one_of};
 use crate::scenario::tree::Node;
-
-type Keys = &'static [&'static str];
-
-const PEER: Keys = &["host", "fake"];
-const FAKE: Keys = &["fake"];
-const FILE: Keys = &["file"];
-const CHOOSE: Keys = &["nth", "probability"];
-const REQUEST: Keys = &["when", "nth", "probability"];
-const CUT: Keys = &["after_events", "after_bytes"];
-
-/// Each action, the targets that it fits, and the keys that it takes besides `after`.
-pub const ACTIONS: [(&str, Keys, &[Keys]); 30] = [
-    ("nxdomain", PEER, &[CHOOSE]),
-    ("servfail", PEER, &[CHOOSE]),
-    ("dns-timeout", PEER, &[CHOOSE]),
-    ("refuse", PEER, &[CHOOSE]),
-    ("blackhole", PEER, &[CHOOSE]),
-    ("offline", PEER, &[CHOOSE]),
-    ("cert-expired", PEER, &[CHOOSE]),
-    ("cert-wrong-host", PEER, &[CHOOSE]),
-    ("cert-untrusted", PEER, &[CHOOSE]),
-    ("error", PEER, &[&["error"], REQUEST]),
-    ("hold", PEER, &[&["duration"], REQUEST]),
-    ("latency", PEER, &[&["duration"], REQUEST]),
-    ("throttle", PEER, &[&["rate"], REQUEST]),
-    ("slice", PEER, &[&["size", "duration"], REQUEST]),
-    ("expire", FAKE, &[REQUEST]),
-    ("restart", FAKE, &[REQUEST]),
-    ("reset", PEER, &[CUT, REQUEST]),
-    ("truncate", PEER, &[CUT, REQUEST]),
-    ("stall", PEER, &[CUT, &["duration"], REQUEST]),
-    ("corrupt", PEER, &[CUT, REQUEST]),
-    ("crash", FAKE, &[CUT, &["exit", "signal", "stderr"], REQUEST]),
-    ("full", FILE, &[&["free"]]),
-    ("read-only", FILE, &[]),
-    ("replace", FILE, &[]),
-    ("errno", FILE, &[&["op", "errno"], CHOOSE]),
-    ("short-write", FILE, &[&["op"], CHOOSE]),
-    ("slow", FILE, &[&["op", "duration"], CHOOSE]),
-    ("kill", FILE, &[&["op"], CHOOSE]),
-    ("power-loss", FILE, &[&["op", "keep"], CHOOSE]),
-    ("signal", &["step"], &[&["signal", "group"]]),
-];
 
 /// One target, an action, and the keys that go with it.
 #[derive(Deserialize, JsonSchema)]
@@ -155,152 +114,76 @@ impl FaultKeys {
         let probability = self.probability;
         let is_odd = probability.is_some_and(|chance| !(chance > 0.0 && chance <= 1.0));
         written.refuse("probability", is_odd, "a probability is above 0 and at most 1")?;
-        let is_at_once = matches!(arming, Arming::FromStart)
-            && REQUEST.iter().all(|key| written.get(key).is_none());
-        let message = "this would fire before there is anything to forget; add `nth`, `after` or an `inject` step";
-        written.refuse("action", is_at_once && ["expire", "restart"].contains(&action), message)?;
         Ok(Fault {
             name,
-            action_name: action,
+            action_name: action.name,
             nth: nth.into_iter().map(NonZeroU64::get).collect(),
             probability,
-            effect: self.effect(&arming, written)?,
+            effect: self.effect(action, &arming, written)?,
             arming,
         })
     }
 
-    fn check_keys(&self, written: &Node) -> Result<&'static str, Flaw> {
+    fn check_keys(&self, written: &Node) -> Result<&'static Definition, Flaw> {
         let target = written.only_one_of(&["host", "fake", "file", "step"], "a fault")?;
         let at = written.nearest(&["action"]).span;
-        let Some((action, targets, keys)) = ACTIONS.iter().find(|(name, ..)| *name == self.action)
-        else {
-            let fitting = ACTIONS.iter().filter(|(_, targets, _)| targets.contains(&target));
-            return Err(
-                Flaw::unknown("action", &self.action, fitting.map(|(name, ..)| *name)).at(at)
-            );
+        let Some(action) = actions::all().find(|action| action.name == self.action) else {
+            let fitting = actions::all().filter(|action| action.targets.contains(&target));
+            return Err(Flaw::unknown("action", &self.action, fitting.map(|it| it.name)).at(at));
         };
-        if !targets.contains(&target) {
-            let help = format!("its target is {}", one_of(targets.iter().copied()));
-            return Err(Flaw::new(format!("`{action}` does not act on a `{target}`"))
-                .help(help)
-                .at(at));
+        if !action.targets.contains(&target) {
+            let help = format!("its target is {}", one_of(action.targets.iter().copied()));
+            let message = format!("`{}` does not act on a `{target}`", action.name);
+            return Err(Flaw::new(message).help(help).at(at));
         }
-        written.only_keys(action, &["action", "after", target], keys)?;
+        written.only_keys(action.name, &["action", "after", target], action.keys)?;
         Ok(action)
     }
 
-    fn effect(mut self, arming: &Arming, written: &Node) -> Result<Effect, Flaw> {
-        if let Some(path) = self.file.take() {
-            return self.storage(path, arming, written).map(Effect::Storage);
-        }
-        if let Some(step) = self.step {
-            return Ok(Effect::Signal(SignalFault {
-                step,
-                signal: written.needed(self.signal, "signal", "signal")?.0,
-                group: self.group.unwrap_or_default(),
-            }));
-        }
-        let peer = match self.host.take() {
-            Some(host) => Peer::Host(host),
-            None => Peer::Fake(self.fake.take().unwrap_or_default()),
-        };
-        Ok(Effect::Network(NetworkFault {
-            peer,
-            when: self.when.take(),
-            action: self.network_action(written)?,
-        }))
-    }
-
-    fn network_action(self, written: &Node) -> Result<NetworkAction, Flaw> {
-        use NetworkAction::*;
-        let duration = self.duration.map(|time| time.0);
+    fn effect(self, action: &Definition, arming: &Arming, written: &Node) -> Result<Effect, Flaw> {
         let both = self.after_events.is_some() && self.after_bytes.is_some();
         written.refuse("after_bytes", both, "give `after_events` or `after_bytes`, not both")?;
-        let at = (self.after_events.map(Cut::Events)).or(self.after_bytes.map(Cut::Bytes));
-        Ok(match self.action.as_str() {
-            "nxdomain" => Nxdomain,
-            "servfail" => Servfail,
-            "dns-timeout" => DnsTimeout,
-            "refuse" => Refuse,
-            "blackhole" => Blackhole,
-            "offline" => Offline,
-            "cert-expired" => CertExpired,
-            "cert-wrong-host" => CertWrongHost,
-            "cert-untrusted" => CertUntrusted,
-            "error" => {
-                let error = self.error.unwrap_or_else(|| ErrorKind::Server.into());
-                let problem = error.problem();
-                written.refuse("error", problem.is_some(), &problem.unwrap_or_default())?;
-                Error(error)
+        let mut settings = Settings {
+            is_armed_from_start: matches!(arming, Arming::FromStart),
+            narrowed_by: REQUEST.iter().copied().filter(|key| written.get(key).is_some()).collect(),
+            cut: (self.after_events.map(Cut::Events)).or(self.after_bytes.map(Cut::Bytes)),
+            ops: non_empty(self.op, "op", written)?,
+            duration: self.duration.map(|time| time.0),
+            rate: self.rate.map(|rate| rate.0),
+            size: self.size.map(|size| size.0),
+            error: self.error,
+            errno: self.errno.map(|name| name.0),
+            free: self.free.map(|size| size.0),
+            keep_names: self.keep == Some(Keep::Names),
+            signal: self.signal.map(|name| name.0),
+            group: self.group,
+            exit: self.exit,
+            stderr: self.stderr,
+        };
+        let built = (action.build)(&mut settings).or_else(|bad| match bad {
+            BadKey::Missing(key) => written.needed(None, key, action.name),
+            BadKey::Refused(key, message) => {
+                Err(Flaw::new(message).at(written.nearest(&[key]).whole_span()))
             }
-            "hold" => Hold { duration },
-            "latency" => Latency { duration: written.needed(duration, "duration", "latency")? },
-            "throttle" => {
-                Throttle { bytes_per_second: written.needed(self.rate, "rate", "throttle")?.0 }
+        })?;
+        Ok(match built {
+            Action::Network(action) => {
+                let peer = match self.host {
+                    Some(host) => Peer::Host(host),
+                    None => Peer::Fake(self.fake.unwrap_or_default()),
+                };
+                Effect::Network(NetworkFault { peer, when: self.when, action })
             }
-            "slice" => {
-                let size = self.size.map_or(1, |size| size.0);
-                written.refuse("size", size == 0, "a piece has at least one byte")?;
-                Slice { size, pause: duration }
-            }
-            "expire" => Expire,
-            "restart" => Restart,
-            "reset" => Reset { at },
-            "truncate" => Truncate { at },
-            "stall" => Stall { at, duration },
-            "corrupt" => Corrupt { at },
-            _crash => {
-                let both = self.exit.is_some() && self.signal.is_some();
-                written.refuse("signal", both, "give `exit` or `signal`, not both")?;
-                Crash {
-                    at,
-                    exit: self.exit.map_or(1, i32::from),
-                    signal: self.signal.map(|name| name.0),
-                    stderr: self.stderr,
-                }
+            Action::Storage(storage) => Effect::Storage(StorageFault {
+                path: written.needed(self.file, "file", action.name)?,
+                ops: settings.ops,
+                action: storage,
+            }),
+            Action::Signal { signal, group } => {
+                let step = written.needed(self.step, "step", action.name)?;
+                Effect::Signal(SignalFault { step, signal, group })
             }
         })
-    }
-
-    fn storage(
-        self,
-        path: PathGlob,
-        arming: &Arming,
-        written: &Node,
-    ) -> Result<StorageFault, Flaw> {
-        use StorageAction::*;
-        let mut ops = non_empty(self.op, "op", written)?;
-        let action = match self.action.as_str() {
-            "full" => Full { free: self.free.map_or(0, |size| size.0) },
-            "read-only" => ReadOnly,
-            "replace" => Replace,
-            "errno" => Errno(written.needed(self.errno, "errno", "errno")?.0),
-            "short-write" => ShortWrite,
-            "slow" => Slow(written.needed(self.duration, "duration", "slow")?.0),
-            "kill" => Kill,
-            _power_loss => PowerLoss { keep_names: self.keep == Some(Keep::Names) },
-        };
-        match action {
-            Errno(_) | Slow(_) | Kill => _ = written.needed(ops.first(), "op", &self.action)?,
-            ShortWrite => {
-                let is_other = ops.iter().any(|op| *op != FileOp::Write);
-                written.refuse("op", is_other, "only a `write` can be short")?;
-                ops = vec![FileOp::Write];
-            }
-            PowerLoss { .. } if ops.is_empty() => {
-                let message = "say when the power goes: with `op`, `after` or an `inject` step";
-                written.refuse("action", matches!(arming, Arming::FromStart), message)?;
-                for key in CHOOSE {
-                    written.refuse(
-                        key,
-                        written.get(key).is_some(),
-                        "without `op` there is nothing to choose among",
-                    )?;
-                }
-            }
-            _ => {}
-        }
-        Ok(StorageFault { path, ops, action })
     }
 }
 

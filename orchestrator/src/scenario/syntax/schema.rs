@@ -6,8 +6,8 @@ use schemars::{Schema, json_schema};
 use serde_json::{Value, json};
 
 use super::ScenarioKeys;
-use super::fault::ACTIONS;
 use super::step::{COMMON, VERBS};
+use crate::actions;
 
 pub fn json_schema() -> Value {
     // Draft 7 is the newest that every TOML language server reads.
@@ -21,7 +21,8 @@ pub fn json_schema() -> Value {
     let definitions = &mut schema["definitions"];
     definitions["StepKeys"]["anyOf"] = json!(verbs);
     let action = &mut definitions["FaultKeys"]["properties"]["action"];
-    action["anyOf"] = json!([{ "enum": ACTIONS.map(|(name, ..)| name)[..] }, substitution()]);
+    let named = actions::all().map(|it| json!({ "const": it.name, "description": it.description }));
+    action["anyOf"] = named.chain([substitution().to_value()]).collect();
     schema
 }
 

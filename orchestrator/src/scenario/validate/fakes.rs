@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 
 use backlot_fakes::{FakeSpec, Key, Kind, Protocol};
+use backlot_netns::fault::Cut;
 
 use super::Review;
-use crate::model::{Cut, NetworkAction, NetworkFault};
+use crate::actions::Target;
+use crate::model::NetworkFault;
 use crate::scenario::problem::{Flaw, closest};
 use crate::scenario::template::{NAME_HELP, is_name};
 use crate::scenario::tree::Node;
@@ -109,30 +111,20 @@ impl Review<'_> {
 
 /// Why a fault can have no effect on the fake called `name`, if it cannot.
 pub(super) fn misfit(fault: &NetworkFault, name: &str, spec: &FakeSpec) -> Option<&'static str> {
-    use NetworkAction::*;
-    let kind = spec.kind_of(name)?;
-    let has_hosts = !spec.hosts_of(name).is_empty();
-    let is_raw = spec.protocol == Some(Protocol::Tcp);
-    let cut = match fault.action {
-        Reset { at } | Truncate { at } | Corrupt { at } | Stall { at, .. } => at,
-        _ => None,
+    let target = Target {
+        kind: spec.kind_of(name)?,
+        has_hosts: !spec.hosts_of(name).is_empty(),
+        listens: spec.listen.is_some(),
+        is_raw_tcp: spec.protocol == Some(Protocol::Tcp),
+        is_executable: spec.program_of(name).is_some(),
     };
-    Some(match fault.action {
-        Nxdomain | Servfail | DnsTimeout if !has_hosts => "it has no `hosts`",
-        Refuse | Blackhole | Offline if !has_hosts && spec.listen.is_none() => {
-            "it has no `hosts` or `listen`"
-        }
-        CertExpired | CertWrongHost | CertUntrusted if !has_hosts || is_raw => {
-            "it is not reached over TLS"
-        }
-        Crash { .. } if spec.program_of(name).is_none() => "it is not an executable; use `reset`",
-        Expire if !kind.descriptor().issues_tokens => "only `vertex` issues tokens",
-        Restart if kind.descriptor().cannot_restart.is_some() => kind.descriptor().cannot_restart?,
-        Error(_) if is_raw => "raw TCP has no errors; use `reset`",
-        _ if is_raw && fault.when.is_some() => "raw TCP has no requests for `when` to select",
-        _ if is_raw && matches!(cut, Some(Cut::Events(_))) => {
-            "raw TCP has no events; use `after_bytes`"
-        }
-        _ => return None,
-    })
+    let reason = fault.action.misfit(&target);
+    if reason.is_some() || !target.is_raw_tcp {
+        return reason;
+    }
+    if fault.when.is_some() {
+        return Some("raw TCP has no requests for `when` to select");
+    }
+    let counts_events = matches!(fault.action.cut(), Some(Cut::Events(_)));
+    counts_events.then_some("raw TCP has no events; use `after_bytes`")
 }

@@ -1,5 +1,6 @@
 //! What each storage action does.
 //!
+//! `crate::actions` has their keys and checks.
 //! `errno`, `slow` and `read-only` are no more than their [`Verdict`]; the others have a file each.
 
 pub mod full;

@@ -87,7 +87,7 @@ impl Call for Forwarded {
             };
             match exchange.await {
                 Ok(response) => upstream::answer(response),
-                Err(error) => upstream::unreachable(&error),
+                Err(_) => Answer::unreachable(),
             }
         })
     }

@@ -7,7 +7,7 @@ use bytes::{Bytes, BytesMut};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use http::header::{CONNECTION, CONTENT_ENCODING, CONTENT_TYPE, COOKIE, HOST};
-use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, Uri, Version};
+use http::{HeaderMap, HeaderValue, Request, Response, Uri, Version};
 use http_body_util::{BodyExt, Full};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -80,14 +80,6 @@ pub fn answer(response: Response<Body>) -> Answer {
         None => body.map_ok(Frame::plain).boxed(),
     };
     Answer { headers: head.headers, frames, ..Answer::empty(head.status) }
-}
-
-/// The client gets a reset, as if it had dialled the server itself.
-pub fn unreachable(error: &io::Error) -> Answer {
-    Answer {
-        frames: stream::iter([Err(Broken(error.to_string()))]).boxed(),
-        ..Answer::empty(StatusCode::BAD_GATEWAY)
-    }
 }
 
 fn drop_hop_by_hop(headers: &mut HeaderMap) {
