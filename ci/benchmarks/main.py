@@ -13,6 +13,7 @@ BENCHMARKS = {
     "first-request": network.first_request,
     "many": sandbox.many,
     "execs": sandbox.execs,
+    "captures": sandbox.captures,
     "requests": network.requests,
     "storage": files.storage,
     "scan": files.scan,

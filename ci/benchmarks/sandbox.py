@@ -1,4 +1,4 @@
-"""What sandboxes cost: one, thousands, their process trace, and a sweep."""
+"""What sandboxes cost: one, thousands, their process trace, many steps, and a sweep."""
 
 import os
 import re
@@ -61,6 +61,22 @@ def many() -> Iterator[Row]:
     few_descriptors = ["sh", "-c", 'ulimit -Sn 1024 && exec "$@"', "sh"]
     at_once, _ = once(*few_descriptors, BACKLOT, "run", "-j256", suite(256, "sleep 10"))
     yield Row("256 × `sleep 10` at once, `ulimit -Sn 1024`", at_once, "one", 10_000, "ms", 2)
+
+
+def chain(count: int) -> str:
+    """A scenario in which each step uses what the one before it captured."""
+    words = ["word", *("${{ var.v" + str(number) + " }}" for number in range(count - 1))]
+    steps = (
+        f"[[step]]\nrun = ['echo', '{word}']\ncapture = {{ v{number} = '([a-z]+)' }}\n"
+        for number, word in enumerate(words)
+    )
+    return scenario(f"chain-{count}", "".join(steps))
+
+
+def captures() -> Iterator[Row]:
+    long, short = [BACKLOT, "run", chain(400)], [BACKLOT, "run", chain(100)]
+    ours, theirs = medians(7, lambda: once(*long)[0], lambda: once(*short)[0])
+    yield Row("400 steps that capture", ours, "100 of them", theirs, "ms", 5)
 
 
 def sweep() -> Iterator[Row]:

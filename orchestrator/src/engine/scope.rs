@@ -10,7 +10,7 @@ use super::{Command, CommandError, Machinery, Outcome, Part};
 use crate::audit::{self, Finding, StepLabel, Terms};
 use crate::faults::Faults;
 use crate::journal::Journal;
-use crate::model::{Fault, ScopeId, Step, StepId, Unmet, Verb};
+use crate::model::{Fault, ScopeId, Step, StepId, Unmet};
 use crate::sandbox;
 
 /// Steps take turns. Any other command can be given while a step runs.
@@ -158,10 +158,10 @@ impl Scope {
 
     async fn carry_out(&self, step: Step, attach: bool) -> Result<Outcome, CommandError> {
         self.machinery.abilities.admit_step(&step)?;
-        if let Verb::Inject { fault } | Verb::Heal { fault } = &step.verb
+        if let Some(fault) = step.verb.fault()
             && self.faults.named(fault).is_none()
         {
-            return Err(CommandError::Unknown { kind: "fault", name: fault.clone() });
+            return Err(CommandError::Unknown { kind: "fault", name: fault.to_owned() });
         }
         let mut steps = self.steps().await;
         self.state.lock().admit(&step)?;

@@ -43,6 +43,8 @@ pub enum Verb {
         step: String,
         output: Option<Matcher>,
         capture: Captures,
+        /// The key as it was written, from which a scenario works out `since`.
+        new: Option<bool>,
         /// The index of an earlier step: only output since that one counts.
         since: Option<usize>,
         within: Option<Duration>,
@@ -111,6 +113,61 @@ impl Verb {
     pub fn launch(&self) -> Option<&Launch> {
         match self {
             Self::Run { launch, .. } | Self::Start { launch, .. } => Some(launch),
+            _ => None,
+        }
+    }
+
+    /// The name of the started step that this one acts on.
+    pub fn target(&self) -> Option<&str> {
+        match self {
+            Self::Until { step, .. }
+            | Self::Send { step, .. }
+            | Self::Wait { step, .. }
+            | Self::Stop { step, .. } => Some(step),
+            Self::Run { .. }
+            | Self::Start { .. }
+            | Self::Inject { .. }
+            | Self::Heal { .. }
+            | Self::Check { .. } => None,
+        }
+    }
+
+    /// Whether its target is over afterwards.
+    pub fn ends_target(&self) -> bool {
+        self.target().is_some() && self.expect().is_some()
+    }
+
+    /// Whether it starts a process or acts on one.
+    pub fn has_process(&self) -> bool {
+        self.launch().is_some() || self.target().is_some()
+    }
+
+    /// What it expects of the end of its own process, or of its target's.
+    pub fn expect(&self) -> Option<&Expect> {
+        match self {
+            Self::Run { expect, .. }
+            | Self::Start { expect, .. }
+            | Self::Wait { expect, .. }
+            | Self::Stop { expect, .. } => Some(expect),
+            Self::Until { .. }
+            | Self::Send { .. }
+            | Self::Inject { .. }
+            | Self::Heal { .. }
+            | Self::Check { .. } => None,
+        }
+    }
+
+    pub fn captures(&self) -> Option<&Captures> {
+        match self {
+            Self::Until { capture, .. } | Self::Check { capture, .. } => Some(capture),
+            _ => self.expect().map(|expect| &expect.capture),
+        }
+    }
+
+    /// The name of the fault that it acts on.
+    pub fn fault(&self) -> Option<&str> {
+        match self {
+            Self::Inject { fault } | Self::Heal { fault } => Some(fault),
             _ => None,
         }
     }

@@ -1,5 +1,8 @@
 //! A check that did not hold.
 
+use backlot_fakes::Mismatch;
+use bytes::Bytes;
+
 /// Its texts are not masked.
 #[derive(Clone, Debug)]
 pub struct Unmet {
@@ -9,12 +12,19 @@ pub struct Unmet {
     pub actual: String,
     /// Explains `actual`, and is kept apart so that a pin need not match it.
     pub notes: String,
+    /// The expected bytes and the actual ones, where a diff of them is worth showing.
+    pub compared: Option<Box<[Bytes; 2]>>,
 }
 
 impl Unmet {
     pub fn new(check: &'static str, expected: impl ToString, actual: impl ToString) -> Self {
         let (expected, actual) = (expected.to_string(), actual.to_string());
-        Self { check, expected, actual, notes: String::new() }
+        Self { check, expected, actual, notes: String::new(), compared: None }
+    }
+
+    /// The matcher of the key `check` did not hold.
+    pub fn mismatch(check: &'static str, mismatch: Mismatch) -> Self {
+        Self::new(check, mismatch.expected, mismatch.actual)
     }
 
     pub fn noting(self, notes: String) -> Self {

@@ -57,8 +57,10 @@ pub async fn execute(starting: Starting, mut job: Job, interrupt: CancellationTo
             (lower::terms(&draft), Vec::new())
         }
     };
-    let Audited { verdict, journal } =
-        Audited::new(&journal, &terms, &|keys| Some(job.scenario.locate(keys)));
+    let Audited { verdict, journal } = {
+        let locate = job.scenario.locator();
+        Audited::new(&journal, &terms, &|keys| Some(locate(keys)))
+    };
     Record {
         what_ran: what_ran.map(|known| known.after(&draft, &journal)).unwrap_or_default(),
         journal,
@@ -171,9 +173,9 @@ async fn run_steps(
 ) -> Result<(), CommandError> {
     let count = bound.plan().steps.len();
     for index in 0..count {
-        let is_due = |step: &&Step| step.always || !root.has_failed();
+        let is_due = |step: &Step| step.always || !root.has_failed();
         // Taken anew each time, since a capture changes later steps.
-        let Some(step) = bound.plan().steps.get(index).filter(is_due).cloned() else {
+        let Some(step) = bound.step(index).filter(is_due) else {
             continue;
         };
         let attach = attach_last && index + 1 == count;

@@ -1,5 +1,6 @@
 //! A scenario that has been read and validated.
 
+use std::cell::LazyCell;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use super::load::matrix::{self, Picks};
 use super::load::{self, Loader};
 use super::problem::Flaw;
 use super::template::{Filler, Usage, literal};
-use super::tree::{Node, Value};
+use super::tree::{Node, Table, Value};
 use super::validate::Review;
 use super::{Bindings, Plan, Problem, Problems, Source, syntax};
 use crate::model::Location;
@@ -31,6 +32,14 @@ pub struct Scenario {
     picks: Picks,
     /// The caller's, for `~` in host paths.
     home: Option<Arc<Path>>,
+}
+
+/// A tree as [`syntax::lower`] takes it, and what was substituted into it.
+pub(super) struct Filled {
+    pub tree: Node,
+    pub usages: Vec<Usage>,
+    /// The bytes of all substituted text.
+    pub expansion: usize,
 }
 
 impl Scenario {
@@ -64,7 +73,8 @@ impl Scenario {
             picks,
             home,
         };
-        let plan = scenario.fill(tree, &Bindings::placeholders()).and_then(|(tree, usages)| {
+        let plan = scenario.fill(tree, &scenario.chosen(tree), &Bindings::placeholders());
+        let plan = plan.and_then(|Filled { tree, usages, .. }| {
             let plan = syntax::lower(&tree)?;
             Review { plan: &plan, tree: &tree }.all(&usages)?;
             Ok(plan)
@@ -112,15 +122,22 @@ impl Scenario {
     /// A `var` that has not been captured stays a placeholder.
     pub fn bind(&self, bindings: &Bindings) -> Result<Plan, Problem> {
         load::merge(&self.sources)
-            .and_then(|tree| syntax::lower(&self.fill(&tree, bindings)?.0))
+            .and_then(|tree| syntax::lower(&self.fill(&tree, &self.chosen(&tree), bindings)?.tree))
             .map_err(|flaw| flaw.trace(&self.sources))
     }
 
     /// Where the key at `path` is written, or its nearest ancestor. Indices count from 0.
     pub fn locate(&self, path: &[&str]) -> Location {
-        let tree = load::merge(&self.sources).ok();
-        let location = tree.and_then(|tree| tree.nearest(path).whole_span().locate(&self.sources));
-        location.unwrap_or_default()
+        self.locator()(path)
+    }
+
+    /// [`Self::locate`] for many paths. It parses the texts once at most.
+    pub fn locator(&self) -> impl Fn(&[&str]) -> Location {
+        let tree = LazyCell::new(move || load::merge(&self.sources).ok());
+        move |path: &[&str]| {
+            let span = tree.as_ref().map(|tree| tree.nearest(path).whole_span());
+            span.and_then(|span| span.locate(&self.sources)).unwrap_or_default()
+        }
     }
 
     /// The same scenario as a file that works from any folder: `use` is merged in, the matrix has
@@ -152,17 +169,25 @@ impl Scenario {
         Ok(tree)
     }
 
-    /// The tree as [`syntax::lower`] takes it, and what was substituted into it.
-    fn fill(&self, tree: &Node, bindings: &Bindings) -> Result<(Node, Vec<Usage>), Flaw> {
-        let chosen = matrix::chosen(tree, &self.picks);
+    /// This scenario's value of each axis of the matrix in `tree`.
+    pub(super) fn chosen(&self, tree: &Node) -> Table {
+        matrix::chosen(tree, &self.picks)
+    }
+
+    pub(super) fn fill(
+        &self,
+        tree: &Node,
+        chosen: &Table,
+        bindings: &Bindings,
+    ) -> Result<Filled, Flaw> {
         let kept = tree.entries().filter(|(key, _)| !["use", "matrix"].contains(key));
         let kept = kept.map(|(key, node)| (key.to_owned(), node.clone()));
         let mut tree = tree.with(Value::Table(kept.collect()));
-        let mut filler = Filler::new(&chosen, Some(bindings));
+        let mut filler = Filler::new(chosen, Some(bindings));
         filler.fill_scenario(&mut tree)?;
         default_mount_targets(&mut tree);
         for_each_host_value(&mut tree, |node, kind| self.make_absolute(node, kind))?;
-        Ok((tree, filler.usages))
+        Ok(Filled { tree, usages: filler.usages, expansion: filler.expansion })
     }
 
     fn make_absolute(&self, node: &mut Node, kind: HostValue) -> Result<(), Flaw> {

@@ -135,10 +135,7 @@ impl Faulted<'_> {
             Verb::Check { .. } => return not_judged("which a retry may rightly change"),
             _ => false,
         };
-        let own = match step.verb {
-            Verb::Until { .. } | Verb::Send { .. } => self.launcher_of(step),
-            _ => step,
-        };
+        let own = if step.verb.ends_target() { step } else { self.launcher_of(step) };
         let others = || {
             let others =
                 self.plan.steps.iter().filter(|other| !other.always && other.index != own.index);
@@ -168,13 +165,7 @@ impl Faulted<'_> {
 
     /// The step that started the process which `step` acts on, or else `step` itself.
     fn launcher_of<'s>(&'s self, step: &'s Step) -> &'s Step {
-        match &step.verb {
-            Verb::Until { step: name, .. }
-            | Verb::Send { step: name, .. }
-            | Verb::Wait { step: name, .. }
-            | Verb::Stop { step: name, .. } => self.plan.step(name).unwrap_or(step),
-            _ => step,
-        }
+        step.verb.target().and_then(|name| self.plan.step(name)).unwrap_or(step)
     }
 
     /// Whether the finding is of a wait that ran out while its process lived on.

@@ -1,46 +1,21 @@
 //! The `requests` check.
 
-use std::fmt::Display;
-
-use backlot_fakes::{Class, Mismatch, RequestView, Selector};
-use bytes::Bytes;
+use backlot_fakes::{Class, RequestView, Selector};
 
 use super::log::{self, Entry, Log};
-use crate::model::RequestsCheck;
+use crate::model::{RequestsCheck, Unmet};
 
 /// How many requests a failure lists.
 const LISTED: usize = 10;
-
-/// Why a check does not hold. The texts are not masked.
-#[derive(Debug)]
-pub struct Failed {
-    /// The key of the step that failed.
-    pub key: &'static str,
-    pub expected: String,
-    pub actual: String,
-    pub notes: String,
-    /// For `same_body_as`: the expected body and the actual one.
-    pub bodies: Option<Box<[Bytes; 2]>>,
-}
-
-fn failed(key: &'static str, expected: impl Display, actual: impl Display) -> Failed {
-    Failed {
-        key,
-        expected: expected.to_string(),
-        actual: actual.to_string(),
-        notes: String::new(),
-        bodies: None,
-    }
-}
 
 /// With `with_requests`, gives the selected requests, for `capture`.
 pub(super) fn requests(
     log: &Log,
     check: &RequestsCheck,
     with_requests: bool,
-) -> Result<Vec<RequestView>, Failed> {
+) -> Result<Vec<RequestView>, Unmet> {
     let too_many =
-        || failed("requests", format!("at most {} requests to check", log::ENTRIES), "more");
+        || Unmet::new("requests", format!("at most {} requests to check", log::ENTRIES), "more");
     let all = log.requests(&check.fake, check.during.as_deref()).ok_or_else(too_many)?;
     let mut matching = Vec::new();
     for entry in &all {
@@ -66,7 +41,7 @@ pub(super) fn requests(
     wanted.map(|(entry, _)| entry.whole().ok_or_else(|| dropped("capture"))).collect()
 }
 
-fn is_selected(entry: &Entry, when: Option<&Selector>) -> Result<bool, Failed> {
+fn is_selected(entry: &Entry, when: Option<&Selector>) -> Result<bool, Unmet> {
     let Some(when) = when else {
         return Ok(entry.class == Class::Model);
     };
@@ -90,7 +65,7 @@ fn check_count(
     count: usize,
     matching: &[&Entry],
     all: &[Entry],
-) -> Result<(), Failed> {
+) -> Result<(), Unmet> {
     let (key, expected) = match (check.count, check.nth) {
         (Some(wanted), _) if wanted.accepts(count) => return Ok(()),
         (Some(wanted), _) => ("count", wanted.to_string()),
@@ -106,7 +81,7 @@ fn check_count(
     for entry in all.iter().take(LISTED) {
         notes += &format!("\n{}{}", describe(entry), why_not(entry, check.when.as_ref()));
     }
-    Err(Failed { notes, ..failed(key, expected, found) })
+    Err(Unmet::new(key, expected, found).noting(notes))
 }
 
 fn describe(entry: &Entry) -> String {
@@ -125,7 +100,7 @@ fn why_not(entry: &Entry, when: Option<&Selector>) -> String {
     }
 }
 
-fn check_lists(check: &RequestsCheck, chosen: &[(&Entry, usize)]) -> Result<(), Failed> {
+fn check_lists(check: &RequestsCheck, chosen: &[(&Entry, usize)]) -> Result<(), Unmet> {
     if let Some(wanted) = &check.statuses {
         let status =
             |(entry, _): &(&Entry, _)| entry.status.map_or("no reply".into(), |it| it.to_string());
@@ -140,7 +115,7 @@ fn check_lists(check: &RequestsCheck, chosen: &[(&Entry, usize)]) -> Result<(), 
     Ok(())
 }
 
-fn same_list(key: &'static str, wanted: &[String], actual: &[String]) -> Result<(), Failed> {
+fn same_list(key: &'static str, wanted: &[String], actual: &[String]) -> Result<(), Unmet> {
     let show = |list: &[String]| {
         let more = if list.len() > LISTED * 10 { ", …" } else { "" };
         format!("[{}{more}]", list[..list.len().min(LISTED * 10)].join(", "))
@@ -148,7 +123,7 @@ fn same_list(key: &'static str, wanted: &[String], actual: &[String]) -> Result<
     let same = |(wanted, actual): (&String, &String)| wanted.eq_ignore_ascii_case(actual);
     match wanted.len() == actual.len() && wanted.iter().zip(actual).all(same) {
         true => Ok(()),
-        false => Err(failed(key, show(wanted), show(actual))),
+        false => Err(Unmet::new(key, show(wanted), show(actual))),
     }
 }
 
@@ -157,20 +132,20 @@ fn check_same_body(
     entry: &Entry,
     number: usize,
     matching: &[&Entry],
-) -> Result<(), Failed> {
+) -> Result<(), Unmet> {
     const KEY: &str = "same_body_as";
     let Some(nth) = check.same_body_as else {
         return Ok(());
     };
     let missing =
-        || failed(KEY, format!("at least {} requests", nth.unsigned_abs()), matching.len());
+        || Unmet::new(KEY, format!("at least {} requests", nth.unsigned_abs()), matching.len());
     let other = position(nth, matching.len()).ok_or_else(missing)?;
     if matching.len() == 1 {
-        return Err(failed(KEY, "another request to compare with", "only one"));
+        return Err(Unmet::new(KEY, "another request to compare with", "only one"));
     }
     if check.nth.is_some() && other == number {
         let actual = format!("`nth` and `same_body_as` are both request {number}");
-        return Err(failed(KEY, "another request to compare with", actual));
+        return Err(Unmet::new(KEY, "another request to compare with", actual));
     }
     let reference = matching[other - 1];
     if entry.body_fingerprint() == reference.body_fingerprint() {
@@ -183,13 +158,17 @@ fn check_same_body(
         format!(" from byte {} on ({} bytes against {})", same + 1, this.len(), that.len())
     });
     let actual = format!("request {number} differs{}", difference.unwrap_or_default());
-    Err(Failed { bodies, ..failed(KEY, format!("the body of request {other}"), actual) })
+    Err(Unmet {
+        compared: bodies,
+        ..Unmet::new(KEY, format!("the body of request {other}"), actual)
+    })
 }
 
-fn check_matchers(check: &RequestsCheck, entry: &Entry, number: usize) -> Result<(), Failed> {
+fn check_matchers(check: &RequestsCheck, entry: &Entry, number: usize) -> Result<(), Unmet> {
     let explain = |key| {
-        move |Mismatch { expected, actual }| {
-            failed(key, format!("{expected} (request {number})"), actual)
+        move |mismatch| {
+            let unmet = Unmet::mismatch(key, mismatch);
+            Unmet { expected: format!("{} (request {number})", unmet.expected), ..unmet }
         }
     };
     if let Some(path) = &check.path {
@@ -204,24 +183,24 @@ fn check_matchers(check: &RequestsCheck, entry: &Entry, number: usize) -> Result
     Ok(())
 }
 
-fn head<'a>(entry: &'a Entry, key: &'static str) -> Result<&'a RequestView, Failed> {
+fn head<'a>(entry: &'a Entry, key: &'static str) -> Result<&'a RequestView, Unmet> {
     entry.view.as_deref().ok_or_else(|| dropped(key))
 }
 
 /// Text is not looked for in a body that is still compressed, where `lacks` would always hold.
-fn readable(entry: &Entry, key: &'static str) -> Result<RequestView, Failed> {
+fn readable(entry: &Entry, key: &'static str) -> Result<RequestView, Unmet> {
     match &entry.body_error {
-        Some(error) => Err(failed(key, "a body that can be read", error)),
+        Some(error) => Err(Unmet::new(key, "a body that can be read", error)),
         None => entry.whole().ok_or_else(|| dropped(key)),
     }
 }
 
 /// A check that cannot see a request must not pass.
-fn dropped(key: &'static str) -> Failed {
+fn dropped(key: &'static str) -> Unmet {
     let (bodies, heads) = (log::BODY_BYTES >> 20, log::HEAD_BYTES >> 20);
     let actual = format!(
         "it was dropped: the newest {bodies} MiB of bodies and {heads} MiB of headers are kept. \
          Check sooner, or narrow the check with `during` or `nth`"
     );
-    failed(key, "a request that is still kept", actual)
+    Unmet::new(key, "a request that is still kept", actual)
 }

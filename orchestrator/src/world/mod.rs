@@ -31,7 +31,6 @@ use backlot_netns::{Crash, Frames, Listening, Messages, Network, Settings};
 use futures_util::stream::BoxStream;
 use rustix::net::{AddressFamily, SocketType};
 
-pub use check::Failed;
 pub use log::KeptRequests;
 
 use crate::causes::Causes;
@@ -39,7 +38,7 @@ use crate::credential::CredentialTracer;
 use crate::faults::Faults;
 use crate::journal::network::Protocol;
 use crate::journal::{Attribution, Journal, NetworkEvent};
-use crate::model::{PerScope, RequestsCheck, ScopeId, Subnet};
+use crate::model::{PerScope, RequestsCheck, ScopeId, Subnet, Unmet};
 use crate::process::Processes;
 use crate::sandbox::Sandbox;
 use dispatcher::Dispatcher;
@@ -276,7 +275,7 @@ impl World {
         scope: ScopeId,
         check: &RequestsCheck,
         with_requests: bool,
-    ) -> Result<Vec<RequestView>, Failed> {
+    ) -> Result<Vec<RequestView>, Unmet> {
         check::requests(&self.routers.get(scope).log, check, with_requests)
     }
 

@@ -14,17 +14,6 @@ use crate::sandbox::Result;
 /// How long a step gets to stop where no `within` says.
 const STOP_WITHIN: Duration = Duration::from_secs(10);
 
-/// The started step that a verb acts on.
-pub(super) fn target(verb: &Verb) -> Option<&str> {
-    match verb {
-        Verb::Until { step, .. }
-        | Verb::Send { step, .. }
-        | Verb::Wait { step, .. }
-        | Verb::Stop { step, .. } => Some(step),
-        _ => None,
-    }
-}
-
 impl Steps {
     pub(super) async fn start(
         &mut self,

@@ -79,12 +79,11 @@ impl Steps {
             .machinery
             .world
             .check_requests(self.scope(), check, !captures.is_empty())
-            .map_err(|failed| {
-                let mut actual = failed.actual;
-                if let Some(bodies) = failed.bodies.filter(|_| with_diff) {
-                    actual = format!("{actual}\n{}", body_diff(&bodies, self.journal.masker()));
+            .map_err(|mut unmet| {
+                if let Some(bodies) = unmet.compared.take().filter(|_| with_diff) {
+                    unmet.actual += &format!("\n{}", body_diff(&bodies, self.journal.masker()));
                 }
-                Unmet::new(failed.key, failed.expected, actual).noting(failed.notes)
+                unmet
             })?;
         let first_request = || match requests.first() {
             Some(it) => {

@@ -72,7 +72,7 @@ pub(super) fn output_matchers(
 }
 
 pub(super) fn unmet(key: &'static str, matcher: &Matcher, text: &str) -> Option<Unmet> {
-    matcher.check(text).err().map(|mismatch| Unmet::new(key, mismatch.expected, mismatch.actual))
+    matcher.check(text).err().map(|mismatch| Unmet::mismatch(key, mismatch))
 }
 
 /// Each stream apart, since the order between the two is a matter of chance.

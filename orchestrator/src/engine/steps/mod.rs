@@ -98,7 +98,7 @@ impl Steps {
         self.run_verb(&step, attach).await?;
         *self.awaited.lock() = None;
         self.machinery.inspector.settle().await?;
-        if !matches!(step.verb, Verb::Check { .. } | Verb::Inject { .. } | Verb::Heal { .. }) {
+        if step.verb.has_process() {
             self.inspect().await?;
         }
         self.journal.record(RunEvent::StepFinished { step: step.index });
@@ -122,7 +122,7 @@ impl Steps {
             Verb::Start { launch, ready, expect, keep_stdin_open } => {
                 self.start(step, launch, ready.as_ref(), expect, *keep_stdin_open).await
             }
-            Verb::Until { step: target, output, capture, since, within } => {
+            Verb::Until { step: target, output, capture, since, within, new: _ } => {
                 let wanted = until::Wanted { output: output.as_ref(), capture, since: *since };
                 self.until(step, target, wanted, *within).await
             }
@@ -184,7 +184,7 @@ impl Steps {
 
     /// What a step acts on: a command line, a fake or a path.
     fn subject_of(&self, step: &Step) -> Option<String> {
-        let launched = match (&step.verb, background::target(&step.verb)) {
+        let launched = match (&step.verb, step.verb.target()) {
             (Verb::Check { check, .. }, _) => return Some(checks::subject(check)),
             (_, Some(target)) => self.launched_by(target),
             (_, None) => self.launched.get(&step.index),
@@ -220,9 +220,7 @@ impl Steps {
         self.journal.record(RunEvent::TimedOut(timeout));
         self.skip_the_rest(waiting).await;
         for (index, launched) in &self.launched {
-            if let Some(Verb::Run { expect, .. } | Verb::Start { expect, .. }) =
-                self.begun.get(index).map(|step| &step.verb)
-            {
+            if let Some(expect) = self.begun.get(index).and_then(|step| step.verb.expect()) {
                 self.publish_facts(*index, launched, expect).await;
             }
         }
@@ -234,7 +232,7 @@ impl Steps {
     }
 
     fn fail(&self, step: usize, subject: &str, unmet: Unmet, stuck: Option<Stuck>) {
-        let Unmet { check, expected, actual, notes } = unmet;
+        let Unmet { check, expected, actual, notes, .. } = unmet;
         let failed = FailedCheck {
             step,
             check: check.into(),

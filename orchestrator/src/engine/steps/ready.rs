@@ -82,11 +82,12 @@ impl Steps {
         if let ReadyWhen::Output(matcher) = when
             && let Err(mismatch) = matcher.check(&launched.printed().await.borrow().text(None))
         {
-            let came = match mismatch.actual.as_str() {
+            let unmet = Unmet::mismatch("ready", mismatch);
+            let came = match unmet.actual.as_str() {
                 "" => "it printed nothing".to_owned(),
                 printed => format!("it printed:\n{printed}"),
             };
-            return Unmet::new("ready", mismatch.expected, format!("{outcome}; {came}"));
+            return Unmet { actual: format!("{outcome}; {came}"), ..unmet };
         }
         Unmet::new("ready", awaited(when), outcome)
     }

@@ -32,17 +32,13 @@ impl Steps {
     pub(super) async fn skip_the_rest(&self, current: Option<&Step>) {
         let unjudged = self.unjudged.iter().filter_map(|index| Some(&**self.begun.get(index)?));
         for step in current.into_iter().chain(unjudged) {
-            let (launched, expect) = match &step.verb {
-                Verb::Run { expect, .. } | Verb::Start { expect, .. } => {
-                    (self.launched.get(&step.index), expect)
-                }
-                Verb::Wait { step, expect, .. } | Verb::Stop { step, expect, .. } => {
-                    (self.launched_by(step), expect)
-                }
-                verb => {
-                    self.skip(step.index, vec![verb.key()]);
-                    continue;
-                }
+            let Some(expect) = step.verb.expect() else {
+                self.skip(step.index, vec![step.verb.key()]);
+                continue;
+            };
+            let launched = match step.verb.target() {
+                Some(target) => self.launched_by(target),
+                None => self.launched.get(&step.index),
             };
             let is_current = current.is_some_and(|current| current.index == step.index);
             if is_current && matches!(step.verb, Verb::Start { ready: Some(_), .. }) {

@@ -16,7 +16,7 @@ pub enum HostValue {
     Image,
 }
 
-const PLACES: [(&[&str], HostValue); 6] = [
+pub const PLACES: [(&[&str], HostValue); 6] = [
     (&["files", "*", "from"], HostValue::Path),
     (&["fake", "*", "openapi"], HostValue::Path),
     (&["sandbox", "mounts", "*", "from"], HostValue::Path),
@@ -32,6 +32,13 @@ pub fn for_each_host_value(
 ) -> Result<(), Flaw> {
     PLACES.iter().try_for_each(|(path, kind)| {
         tree.select_mut(path).into_iter().try_for_each(|node| visit(node, *kind))
+    })
+}
+
+/// Whether the keys and indices of `path` lead to something on the host.
+pub fn is_host_value(path: &[&str]) -> bool {
+    PLACES.iter().any(|(place, _)| {
+        place.len() == path.len() && place.iter().zip(path).all(|(a, b)| *a == "*" || a == b)
     })
 }
 

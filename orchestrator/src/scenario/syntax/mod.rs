@@ -19,7 +19,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 pub use schema::json_schema;
-pub(super) use step::VERBS;
+pub(super) use step::{VERBS, mark_new_output};
 
 use fault::FaultKeys;
 use sandbox::{FileKeys, SandboxKeys};

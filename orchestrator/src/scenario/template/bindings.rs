@@ -38,6 +38,18 @@ impl Bindings {
         self.vars.insert(name.into(), value.into());
     }
 
+    /// Gives the value that it had. With `None` it is as if it had not been captured.
+    pub(in crate::scenario) fn replace_var(
+        &mut self,
+        name: &str,
+        value: Option<String>,
+    ) -> Option<String> {
+        match value {
+            Some(value) => self.vars.insert(name.to_owned(), value),
+            None => self.vars.remove(name),
+        }
+    }
+
     pub(super) fn credential(&self, name: &str) -> Option<&str> {
         match &self.credentials {
             Some(credentials) => credentials.get(name).map(String::as_str),

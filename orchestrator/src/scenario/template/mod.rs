@@ -2,6 +2,8 @@
 
 mod bindings;
 mod place;
+#[cfg(test)]
+mod place_tests;
 mod query;
 mod reference;
 mod shell;
@@ -10,17 +12,17 @@ mod tests;
 
 pub use bindings::Bindings;
 pub use reference::literal;
-pub(super) use reference::{NAME_HELP, is_name};
+pub(super) use reference::{NAME_HELP, has_references, is_name};
 
 use place::Place;
-use reference::{Part, Reference, has_references, split};
+use reference::{Part, Reference, split};
 
 use super::problem::Flaw;
 use super::tree::{Node, Origin, Span, Table, Value};
 use crate::model::Glob;
 
 /// All substituted text together, so that a small file cannot expand without bound.
-const LARGEST_EXPANSION: usize = 64 << 20;
+pub(super) const LARGEST_EXPANSION: usize = 64 << 20;
 
 /// A stretch of a string whose references have been looked up.
 enum Piece<'t> {
@@ -57,7 +59,8 @@ pub(super) struct Filler<'a> {
     bindings: Option<&'a Bindings>,
     in_matrix: bool,
     path: Vec<String>,
-    expansion: usize,
+    /// The bytes of all substituted text.
+    pub expansion: usize,
     pub usages: Vec<Usage>,
 }
 

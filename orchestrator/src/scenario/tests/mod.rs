@@ -1,5 +1,7 @@
 //! What a file means. What a bad file says is tested through the binary, in `tests/e2e/files`.
 
+mod bound;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,6 +12,9 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::*;
+use crate::model::{
+    Arming, Effect, Ending, ExpectedExit, Ready, ReadyWhen, StorageAction, Trigger, Verb,
+};
 
 const EVERY_KEY: &str = include_str!("every-key.toml");
 

@@ -45,14 +45,14 @@ impl Review<'_> {
         started: &mut HashMap<&'p str, Life>,
     ) -> Result<(), Flaw> {
         let path = ["step", index, step.verb.key()];
-        let (target, next) = match &step.verb {
+        if let Some(fault) = step.verb.fault() {
+            let faults = self.plan.faults.iter().map(|fault| fault.name.as_str());
+            self.exists(&path, "fault", fault, faults)?;
+        }
+        let next = match &step.verb {
             Verb::Start { .. } => {
                 started.insert(&step.name, Life::Running);
-                return Ok(());
-            }
-            Verb::Inject { fault } | Verb::Heal { fault } => {
-                let faults = self.plan.faults.iter().map(|fault| fault.name.as_str());
-                return self.exists(&path, "fault", fault, faults);
+                None
             }
             Verb::Check { check: Check::Requests(check), .. } => {
                 self.fake_named(&path, &check.fake)?;
@@ -64,13 +64,16 @@ impl Review<'_> {
                 self.earlier(&path, target, step)?;
                 return self.launches(&path, target);
             }
-            Verb::Run { .. } | Verb::Check { .. } => return Ok(()),
-            Verb::Until { step, .. } | Verb::Send { step, eof: false, .. } => (step, None),
-            Verb::Send { step, .. } => (step, Some(Life::StdinClosed)),
-            Verb::Wait { step, .. } | Verb::Stop { step, .. } => (step, Some(Life::Ended)),
+            Verb::Send { eof: true, .. } => Some(Life::StdinClosed),
+            verb => verb.ends_target().then_some(Life::Ended),
         };
-        self.earlier(&path, self.step_named(&path, target)?, step)?;
-        let complaint = match started.get_mut(target.as_str()) {
+        let Some(target) = step.verb.target() else {
+            return Ok(());
+        };
+        if !started.contains_key(target) {
+            self.earlier(&path, self.step_named(&path, target)?, step)?;
+        }
+        let complaint = match started.get_mut(target) {
             None => "is not a `start` step",
             Some(Life::Ended) => "has already been stopped or waited for",
             Some(Life::StdinClosed) if matches!(step.verb, Verb::Send { .. }) => {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Review;
-use crate::model::Verb;
+use crate::scenario::load::host_path::is_host_value;
 use crate::scenario::problem::Flaw;
 use crate::scenario::template::{RuntimeValue, Usage, too_early};
 
@@ -30,15 +30,7 @@ impl Review<'_> {
     fn first_captures(&self) -> HashMap<&str, usize> {
         let mut first = HashMap::new();
         for step in &self.plan.steps {
-            let captures = match &step.verb {
-                Verb::Run { expect, .. }
-                | Verb::Start { expect, .. }
-                | Verb::Wait { expect, .. }
-                | Verb::Stop { expect, .. } => &expect.capture,
-                Verb::Until { capture, .. } | Verb::Check { capture, .. } => capture,
-                _ => continue,
-            };
-            for name in captures.keys() {
+            for (name, _) in step.verb.captures().into_iter().flatten() {
                 first.entry(name.as_str()).or_insert(step.index);
             }
         }
@@ -47,14 +39,14 @@ impl Review<'_> {
 }
 
 fn is_read_before_the_run(path: &[&str]) -> bool {
-    matches!(
-        path,
-        ["description" | "tags" | "timeout" | "requires" | "sandbox", ..]
-            | ["files", _, "from"]
-            | ["credential", _, "env", ..]
-            | ["fake", _, "kind" | "credential" | "openapi" | "program"]
-            | ["step", _, "name"]
-    )
+    is_host_value(path)
+        || matches!(
+            path,
+            ["description" | "tags" | "timeout" | "requires" | "sandbox", ..]
+                | ["credential", _, "env", ..]
+                | ["fake", _, "kind" | "credential" | "program"]
+                | ["step", _, "name"]
+        )
 }
 
 fn misplaced_var(name: &str, path: &[&str], captures: &HashMap<&str, usize>) -> Option<Flaw> {

@@ -1,16 +1,17 @@
-//! From the keys of a step to its verb.
+//! Lowers steps, and the groups of keys that their verbs are made of.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
 use backlot_fakes::Matcher;
-use nix::sys::signal::Signal;
 use serde::Deserialize;
 
-use super::{COMMON, Command, CountKeys, ReadyKeys, StepKeys, VERBS, capture, file, new_output};
+use super::{
+    COMMON, Command, CountKeys, ReadyKeys, StepKeys, VERBS, capture, file, mark_new_output,
+};
 use crate::model::{
     Check, CommandGlob, Count, Ending, Expect, ExpectedExit, FileCheck, Glob, Launch,
-    ProcessesCheck, Ready, ReadyWhen, RequestsCheck, SqlCheck, Step, Verb, WORKSPACE,
+    ProcessesCheck, Ready, ReadyWhen, RequestsCheck, SqlCheck, Step, WORKSPACE,
 };
 use crate::scenario::problem::Flaw;
 use crate::scenario::syntax::values::{Either, Word, signal};
@@ -26,12 +27,9 @@ pub fn lower_all(steps: Vec<StepKeys>, written: &Node) -> Result<Vec<Step>, Flaw
         written.refuse("name", is_odd, "a step's name is one line of text")?;
         check_keys(written)?;
         keys.refuse_idle_matchers(written)?;
-        let (always, new) = (keys.always.unwrap_or_default(), keys.new);
+        let always = keys.always.unwrap_or_default();
         let mut verb = keys.verb(written, sent_to.contains(&name))?;
-        let start_of_output = new_output::since(&verb, new, &lowered);
-        if let Verb::Until { since, .. } = &mut verb {
-            *since = start_of_output;
-        }
+        mark_new_output(&mut verb, &lowered);
         lowered.push(Step { index, name, always, verb });
     }
     Ok(lowered)
@@ -62,52 +60,12 @@ impl StepKeys {
         })
     }
 
-    /// [`check_keys`] has passed, so there is one verb and only its keys.
-    fn verb(mut self, written: &Node, is_sent_to: bool) -> Result<Verb, Flaw> {
-        let within = self.within.map(|time| time.0);
-        let expect = self.expect(written)?;
-        Ok(if let Some(command) = self.run.take() {
-            let launch = self.launch(command, "run", written)?;
-            Verb::Run { launch, expect }
-        } else if let Some(command) = self.start.take() {
-            let ready = self.ready.take().map(|keys| keys.lower(written.nearest(&["ready"])));
-            Verb::Start {
-                ready: ready.transpose()?,
-                launch: self.launch(command, "start", written)?,
-                expect,
-                keep_stdin_open: is_sent_to,
-            }
-        } else if let Some(step) = self.until {
-            let Expect { output, capture, .. } = expect;
-            let is_idle = output.is_none() && capture.is_empty();
-            written.refuse("until", is_idle, "`until` needs `output` or `capture`")?;
-            Verb::Until { step, output, capture, since: None, within }
-        } else if let Some(step) = self.send {
-            let (text, eof) = (self.text, self.eof.unwrap_or_default());
-            written.refuse(
-                "send",
-                text.is_none() && !eof,
-                "`send` needs `text` or `eof = true`",
-            )?;
-            Verb::Send { step, text, eof }
-        } else if let Some(step) = self.wait {
-            let timeout = timeout(self.timeout, written)?;
-            Verb::Wait { step, timeout, expect }
-        } else if let Some(step) = self.stop {
-            let signal = self.signal.map_or(Signal::SIGTERM, |name| name.0);
-            let group = self.group.unwrap_or_default();
-            Verb::Stop { step, signal, group, within, expect }
-        } else if let Some(fault) = self.inject {
-            Verb::Inject { fault }
-        } else if let Some(fault) = self.heal {
-            Verb::Heal { fault }
-        } else {
-            let check = self.check(written, !expect.capture.is_empty())?;
-            Verb::Check { check, capture: expect.capture, within }
-        })
-    }
-
-    fn launch(self, command: Command, verb: &str, written: &Node) -> Result<Launch, Flaw> {
+    pub(super) fn launch(
+        self,
+        command: Command,
+        verb: &str,
+        written: &Node,
+    ) -> Result<Launch, Flaw> {
         let (is_empty, argv) = match command {
             Either::Scalar(script) => {
                 (script.0.trim().is_empty(), vec!["sh".into(), "-c".into(), script.0])
@@ -129,7 +87,7 @@ impl StepKeys {
         })
     }
 
-    fn expect(&mut self, written: &Node) -> Result<Expect, Flaw> {
+    pub(super) fn expect(&mut self, written: &Node) -> Result<Expect, Flaw> {
         let exit = self.exit.take().map(|words| expected_exit(&words.into_vec()));
         let exit = exit.transpose().map_err(|flaw| flaw.at(written.nearest(&["exit"]).span))?;
         let is_merged = self.tty == Some(true) && self.stderr.is_some();
@@ -145,7 +103,7 @@ impl StepKeys {
         })
     }
 
-    fn check(mut self, written: &Node, captures: bool) -> Result<Check, Flaw> {
+    pub(super) fn check(mut self, written: &Node, captures: bool) -> Result<Check, Flaw> {
         let count = self.count.take().map(|count| lower_count(count, written)).transpose()?;
         if let Some(fake) = self.requests.take() {
             self.requests(fake, count, written)
@@ -265,7 +223,7 @@ fn lower_count(count: Either<usize, CountKeys>, step: &Node) -> Result<Count, Fl
 }
 
 impl ReadyKeys {
-    fn lower(self, written: &Node) -> Result<Ready, Flaw> {
+    pub(super) fn lower(self, written: &Node) -> Result<Ready, Flaw> {
         let port_key = if self.http.is_some() { "http" } else { "port" };
         let keys = [port_key, "http", "output", "file"];
         written.only_one_of(&keys, "`ready`")?;

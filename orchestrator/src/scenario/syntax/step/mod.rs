@@ -1,4 +1,4 @@
-//! The keys of `[[step]]`, and which of them go with which verb.
+//! The keys of `[[step]]`, which of them go with which verb, and the verb that they make.
 
 mod capture;
 mod file;
@@ -9,15 +9,20 @@ use std::collections::BTreeMap;
 
 use backlot_fakes::{Matcher, Selector, Span as Time};
 use indexmap::IndexMap;
+use nix::sys::signal::Signal;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use lower::lower_all;
+pub use new_output::mark_new_output;
 
 use capture::CaptureKeys;
 
+use super::timeout;
 use super::values::{Argument, Either, Mode, OneOrMany, SandboxPath, SignalName, Word};
-use crate::model::{Glob, Pattern, ProcessState};
+use crate::model::{Expect, Glob, Pattern, ProcessState, Verb};
+use crate::scenario::problem::Flaw;
+use crate::scenario::tree::Node;
 
 pub const COMMON: &[&str] = &["name", "always"];
 const LAUNCH: &[&str] = &["stdin", "env", "cwd", "tty", "timeout"];
@@ -153,6 +158,53 @@ pub struct StepKeys {
     db: Option<SandboxPath>,
     /// The whole result, as a list of rows.
     rows: Option<Vec<Vec<serde_json::Value>>>,
+}
+
+impl StepKeys {
+    /// The keys have been checked against [`VERBS`], so there is one verb and only its keys.
+    fn verb(mut self, written: &Node, is_sent_to: bool) -> Result<Verb, Flaw> {
+        let within = self.within.map(|time| time.0);
+        let expect = self.expect(written)?;
+        Ok(if let Some(command) = self.run.take() {
+            let launch = self.launch(command, "run", written)?;
+            Verb::Run { launch, expect }
+        } else if let Some(command) = self.start.take() {
+            let ready = self.ready.take().map(|keys| keys.lower(written.nearest(&["ready"])));
+            Verb::Start {
+                ready: ready.transpose()?,
+                launch: self.launch(command, "start", written)?,
+                expect,
+                keep_stdin_open: is_sent_to,
+            }
+        } else if let Some(step) = self.until {
+            let Expect { output, capture, .. } = expect;
+            let is_idle = output.is_none() && capture.is_empty();
+            written.refuse("until", is_idle, "`until` needs `output` or `capture`")?;
+            Verb::Until { step, output, capture, new: self.new, since: None, within }
+        } else if let Some(step) = self.send {
+            let (text, eof) = (self.text, self.eof.unwrap_or_default());
+            written.refuse(
+                "send",
+                text.is_none() && !eof,
+                "`send` needs `text` or `eof = true`",
+            )?;
+            Verb::Send { step, text, eof }
+        } else if let Some(step) = self.wait {
+            let timeout = timeout(self.timeout, written)?;
+            Verb::Wait { step, timeout, expect }
+        } else if let Some(step) = self.stop {
+            let signal = self.signal.map_or(Signal::SIGTERM, |name| name.0);
+            let group = self.group.unwrap_or_default();
+            Verb::Stop { step, signal, group, within, expect }
+        } else if let Some(fault) = self.inject {
+            Verb::Inject { fault }
+        } else if let Some(fault) = self.heal {
+            Verb::Heal { fault }
+        } else {
+            let check = self.check(written, !expect.capture.is_empty())?;
+            Verb::Check { check, capture: expect.capture, within }
+        })
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

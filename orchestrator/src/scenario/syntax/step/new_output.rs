@@ -10,22 +10,24 @@ struct Awaited<'a> {
     capture: &'a Captures,
 }
 
-/// The index of the step since which output counts for `until`. `new` is that key's value.
-pub fn since(until: &Verb, new: Option<bool>, earlier: &[Step]) -> Option<usize> {
-    let Verb::Until { step: target, output, capture, .. } = until else {
-        return None;
+/// Gives an `until` the index of the step since which output counts.
+pub fn mark_new_output(verb: &mut Verb, earlier: &[Step]) {
+    let Verb::Until { step: target, output, capture, new, since, .. } = verb else {
+        return;
     };
+    let target = target.as_str();
     let own = Awaited { output: output.as_ref(), capture };
     let is_send = |step: &&Step| matches!(&step.verb, Verb::Send { step, .. } if step == target);
     let mut latest_first = earlier.iter().rev();
-    let found = match new {
+    let found = match *new {
         Some(false) => None,
         Some(true) => latest_first.find(|step| is_send(step) || awaited(step, target).is_some()),
         None => latest_first
-            .filter(|step| awaited(step, target).is_some_and(|earlier| own.repeats(&earlier)))
-            .find_map(|repeated| earlier[repeated.index..].iter().find(is_send)),
+            .skip_while(|step| !is_send(step))
+            .find(|step| awaited(step, target).is_some_and(|earlier| own.repeats(&earlier)))
+            .and_then(|repeated| earlier[repeated.index..].iter().find(is_send)),
     };
-    found.map(|step| step.index)
+    *since = found.map(|step| step.index);
 }
 
 fn awaited<'a>(step: &'a Step, target: &str) -> Option<Awaited<'a>> {
