@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use backlot_clock::Clock;
+
 use crate::model::{Core, Vendor, VendorFake};
 use crate::{Fake, FakeSpec, Minted, Observer};
 
@@ -13,6 +15,8 @@ pub struct Setup {
     /// The only credential that it accepts. With none, it asks for none.
     pub credential: Option<Minted>,
     pub observer: Observer,
+    /// Times its pauses, and dates its answers and tokens.
+    pub clock: Clock,
 }
 
 #[derive(Debug, thiserror::Error)]

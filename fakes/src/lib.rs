@@ -12,9 +12,9 @@ mod bedrock;
 mod build;
 mod call;
 mod credential;
+mod date;
 mod forward;
 mod google;
-mod matcher;
 mod model;
 mod observation;
 mod openai;
@@ -23,17 +23,20 @@ mod routes;
 mod rpc;
 mod rules;
 mod script;
+mod selector;
 mod spec;
 mod text;
 mod view;
 
+use backlot_matchers::{Glob, Matcher};
+
 pub use build::{BuildError, Setup, build};
 pub use call::{Answer, Broken, Call, Class, Fake, Frame, Frames, Invocation, Launch, Session};
 pub use credential::{MintError, Minted, MintedFile, random_text};
-pub use matcher::{Glob, Matcher, Mismatch, Pattern, Query, Selector};
 pub use observation::{Observation, Observer};
 pub use rules::{Api, CLAUSES, Clause, Rule};
 pub use script::{ReplyId, ReplyList, Script, Served, Unused};
+pub use selector::Selector;
 pub use spec::{
     CredentialChoice, Descriptor, ErrorKind, ErrorReply, Event, FakeSpec, Finish, Ignored, Key,
     Kind, Problem, Protocol, Reply, Route, RouteEvent, Span, Times, ToolCall, Usage,

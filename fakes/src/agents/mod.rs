@@ -1,12 +1,12 @@
 //! Stand-ins for agents and the tools that they talk to.
 //!
-//! Each turns the beats of a scripted reply into its own protocol. What outlives a process, such
-//! as a thread, belongs to the fake; the rest belongs to a connection.
+//! Each turns the instructions of a scripted reply into its own protocol. What outlives a process,
+//! such as a thread, belongs to the fake; the rest belongs to a connection.
 
 pub(crate) mod acp;
-mod beat;
 pub(crate) mod codex;
 mod command_line;
+mod instruction;
 pub(crate) mod mcp;
 pub(crate) mod opencode;
 mod role;

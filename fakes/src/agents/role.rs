@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
+use backlot_clock::Clock;
 use bytes::Bytes;
 use http::Request;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::beat::{Beat, Cue};
+use super::instruction::{Cue, Instruction};
+use crate::date::unix_ms;
 use crate::rpc::{self, Deferred, Refusal};
 use crate::{
     Answer, Call, Class, ErrorKind, ErrorReply, Fake, FakeSpec, Invocation, Launch, Observation,
-    Observer, ReplyId, RequestView, Script, Served, Setup, Unused,
+    ReplyId, RequestView, Script, Served, Setup, Unused,
 };
 
 /// How much of its clients' sessions and prompts a stand-in remembers.
@@ -69,8 +71,12 @@ impl Role {
         models.unwrap_or_else(|| vec![usual.into()])
     }
 
-    pub(super) fn observer(&self) -> Observer {
-        self.setup.observer.clone()
+    pub(super) fn clock(&self) -> &Clock {
+        &self.setup.clock
+    }
+
+    pub(super) fn now_ms(&self) -> i64 {
+        unix_ms(self.clock())
     }
 
     /// A number that this fake has not given out before.
@@ -101,7 +107,7 @@ impl Role {
             return Cue::failure(ErrorReply::new(ErrorKind::InvalidRequest, message));
         };
         let mut cue = Cue::new(id.clone(), reply);
-        let asks = cue.beats.iter_mut().flat_map(Beat::asks_mut);
+        let asks = cue.instructions.iter_mut().flat_map(Instruction::asks_mut);
         let mut demands = self.demands.lock();
         for (position, ask) in asks.filter(|it| it.expects.result.is_some()).enumerate() {
             // One that a fault cut short is made up for by the retry.
@@ -239,10 +245,6 @@ impl<A: Agent> Fake for A {
     fn serve_again(&self, reply: &ReplyId) {
         self.role().scripts().for_each(|it| it.serve_again(reply));
     }
-}
-
-pub(super) fn now_ms() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
 }
 
 /// `own` with the members of `scripted` laid over it, table by table.

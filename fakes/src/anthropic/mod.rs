@@ -6,9 +6,8 @@ mod request;
 mod response;
 mod rules;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use http::StatusCode;
 use serde_json::{Value, json};
 
 pub(crate) use errors::answer as error_answer;
@@ -16,7 +15,10 @@ pub(crate) use request::Host;
 pub(crate) use response::{stream, whole};
 pub(crate) use rules::check_thinking;
 
-use crate::model::{Completion, Conversation, Core, Refusal, Vendor, estimate_tokens, named_event};
+use crate::model::{
+    Completion, Conversation, Core, Endpoint, Endpoints, Refusal, Routed, Vendor, estimate_tokens,
+    json_answer, named_event,
+};
 use crate::{Answer, Api, Class, ErrorKind, RequestView, Rule};
 
 const MODELS: [&str; 3] = ["claude-opus-4-5", "claude-sonnet-4-5", "claude-haiku-4-5"];
@@ -24,27 +26,19 @@ const VERSIONS: [&str; 2] = ["2023-06-01", rules::TRIMMED_VERSION];
 
 pub(crate) struct Anthropic(pub Core);
 
-#[derive(PartialEq, Eq)]
-enum Endpoint<'a> {
-    Messages,
-    CountTokens,
-    Models,
-    Model(&'a str),
-}
+#[rustfmt::skip]
+static ENDPOINTS: LazyLock<Endpoints<Anthropic>> = LazyLock::new(|| Endpoints::new([
+    Endpoint::new("POST", "{prefix*}/v1/messages", Class::Model, messages),
+    Endpoint::new("POST", "{prefix*}/v1/messages/count_tokens", Class::Other, count_tokens),
+    Endpoint::new("GET", "{prefix*}/v1/models", Class::Other, list_models),
+    Endpoint::new("GET", "{prefix*}/v1/models/{model*}", Class::Other, get_model),
+]).only_if(has_valid_prefix));
 
-impl<'a> Endpoint<'a> {
-    /// Compatible vendors put the same endpoints below a prefix of their own.
-    fn of(view: &'a RequestView) -> Option<Self> {
-        let (prefix, path) = view.path.split_once("/v1/")?;
-        match (view.method.as_str(), path) {
-            _ if view.host == "api.anthropic.com" && !prefix.is_empty() => None,
-            ("POST", "messages") => Some(Self::Messages),
-            ("POST", "messages/count_tokens") => Some(Self::CountTokens),
-            ("GET", "models") => Some(Self::Models),
-            ("GET", _) => path.strip_prefix("models/").map(Self::Model),
-            _ => None,
-        }
-    }
+/// Compatible vendors put the same endpoints below a prefix of their own, which has no `/v1`.
+fn has_valid_prefix(call: &Routed<'_>) -> bool {
+    let (view, prefix) = (call.view, call.part("prefix"));
+    view.path.find("/v1/") == Some(prefix.len())
+        && (prefix.is_empty() || view.host != "api.anthropic.com")
 }
 
 impl Anthropic {
@@ -69,36 +63,40 @@ impl Vendor for Anthropic {
     }
 
     fn class(&self, view: &RequestView) -> Class {
-        match Endpoint::of(view) {
-            Some(Endpoint::Messages) => Class::Model,
-            _ => Class::Other,
-        }
+        ENDPOINTS.class(view)
     }
 
     fn serve(self: Arc<Self>, view: &RequestView) -> Result<Answer, Refusal> {
-        let core = &self.0;
-        let endpoint = Endpoint::of(view).ok_or(ErrorKind::NotFound)?;
+        let (endpoint, call) = ENDPOINTS.find(view).ok_or(ErrorKind::NotFound)?;
         self.admit(view)?;
-        let body = match endpoint {
-            Endpoint::Messages => return serve(core, view, Host::Anthropic),
-            Endpoint::CountTokens => {
-                accept(core, view, Host::TokenCounter)?;
-                json!({ "input_tokens": estimate_tokens(view.body().len()) })
-            }
-            Endpoint::Models => {
-                let ids = core.models(&MODELS);
-                let data: Value = ids.iter().copied().map(model).collect();
-                let (first, last) = (ids.first(), ids.last());
-                json!({ "data": data, "has_more": false, "first_id": first, "last_id": last })
-            }
-            Endpoint::Model(id) if core.has_model(id) => model(id),
-            Endpoint::Model(id) => return Err(errors::unknown_model(id)),
-        };
-        Ok(Answer::json(StatusCode::OK, &body))
+        (endpoint.serve)(&self, &call)
     }
 
-    fn envelope(&self, _: &RequestView, refusal: &Refusal) -> Answer {
-        errors::answer(refusal)
+    fn envelope(&self, view: &RequestView, refusal: &Refusal) -> Answer {
+        ENDPOINTS.refuse(view, refusal, errors::answer)
+    }
+}
+
+fn messages(anthropic: &Arc<Anthropic>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    serve(&anthropic.0, call.view, Host::Anthropic)
+}
+
+fn count_tokens(anthropic: &Arc<Anthropic>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    accept(&anthropic.0, call.view, Host::TokenCounter)?;
+    json_answer(json!({ "input_tokens": estimate_tokens(call.view.body().len()) }))
+}
+
+fn list_models(anthropic: &Arc<Anthropic>, _: &Routed<'_>) -> Result<Answer, Refusal> {
+    let ids = anthropic.0.models(&MODELS);
+    let data: Value = ids.iter().copied().map(model).collect();
+    let (first, last) = (ids.first(), ids.last());
+    json_answer(json!({ "data": data, "has_more": false, "first_id": first, "last_id": last }))
+}
+
+fn get_model(anthropic: &Arc<Anthropic>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    match call.part("model") {
+        id if anthropic.0.has_model(id) => json_answer(model(id)),
+        id => Err(errors::unknown_model(id)),
     }
 }
 

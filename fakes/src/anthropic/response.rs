@@ -17,7 +17,7 @@ pub(crate) fn stream(
     error: impl Fn(&Refusal) -> (&'static str, Value),
 ) -> Playlist {
     let plain = |list: &mut Playlist, name: &str, data| list.plain(name, typed(name, data));
-    let mut list = Playlist::default();
+    let mut list = Playlist::new(&completion.clock);
     plain(&mut list, "message_start", json!({ "message": opening(completion) }));
     for (index, block) in completion.blocks.iter().enumerate() {
         let (start, kind, key) = match &block.content {

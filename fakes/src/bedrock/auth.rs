@@ -1,8 +1,8 @@
-use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 
 use super::region_of;
+use crate::date::unix_seconds;
 use crate::model::{Core, Refusal};
 use crate::sigv4::{Authorization, Message};
 use crate::{Api, BodyError, ErrorKind, RequestView, Rule};
@@ -35,7 +35,9 @@ pub(super) fn authenticate(core: &Core, view: &RequestView) -> Result<(), Refusa
         return Err(ErrorKind::Unauthenticated.into());
     }
     let contract = core.contract(Api::Converse);
-    contract.check(Rule::SigningScope, || wrong_scope(&claimed, view).map(|why| mismatch(&why)))?;
+    let now = unix_seconds(&core.clock);
+    contract
+        .check(Rule::SigningScope, || wrong_scope(&claimed, view, now).map(|why| mismatch(&why)))?;
     // Only the start of such a body was read, and its size is refused next.
     if view.body_error() == Some(&BodyError::TooLarge) {
         return Ok(());
@@ -43,7 +45,7 @@ pub(super) fn authenticate(core: &Core, view: &RequestView) -> Result<(), Refusa
     verify(&claimed, &view.signable(), &credential.value)
 }
 
-fn wrong_scope(claimed: &Authorization, view: &RequestView) -> Option<String> {
+fn wrong_scope(claimed: &Authorization, view: &RequestView, now: i64) -> Option<String> {
     if claimed.service != "bedrock" {
         return Some("Credential should be scoped to correct service: 'bedrock'.".into());
     }
@@ -56,7 +58,6 @@ fn wrong_scope(claimed: &Authorization, view: &RequestView) -> Option<String> {
     let stamp = view.header("x-amz-date").unwrap_or_default();
     let time =
         DateTime::strptime("%Y%m%dT%H%M%SZ", stamp).and_then(|time| Offset::UTC.to_timestamp(time));
-    let now = Timestamp::now().as_second();
     let is_fresh = time.is_ok_and(|time| time.as_second().abs_diff(now) <= SKEW);
     (!is_fresh || stamp.get(..8) != Some(&claimed.date))
         .then(|| format!("Signature expired: X-Amz-Date '{stamp}' is not within 5 minutes of now."))

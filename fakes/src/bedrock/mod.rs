@@ -9,16 +9,17 @@ mod request;
 mod response;
 mod rules;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use http::StatusCode;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use crate::anthropic::{self, Host};
-use crate::model::{Core, Refusal, Vendor, estimate_tokens};
+use crate::model::{
+    Core, Endpoint, Endpoints, Refusal, Routed, Vendor, estimate_tokens, json_answer,
+};
 use crate::{Answer, Api, Class, ErrorKind, FakeSpec, RequestView, Rule};
 
 const MODELS: [&str; 3] =
@@ -30,35 +31,22 @@ pub(crate) struct Bedrock {
     permits_streaming: bool,
 }
 
-enum Endpoint {
-    Converse { model: String, stream: bool },
-    Invoke { model: String, stream: bool },
-    CountTokens,
-    Models,
-    Profiles,
+#[rustfmt::skip]
+static ENDPOINTS: LazyLock<Endpoints<Bedrock>> = LazyLock::new(|| Endpoints::new([
+    Endpoint::new("POST", "/model/{model*}/converse(-stream)?", Class::Model, Bedrock::converse),
+    Endpoint::new("POST", "/model/{model*}/invoke(-with-response-stream)?", Class::Model, Bedrock::invoke)
+        .only_if(|call| may_be_claude(&model_of(call))),
+    Endpoint::new("POST", "/model/{model*}/count-tokens", Class::Other, count_tokens),
+    Endpoint::new("GET", "/foundation-models", Class::Other, list_models),
+    Endpoint::new("GET", "/inference-profiles", Class::Other, list_profiles),
+]));
+
+fn model_of(call: &Routed<'_>) -> String {
+    percent_decode_str(call.part("model")).decode_utf8_lossy().into_owned()
 }
 
-impl Endpoint {
-    fn of(view: &RequestView) -> Option<Self> {
-        match (view.method.as_str(), view.path.as_str()) {
-            ("GET", "/foundation-models") => Some(Self::Models),
-            ("GET", "/inference-profiles") => Some(Self::Profiles),
-            ("POST", path) => {
-                let (model, operation) = path.strip_prefix("/model/")?.rsplit_once('/')?;
-                let model = percent_decode_str(model).decode_utf8_lossy().into_owned();
-                let stream = operation.ends_with("-stream");
-                match operation {
-                    "converse" | "converse-stream" => Some(Self::Converse { model, stream }),
-                    "invoke" | "invoke-with-response-stream" if may_be_claude(&model) => {
-                        Some(Self::Invoke { model, stream })
-                    }
-                    "count-tokens" => Some(Self::CountTokens),
-                    _ => None,
-                }
-            }
-            _ => None,
-        }
-    }
+fn is_streamed(call: &Routed<'_>) -> bool {
+    call.view.path.ends_with("-stream")
 }
 
 /// The ARN of an inference profile does not say which model it stands for.
@@ -101,7 +89,8 @@ impl Bedrock {
         Ok(())
     }
 
-    fn converse(&self, view: &RequestView, model: &str, stream: bool) -> Result<Answer, Refusal> {
+    fn converse(self: &Arc<Self>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+        let (view, model, stream) = (call.view, &model_of(call), is_streamed(call));
         self.admit(view, model, stream)?;
         let contract = self.core.contract(Api::Converse);
         let request = contract.read(view, |body| request::read(&body, model), errors::misshapen)?;
@@ -115,7 +104,8 @@ impl Bedrock {
         Ok(answer.with_reply(completion.reply))
     }
 
-    fn invoke(&self, view: &RequestView, model: &str, stream: bool) -> Result<Answer, Refusal> {
+    fn invoke(self: &Arc<Self>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+        let (view, model, stream) = (call.view, &model_of(call), is_streamed(call));
         self.admit(view, model, stream)?;
         let conversation = anthropic::accept(&self.core, view, Host::Bedrock { model })?;
         let completion = anthropic::complete(&self.core, view, &conversation)?;
@@ -142,32 +132,33 @@ impl Vendor for Bedrock {
     }
 
     fn class(&self, view: &RequestView) -> Class {
-        match Endpoint::of(view) {
-            Some(Endpoint::Converse { .. } | Endpoint::Invoke { .. }) => Class::Model,
-            _ => Class::Other,
-        }
+        ENDPOINTS.class(view)
     }
 
     fn serve(self: Arc<Self>, view: &RequestView) -> Result<Answer, Refusal> {
         let unknown = || Refusal::from(ErrorKind::NotFound).code("UnknownOperationException");
-        let endpoint = Endpoint::of(view).ok_or_else(unknown)?;
+        let (endpoint, call) = ENDPOINTS.find(view).ok_or_else(unknown)?;
         auth::authenticate(&self.core, view)?;
-        let body = match endpoint {
-            Endpoint::Converse { model, stream } => return self.converse(view, &model, stream),
-            Endpoint::Invoke { model, stream } => return self.invoke(view, &model, stream),
-            Endpoint::CountTokens => json!({ "inputTokens": estimate_tokens(view.body().len()) }),
-            Endpoint::Profiles => json!({ "inferenceProfileSummaries": [] }),
-            Endpoint::Models => {
-                let models = self.core.models(&MODELS).into_iter();
-                json!({ "modelSummaries": models.map(|id| summary(view, id)).collect::<Value>() })
-            }
-        };
-        Ok(Answer::json(StatusCode::OK, &body))
+        (endpoint.serve)(&self, &call)
     }
 
-    fn envelope(&self, _: &RequestView, refusal: &Refusal) -> Answer {
-        errors::answer(refusal)
+    fn envelope(&self, view: &RequestView, refusal: &Refusal) -> Answer {
+        ENDPOINTS.refuse(view, refusal, errors::answer)
     }
+}
+
+fn count_tokens(_: &Arc<Bedrock>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    json_answer(json!({ "inputTokens": estimate_tokens(call.view.body().len()) }))
+}
+
+fn list_models(bedrock: &Arc<Bedrock>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    let models = bedrock.core.models(&MODELS).into_iter();
+    let summaries: Value = models.map(|id| summary(call.view, id)).collect();
+    json_answer(json!({ "modelSummaries": summaries }))
+}
+
+fn list_profiles(_: &Arc<Bedrock>, _: &Routed<'_>) -> Result<Answer, Refusal> {
+    json_answer(json!({ "inferenceProfileSummaries": [] }))
 }
 
 fn arn(view: &RequestView, model: &str) -> String {

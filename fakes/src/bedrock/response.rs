@@ -13,7 +13,7 @@ pub(super) fn whole(completion: &Completion) -> Result<Value, Refusal> {
 }
 
 pub(super) fn stream(completion: &Completion) -> Playlist {
-    let mut list = Playlist::default();
+    let mut list = Playlist::new(&completion.clock);
     list.plain("messageStart", json!({ "role": "assistant" }));
     for (index, block) in completion.blocks.iter().enumerate() {
         let at = |key: &str, value: Value| json!({ "contentBlockIndex": index, key: value });

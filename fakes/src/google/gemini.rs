@@ -1,41 +1,27 @@
 //! The Gemini API, which takes an API key.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use http::StatusCode;
 use serde_json::{Value, json};
 
-use super::{MODELS, Method, errors, serve_chat, serve_native};
-use crate::model::{Core, Refusal, Vendor};
+use super::{MODEL, MODELS, errors, names_method, serve_chat};
+use crate::model::{Core, Endpoint, Endpoints, Refusal, Routed, Vendor, json_answer};
 use crate::{Answer, Api, Class, ErrorKind, RequestView};
 
 pub(crate) struct Gemini(pub Core);
 
-enum Endpoint<'a> {
-    Native(&'a str, Method),
-    Chat,
-    ChatModels,
-    Models,
-    Model(&'a str),
-}
+const VERSION: &str = "/v1(beta|alpha)?";
 
-impl<'a> Endpoint<'a> {
-    fn of(view: &'a RequestView) -> Option<Self> {
-        let versions = ["/v1/", "/v1beta/", "/v1alpha/"];
-        let path = versions.iter().find_map(|version| view.path.strip_prefix(version))?;
-        match (view.method.as_str(), path) {
-            ("POST", "openai/chat/completions" | "chat/completions") => Some(Self::Chat),
-            ("GET", "openai/models") => Some(Self::ChatModels),
-            ("GET", "models") => Some(Self::Models),
-            ("GET", _) => path.strip_prefix("models/").map(Self::Model),
-            ("POST", _) => {
-                let (model, method) = Method::split(path.strip_prefix("models/")?)?;
-                Some(Self::Native(model, method))
-            }
-            _ => None,
-        }
-    }
-}
+#[rustfmt::skip]
+static ENDPOINTS: LazyLock<Endpoints<Gemini>> = LazyLock::new(|| Endpoints::new([
+    Endpoint::new("POST", &format!("{VERSION}/{MODEL}(generateContent|streamGenerateContent)"), Class::Model, generate),
+    Endpoint::new("POST", &format!("{VERSION}/{MODEL}countTokens"), Class::Other, count_tokens),
+    Endpoint::new("POST", &format!("{VERSION}(/openai)?/chat/completions"), Class::Model, chat)
+        .errors_as(errors::chat_answer),
+    Endpoint::new("GET", &format!("{VERSION}/openai/models"), Class::Other, list_chat_models),
+    Endpoint::new("GET", &format!("{VERSION}/models"), Class::Other, list_models),
+    Endpoint::new("GET", &format!("{VERSION}/models/{{model*}}"), Class::Other, get_model),
+]).only_if(names_method));
 
 impl Gemini {
     fn authenticate(&self, view: &RequestView) -> Result<(), Refusal> {
@@ -62,39 +48,46 @@ impl Vendor for Gemini {
     }
 
     fn class(&self, view: &RequestView) -> Class {
-        match Endpoint::of(view) {
-            Some(Endpoint::Chat | Endpoint::Native(_, Method::Generate | Method::Stream)) => {
-                Class::Model
-            }
-            _ => Class::Other,
-        }
+        ENDPOINTS.class(view)
     }
 
     fn serve(self: Arc<Self>, view: &RequestView) -> Result<Answer, Refusal> {
-        let core = &self.0;
-        let endpoint = Endpoint::of(view).ok_or(ErrorKind::NotFound)?;
+        let (endpoint, call) = ENDPOINTS.find(view).ok_or(ErrorKind::NotFound)?;
         self.authenticate(view)?;
-        let list = |describe: fn(&str) -> Value| -> Value {
-            core.models(&MODELS).into_iter().map(describe).collect()
-        };
-        let body = match endpoint {
-            Endpoint::Native(model, method) => {
-                return serve_native(core, Api::Gemini, view, model, method);
-            }
-            Endpoint::Chat => return serve_chat(core, view),
-            Endpoint::ChatModels => json!({ "object": "list", "data": list(chat_model) }),
-            Endpoint::Models => json!({ "models": list(model) }),
-            Endpoint::Model(id) if core.has_model(id) => model(id),
-            Endpoint::Model(id) => return Err(errors::unknown_model(id)),
-        };
-        Ok(Answer::json(StatusCode::OK, &body))
+        (endpoint.serve)(&self, &call)
     }
 
     fn envelope(&self, view: &RequestView, refusal: &Refusal) -> Answer {
-        match Endpoint::of(view) {
-            Some(Endpoint::Chat) => errors::chat_answer(refusal),
-            _ => errors::answer(refusal),
-        }
+        ENDPOINTS.refuse(view, refusal, errors::answer)
+    }
+}
+
+fn generate(gemini: &Arc<Gemini>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    super::generate(&gemini.0, Api::Gemini, call)
+}
+
+fn count_tokens(gemini: &Arc<Gemini>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    super::count_tokens(&gemini.0, Api::Gemini, call)
+}
+
+fn chat(gemini: &Arc<Gemini>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    serve_chat(&gemini.0, call.view)
+}
+
+fn list_chat_models(gemini: &Arc<Gemini>, _: &Routed<'_>) -> Result<Answer, Refusal> {
+    let models: Value = gemini.0.models(&MODELS).into_iter().map(chat_model).collect();
+    json_answer(json!({ "object": "list", "data": models }))
+}
+
+fn list_models(gemini: &Arc<Gemini>, _: &Routed<'_>) -> Result<Answer, Refusal> {
+    let models: Value = gemini.0.models(&MODELS).into_iter().map(model).collect();
+    json_answer(json!({ "models": models }))
+}
+
+fn get_model(gemini: &Arc<Gemini>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    match call.part("model") {
+        id if gemini.0.has_model(id) => json_answer(model(id)),
+        id => Err(errors::unknown_model(id)),
     }
 }
 

@@ -12,55 +12,39 @@ mod token;
 mod vertex;
 pub(crate) mod vertex_kind;
 
-use http::StatusCode;
 use serde_json::json;
 
 pub(crate) use gemini::Gemini;
 pub(crate) use vertex::Vertex;
 
-use crate::model::{Completion, Content, Core, Refusal, estimate_tokens, unnamed_event};
+use crate::model::{
+    Completion, Content, Core, Refusal, Routed, estimate_tokens, json_answer, unnamed_event,
+};
 use crate::openai::chat;
 use crate::{Answer, Api, RequestView, Rule};
 
 const MODELS: [&str; 4] =
     ["gemini-3-pro-preview", "gemini-3-flash-preview", "gemini-2.5-pro", "gemini-2.5-flash"];
 
-/// What follows the colon in `models/MODEL:METHOD`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Method {
-    Generate,
-    Stream,
-    CountTokens,
+/// The part of a path before a model's method. Some clients encode the colon.
+const MODEL: &str = "models/{model}(?<colon>:|%3A)";
+
+/// An encoded colon only sets the method off where there is no plain one.
+fn names_method(call: &Routed<'_>) -> bool {
+    call.part("colon") != "%3A" || !call.part("model").contains(':')
 }
 
-impl Method {
-    /// Splits `MODEL:METHOD`.
-    fn split(resource: &str) -> Option<(&str, Self)> {
-        let (model, method) = resource.rsplit_once(':').or_else(|| resource.rsplit_once("%3A"))?;
-        let method = match method {
-            "generateContent" => Self::Generate,
-            "streamGenerateContent" => Self::Stream,
-            "countTokens" => Self::CountTokens,
-            _ => return None,
-        };
-        (!model.contains('/')).then_some((model, method))
-    }
-}
-
-fn serve_native(
-    core: &Core,
-    api: Api,
-    view: &RequestView,
-    model: &str,
-    method: Method,
-) -> Result<Answer, Refusal> {
-    let contract = core.contract(api);
+fn count_tokens(core: &Core, api: Api, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    let (contract, model) = (core.contract(api), call.part("model"));
     contract.check_model(model, || errors::unknown_model(model))?;
-    if method == Method::CountTokens {
-        contract.read(view, |_| (), errors::misshapen)?;
-        let body = json!({ "totalTokens": estimate_tokens(view.body().len()) });
-        return Ok(Answer::json(StatusCode::OK, &body));
-    }
+    contract.read(call.view, |_| (), errors::misshapen)?;
+    json_answer(json!({ "totalTokens": estimate_tokens(call.view.body().len()) }))
+}
+
+/// `generateContent` and `streamGenerateContent`.
+fn generate(core: &Core, api: Api, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    let (contract, view, model) = (core.contract(api), call.view, call.part("model"));
+    contract.check_model(model, || errors::unknown_model(model))?;
     let conversation =
         contract.read(view, |body| request::read(&body, model), errors::misshapen)?;
     contract.check(Rule::ToolSchema, || schema::flaw(view.json()?, api))?;
@@ -72,12 +56,12 @@ fn serve_native(
         completion: &completion,
         api,
     };
-    let answer = match method {
-        Method::Stream if view.parameter("alt").as_deref() == Some("sse") => {
+    let answer = match view.path.ends_with("streamGenerateContent") {
+        true if view.parameter("alt").as_deref() == Some("sse") => {
             writer.stream().server_sent(unnamed_event)
         }
-        Method::Stream => response::as_array(writer.stream()),
-        _ => completion.whole(&writer.whole()?),
+        true => response::as_array(writer.stream()),
+        false => completion.whole(&writer.whole()?),
     };
     Ok(answer.with_reply(completion.reply))
 }

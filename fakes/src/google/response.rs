@@ -30,7 +30,7 @@ impl Writer<'_> {
         let blocks = completion.blocks.iter();
         let mut parts: Vec<_> = blocks.flat_map(|block| self.timed_parts(block)).collect();
         self.sign(parts.iter_mut().map(|(_, part)| part));
-        let mut list = Playlist::default();
+        let mut list = Playlist::new(&self.completion.clock);
         if completion.end != Ok(Finish::PromptBlocked) {
             for (pause, part) in parts {
                 list.delta(pause, "", self.chunk(vec![part], None));

@@ -1,7 +1,8 @@
 //! Google's OAuth exchange: a JWT signed by a service account buys an access token.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use backlot_clock::Clock;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use parking_lot::Mutex;
@@ -9,6 +10,7 @@ use ring::signature::{RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
 use serde_json::{Value, json};
 
 use super::account::GOOGLE_TOKEN_URI;
+use crate::date::unix_seconds;
 use crate::model::{Core, Refusal};
 use crate::{Answer, Api, ErrorKind, Minted, Observation, RequestView, Rule, Span};
 
@@ -22,8 +24,8 @@ const MOST_TOKENS: usize = 256;
 
 pub(super) struct Tokens {
     lifetime: Duration,
-    /// Each with the time at which it expires.
-    issued: Mutex<Vec<(String, Instant)>>,
+    /// Each with the clock's time at which it expires.
+    issued: Mutex<Vec<(String, Duration)>>,
 }
 
 impl Tokens {
@@ -35,8 +37,7 @@ impl Tokens {
     }
 
     pub fn expire(&self) {
-        let now = Instant::now();
-        self.issued.lock().iter_mut().for_each(|(_, expiry)| *expiry = now);
+        self.issued.lock().iter_mut().for_each(|(_, expiry)| *expiry = Duration::ZERO);
     }
 
     pub fn exchange(&self, core: &Core, view: &RequestView) -> Result<Value, Refusal> {
@@ -48,7 +49,7 @@ impl Tokens {
         })?;
         let assertion = field(view, "assertion").unwrap_or_default();
         let claims = verify(&assertion, core.credential.as_ref()).map_err(invalid_grant)?;
-        contract.check(Rule::TokenRequest, || flawed_claim(&claims))?;
+        contract.check(Rule::TokenRequest, || flawed_claim(&claims, &core.clock))?;
         Ok(json!({
             "access_token": self.issue(core),
             "expires_in": self.lifetime.as_secs(),
@@ -57,7 +58,7 @@ impl Tokens {
     }
 
     fn issue(&self, core: &Core) -> String {
-        let expiry = Instant::now() + self.lifetime;
+        let expiry = core.clock.now() + self.lifetime;
         let mut issued = self.issued.lock();
         if let Some(newest) = issued.get_mut(MOST_TOKENS - 1) {
             newest.1 = expiry;
@@ -76,11 +77,13 @@ impl Tokens {
         let expiry = issued.iter().find(|(token, _)| token == bearer).map(|(_, expiry)| *expiry);
         drop(issued);
         // Google's client libraries may skip the exchange, and send a JWT that they signed.
-        let is_self_signed =
-            || verify(bearer, core.credential.as_ref()).is_ok_and(|claims| is_current(&claims));
+        let is_self_signed = || {
+            verify(bearer, core.credential.as_ref())
+                .is_ok_and(|claims| is_current(&claims, &core.clock))
+        };
         let refusal = Refusal::from(ErrorKind::Unauthenticated);
         match expiry {
-            Some(expiry) if Instant::now() < expiry => Ok(()),
+            Some(expiry) if core.clock.now() < expiry => Ok(()),
             Some(_) => Err(refusal.code("ACCESS_TOKEN_EXPIRED")),
             None if core.accepts([view.bearer()]) || is_self_signed() => Ok(()),
             None if bearer.is_empty() => Err(refusal.code("CREDENTIALS_MISSING")),
@@ -121,12 +124,12 @@ fn verify(jwt: &str, account: Option<&Minted>) -> Result<Value, &'static str> {
     Ok(claims)
 }
 
-fn flawed_claim(claims: &Value) -> Option<Refusal> {
+fn flawed_claim(claims: &Value, clock: &Clock) -> Option<Refusal> {
     if !AUDIENCES.iter().any(|audience| claims["aud"] == *audience) {
         let refusal = invalid_grant("Invalid JWT: Failed audience check.");
         return Some(refusal.noting(format!("`aud` must be {GOOGLE_TOKEN_URI}")));
     }
-    if !is_current(claims) {
+    if !is_current(claims, clock) {
         return Some(invalid_grant(
             "Invalid JWT: Token must be a short-lived token (60 minutes) and in a reasonable \
              timeframe. Check your iat and exp values in the JWT claim.",
@@ -137,9 +140,9 @@ fn flawed_claim(claims: &Value) -> Option<Refusal> {
     (!has_scope).then(|| refusal.code("invalid_scope"))
 }
 
-fn is_current(claims: &Value) -> bool {
+fn is_current(claims: &Value, clock: &Clock) -> bool {
     let seconds = |key: &str| claims[key].as_f64().map(|seconds| seconds as i64);
-    let now = jiff::Timestamp::now().as_second();
+    let now = unix_seconds(clock);
     seconds("iat").zip(seconds("exp")).is_some_and(|(issued, expiry)| {
         issued <= now + SKEW && now < expiry && expiry.saturating_sub(issued) <= HOUR + SKEW
     })

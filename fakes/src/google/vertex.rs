@@ -1,14 +1,13 @@
 //! Vertex AI: models under a project and a location, behind OAuth.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use http::StatusCode;
 use serde_json::{Value, json};
 
 use super::token::{self, Tokens};
-use super::{MODELS, Method, errors, serve_chat, serve_native};
+use super::{MODEL, MODELS, errors, names_method, serve_chat};
 use crate::anthropic::{self, Host};
-use crate::model::{Core, Refusal, Vendor};
+use crate::model::{Core, Endpoint, Endpoints, Refusal, Routed, Vendor, json_answer};
 use crate::{Answer, Api, Class, ErrorKind, FakeSpec, RequestView, Rule};
 
 pub(crate) struct Vertex {
@@ -18,54 +17,20 @@ pub(crate) struct Vertex {
     location: Option<String>,
 }
 
-/// A call on a model.
-struct Prediction<'a> {
-    project: &'a str,
-    location: &'a str,
-    format: Format<'a>,
-}
+const PLACE: &str = "/v1(beta1)?/projects/{project}/locations/{location}";
 
-enum Format<'a> {
-    Native(&'a str, Method),
-    Chat,
-    Claude(&'a str),
-}
-
-enum Endpoint<'a> {
-    Token,
-    Models,
-    Predict(Prediction<'a>),
-}
-
-impl<'a> Endpoint<'a> {
-    fn of(view: &'a RequestView) -> Option<Self> {
-        let segments: Vec<_> = view.path.split('/').skip(1).collect();
-        let (project, location, rest) = match (view.method.as_str(), segments.as_slice()) {
-            ("POST", ["token"] | ["oauth2", "v4", "token"]) => return Some(Self::Token),
-            ("GET", ["v1" | "v1beta1", "publishers", "google", "models"]) => {
-                return Some(Self::Models);
-            }
-            ("POST", ["v1" | "v1beta1", "projects", project, "locations", place, rest @ ..]) => {
-                (*project, *place, rest)
-            }
-            _ => return None,
-        };
-        let format = match rest {
-            ["endpoints", "openapi", "chat", "completions"] => Format::Chat,
-            ["publishers", "google", "models", resource] => {
-                let (model, method) = Method::split(resource)?;
-                Format::Native(model, method)
-            }
-            ["publishers", "anthropic", "models", resource] => match resource.rsplit_once(':')? {
-                ("count-tokens", _) => return None,
-                (model, "rawPredict" | "streamRawPredict") => Format::Claude(model),
-                _ => return None,
-            },
-            _ => return None,
-        };
-        Some(Self::Predict(Prediction { project, location, format }))
-    }
-}
+#[rustfmt::skip]
+static ENDPOINTS: LazyLock<Endpoints<Vertex>> = LazyLock::new(|| Endpoints::new([
+    Endpoint::new("POST", "(/oauth2/v4)?/token", Class::Token, exchange_token).errors_as(token::error_answer),
+    Endpoint::new("GET", "/v1(beta1)?/publishers/google/models", Class::Other, list_models),
+    Endpoint::new("POST", &format!("{PLACE}/publishers/google/{MODEL}(generateContent|streamGenerateContent)"), Class::Model, generate),
+    Endpoint::new("POST", &format!("{PLACE}/publishers/google/{MODEL}countTokens"), Class::Other, count_tokens),
+    Endpoint::new("POST", &format!("{PLACE}/endpoints/openapi/chat/completions"), Class::Model, chat)
+        .errors_as(errors::chat_answer),
+    Endpoint::new("POST", &format!("{PLACE}/publishers/anthropic/models/{{model}}:(rawPredict|streamRawPredict)"), Class::Model, claude)
+        .only_if(|call| call.part("model") != "count-tokens")
+        .errors_as(claude_error),
+]).only_if(names_method));
 
 impl Vertex {
     pub fn new(spec: &FakeSpec, core: Core) -> Self {
@@ -77,9 +42,10 @@ impl Vertex {
         }
     }
 
-    fn predict(&self, view: &RequestView, call: &Prediction<'_>) -> Result<Answer, Refusal> {
-        let (core, contract) = (&self.core, self.core.contract(Api::Vertex));
-        let Prediction { project, location, .. } = *call;
+    /// Refuses a call on a model of another project or location.
+    fn admit(&self, call: &Routed<'_>) -> Result<(), Refusal> {
+        let contract = self.core.contract(Api::Vertex);
+        let (project, location) = (call.part("project"), call.part("location"));
         contract.check(Rule::Project, || {
             let message = format!("Permission denied on resource project {project}.");
             let refusal =
@@ -88,18 +54,13 @@ impl Vertex {
             (project != self.project).then(|| refusal.noting(note))
         })?;
         contract.check(Rule::Location, || {
-            let why = self.misplacement(&view.host, location)?;
+            let why = self.misplacement(&call.view.host, location)?;
             let message = format!(
                 "Publisher Model in `projects/{project}/locations/{location}` was not found or \
                  your project does not have access to it."
             );
             Some(Refusal::new(ErrorKind::NotFound, message).noting(why))
-        })?;
-        match call.format {
-            Format::Native(model, method) => serve_native(core, Api::Vertex, view, model, method),
-            Format::Chat => serve_chat(core, view),
-            Format::Claude(model) => anthropic::serve(core, view, Host::Vertex { model }),
-        }
+        })
     }
 
     /// Why the models cannot be reached in this location through this host.
@@ -123,48 +84,60 @@ impl Vendor for Vertex {
     }
 
     fn class(&self, view: &RequestView) -> Class {
-        match Endpoint::of(view) {
-            Some(Endpoint::Token) => Class::Token,
-            Some(Endpoint::Predict(call)) => match call.format {
-                Format::Native(_, Method::CountTokens) => Class::Other,
-                _ => Class::Model,
-            },
-            _ => Class::Other,
-        }
+        ENDPOINTS.class(view)
     }
 
     fn serve(self: Arc<Self>, view: &RequestView) -> Result<Answer, Refusal> {
-        let body = match Endpoint::of(view).ok_or(ErrorKind::NotFound)? {
-            Endpoint::Token => self.tokens.exchange(&self.core, view)?,
-            Endpoint::Predict(call) => {
-                self.tokens.authenticate(&self.core, view)?;
-                return self.predict(view, &call);
-            }
-            Endpoint::Models => {
-                self.tokens.authenticate(&self.core, view)?;
-                let describe = |id| json!({ "name": format!("publishers/google/models/{id}") });
-                let models: Value = self.core.models(&MODELS).into_iter().map(describe).collect();
-                json!({ "publisherModels": models })
-            }
-        };
-        Ok(Answer::json(StatusCode::OK, &body))
+        let (endpoint, call) = ENDPOINTS.find(view).ok_or(ErrorKind::NotFound)?;
+        if endpoint.class != Class::Token {
+            self.tokens.authenticate(&self.core, view)?;
+        }
+        (endpoint.serve)(&self, &call)
     }
 
     fn envelope(&self, view: &RequestView, refusal: &Refusal) -> Answer {
-        // Google's front end answers for these before Anthropic sees the request.
-        let is_googles = matches!(refusal.error.kind().usual_status(), 401..=404 | 429);
-        match Endpoint::of(view) {
-            Some(Endpoint::Token) => token::error_answer(refusal),
-            Some(Endpoint::Predict(call)) => match call.format {
-                Format::Chat => errors::chat_answer(refusal),
-                Format::Claude(_) if !is_googles => anthropic::error_answer(refusal),
-                _ => errors::answer(refusal),
-            },
-            _ => errors::answer(refusal),
-        }
+        ENDPOINTS.refuse(view, refusal, errors::answer)
     }
 
     fn expire(&self) {
         self.tokens.expire();
+    }
+}
+
+fn exchange_token(vertex: &Arc<Vertex>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    json_answer(vertex.tokens.exchange(&vertex.core, call.view)?)
+}
+
+fn list_models(vertex: &Arc<Vertex>, _: &Routed<'_>) -> Result<Answer, Refusal> {
+    let describe = |id| json!({ "name": format!("publishers/google/models/{id}") });
+    let models: Value = vertex.core.models(&MODELS).into_iter().map(describe).collect();
+    json_answer(json!({ "publisherModels": models }))
+}
+
+fn generate(vertex: &Arc<Vertex>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    vertex.admit(call)?;
+    super::generate(&vertex.core, Api::Vertex, call)
+}
+
+fn count_tokens(vertex: &Arc<Vertex>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    vertex.admit(call)?;
+    super::count_tokens(&vertex.core, Api::Vertex, call)
+}
+
+fn chat(vertex: &Arc<Vertex>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    vertex.admit(call)?;
+    serve_chat(&vertex.core, call.view)
+}
+
+fn claude(vertex: &Arc<Vertex>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    vertex.admit(call)?;
+    anthropic::serve(&vertex.core, call.view, Host::Vertex { model: call.part("model") })
+}
+
+fn claude_error(refusal: &Refusal) -> Answer {
+    match refusal.error.kind().usual_status() {
+        // Google's front end answers for these before Anthropic sees the request.
+        401..=404 | 429 => errors::answer(refusal),
+        _ => anthropic::error_answer(refusal),
     }
 }

@@ -3,10 +3,12 @@
 use std::mem::take;
 use std::time::Duration;
 
+use backlot_clock::Clock;
+use backlot_matchers::excerpt;
 use serde_json::{Value, json};
 
 use super::{Conversation, Core, MOST_TOOLS, Refusal, Tool, shell::shell_call};
-use crate::matcher::excerpt;
+use crate::date::unix_seconds;
 use crate::{
     ErrorReply, Event, Finish, Observation, Reply, ReplyId, RequestView, Served, ToolCall, deltas,
 };
@@ -22,6 +24,8 @@ pub(crate) struct Completion {
     pub nonce: String,
     pub model: String,
     pub created: i64,
+    /// Times its pauses.
+    pub clock: Clock,
     pub blocks: Vec<Block>,
     /// The wait after the last block.
     pub last_pause: Duration,
@@ -145,7 +149,8 @@ impl Core {
             fixed_id: reply.id.filter(|_| !names_a_call),
             nonce: self.issued.id(),
             model,
-            created: jiff::Timestamp::now().as_second(),
+            created: unix_seconds(&self.clock),
+            clock: self.clock.clone(),
             blocks,
             last_pause,
             end,

@@ -5,6 +5,7 @@
 
 mod completion;
 mod conversation;
+mod endpoint;
 mod issued;
 mod playlist;
 mod refusal;
@@ -14,12 +15,14 @@ mod shell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use backlot_clock::Clock;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::Request;
 
 pub(crate) use completion::{Block, Completion, Content, IssuedCall, estimate_tokens};
 pub(crate) use conversation::{Conversation, Part, Role, Tool, Turn, orphan, unanswered};
+pub(crate) use endpoint::{Endpoint, Endpoints, Routed, json_answer};
 pub(crate) use issued::{Issued, Recent};
 pub(crate) use playlist::{Playlist, named_event, unnamed_event};
 pub(crate) use refusal::Refusal;
@@ -54,6 +57,7 @@ pub(crate) trait Vendor: Send + Sync + 'static {
 pub(crate) struct Core {
     script: Script,
     pub issued: Issued,
+    pub clock: Clock,
     pub credential: Option<Minted>,
     switches: BTreeMap<String, bool>,
     models: Option<Vec<String>>,
@@ -65,6 +69,7 @@ impl Core {
         Ok(Self {
             script: Script::new(spec, setup.observer.clone()),
             issued: Issued::new()?,
+            clock: setup.clock,
             credential: setup.credential,
             switches: spec.rules.clone(),
             models: spec.models.clone(),
@@ -105,7 +110,7 @@ impl Core {
             self.observe(Observation::Violation {
                 rule: rule.to_string(),
                 subject: view.subject(),
-                message: crate::matcher::excerpt(&refusal.explanation(), 4000),
+                message: backlot_matchers::excerpt(&refusal.explanation(), 4000),
             });
         }
     }

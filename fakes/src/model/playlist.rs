@@ -3,6 +3,7 @@
 use std::mem::take;
 use std::time::Duration;
 
+use backlot_clock::Clock;
 use futures_util::{StreamExt, stream};
 use http::StatusCode;
 use serde_json::Value;
@@ -10,8 +11,8 @@ use serde_json::Value;
 use super::Completion;
 use crate::{Answer, Frame};
 
-#[derive(Default)]
 pub(crate) struct Playlist {
+    clock: Clock,
     cues: Vec<Cue>,
     /// The wait before the next cue.
     pause: Duration,
@@ -25,6 +26,10 @@ struct Cue {
 }
 
 impl Playlist {
+    pub fn new(clock: &Clock) -> Self {
+        Self { clock: clock.clone(), cues: Vec::new(), pause: Duration::ZERO }
+    }
+
     pub fn pause(&mut self, pause: Duration) {
         self.pause = self.pause.saturating_add(pause);
     }
@@ -51,7 +56,9 @@ impl Playlist {
             (cue.pause, Frame { bytes, is_event })
         });
         let timed: Vec<_> = timed.collect();
-        let frames = stream::iter(timed).then(|(pause, frame)| after(pause, frame));
+        let clock = self.clock;
+        let frames =
+            stream::iter(timed).then(move |(pause, frame)| after(clock.clone(), pause, frame));
         Answer::stream(content_type, frames)
     }
 
@@ -64,13 +71,15 @@ impl Completion {
     /// The answer that is not streamed, which takes as long as the stream would have.
     pub fn whole(&self, body: &Value) -> Answer {
         let (answer, pause) = (Answer::json(StatusCode::OK, body), self.duration());
-        Answer { frames: answer.frames.then(move |frame| after(pause, frame)).boxed(), ..answer }
+        let clock = self.clock.clone();
+        let frames = answer.frames.then(move |frame| after(clock.clone(), pause, frame));
+        Answer { frames: frames.boxed(), ..answer }
     }
 }
 
-async fn after<T>(pause: Duration, value: T) -> T {
+async fn after<T>(clock: Clock, pause: Duration, value: T) -> T {
     if !pause.is_zero() {
-        tokio::time::sleep(pause).await;
+        clock.sleep(pause).await;
     }
     value
 }

@@ -7,12 +7,13 @@ pub(crate) mod kind;
 mod responses;
 mod tools;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use http::StatusCode;
 use serde_json::{Value, json};
 
-use crate::model::{Core, Refusal, Vendor, estimate_tokens};
+use crate::model::{
+    Core, Endpoint, Endpoints, Refusal, Routed, Vendor, estimate_tokens, json_answer,
+};
 use crate::{Answer, Class, ErrorKind, ErrorReply, FakeSpec, RequestView};
 
 const MODELS: [&str; 5] = ["gpt-5.4", "gpt-5", "gpt-4.1", "gpt-4o", "gpt-4o-mini"];
@@ -23,35 +24,23 @@ pub(crate) struct OpenAi {
     memory: responses::Memory,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Endpoint<'a> {
-    Chat,
-    Responses,
-    Upgrade,
-    CountTokens,
-    Models,
-    Model(&'a str),
+#[rustfmt::skip]
+static ENDPOINTS: LazyLock<Endpoints<OpenAi>> = LazyLock::new(|| Endpoints::new([
+    Endpoint::new("POST", "{prefix*}/chat/completions", Class::Model, chat::serve),
+    Endpoint::new("POST", "{prefix*}/responses", Class::Model, responses::serve),
+    Endpoint::new("POST", "{prefix*}/responses/input_tokens", Class::Other, count_tokens),
+    Endpoint::new("GET", "{prefix*}/responses", Class::Upgrade, upgrade).only_if(asks_for_websocket),
+    Endpoint::new("GET", "{prefix*}/models", Class::Other, list_models),
+    Endpoint::new("GET", ".*?(?<prefix>/v1)/models/{model*}", Class::Other, get_model),
+]).only_if(has_valid_prefix));
+
+/// Compatible vendors put the same endpoints below a prefix of their own.
+fn has_valid_prefix(call: &Routed<'_>) -> bool {
+    call.part("prefix") == "/v1" || call.view.host != "api.openai.com"
 }
 
-impl<'a> Endpoint<'a> {
-    /// Compatible vendors put the same endpoints below a prefix of their own.
-    fn of(view: &'a RequestView) -> Option<Self> {
-        let is = |name: &str| match view.path.strip_suffix(name) {
-            Some(prefix) => prefix == "/v1" || view.host != "api.openai.com",
-            None => false,
-        };
-        let upgrade = view.header("upgrade");
-        let upgrades = upgrade.is_some_and(|to| to.eq_ignore_ascii_case("websocket"));
-        match view.method.as_str() {
-            "POST" if is("/chat/completions") => Some(Self::Chat),
-            "POST" if is("/responses") => Some(Self::Responses),
-            "POST" if is("/responses/input_tokens") => Some(Self::CountTokens),
-            "GET" if is("/responses") && upgrades => Some(Self::Upgrade),
-            "GET" if is("/models") => Some(Self::Models),
-            "GET" => Some(Self::Model(view.path.split_once("/v1/models/")?.1)),
-            _ => None,
-        }
-    }
+fn asks_for_websocket(call: &Routed<'_>) -> bool {
+    call.view.header("upgrade").is_some_and(|to| to.eq_ignore_ascii_case("websocket"))
 }
 
 impl OpenAi {
@@ -84,49 +73,49 @@ impl Vendor for OpenAi {
     }
 
     fn class(&self, view: &RequestView) -> Class {
-        match Endpoint::of(view) {
-            Some(Endpoint::Chat | Endpoint::Responses) => Class::Model,
-            Some(Endpoint::Upgrade) => Class::Upgrade,
-            _ => Class::Other,
-        }
+        ENDPOINTS.class(view)
     }
 
     fn serve(self: Arc<Self>, view: &RequestView) -> Result<Answer, Refusal> {
         let unknown = || format!("Invalid URL ({} {})", view.method, view.path);
         let unknown = || Refusal::new(ErrorKind::NotFound, unknown());
-        let endpoint = Endpoint::of(view).ok_or_else(unknown)?;
+        let (endpoint, call) = ENDPOINTS.find(view).ok_or_else(unknown)?;
         self.authenticate(view)?;
-        let body = match endpoint {
-            Endpoint::Chat => return chat::serve(&self.core, view),
-            Endpoint::Responses => return responses::serve(&self, view),
-            Endpoint::Upgrade if self.offers_websocket => return Ok(responses::accept(self, view)),
-            Endpoint::Upgrade => {
-                // On a 426, clients fall back to HTTP at once.
-                let message = "WebSocket is not available.";
-                let error = ErrorReply::new(ErrorKind::InvalidRequest, message);
-                let status = Some(426);
-                return Err(ErrorReply { status, ..error }.into());
-            }
-            Endpoint::CountTokens => json!({
-                "object": "response.input_tokens",
-                "input_tokens": estimate_tokens(view.body().len()),
-            }),
-            Endpoint::Models => {
-                let models: Value = self.core.models(&MODELS).into_iter().map(model).collect();
-                json!({ "object": "list", "data": models })
-            }
-            Endpoint::Model(id) if self.core.has_model(id) => model(id),
-            Endpoint::Model(id) => return Err(errors::unknown_model(id)),
-        };
-        Ok(Answer::json(StatusCode::OK, &body))
+        (endpoint.serve)(&self, &call)
     }
 
-    fn envelope(&self, _: &RequestView, refusal: &Refusal) -> Answer {
-        errors::answer(refusal)
+    fn envelope(&self, view: &RequestView, refusal: &Refusal) -> Answer {
+        ENDPOINTS.refuse(view, refusal, errors::answer)
     }
 
     fn restart(&self) {
         self.memory.forget();
+    }
+}
+
+fn upgrade(openai: &Arc<OpenAi>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    if openai.offers_websocket {
+        return Ok(responses::accept(Arc::clone(openai), call.view));
+    }
+    // On a 426, clients fall back to HTTP at once.
+    let error = ErrorReply::new(ErrorKind::InvalidRequest, "WebSocket is not available.");
+    Err(ErrorReply { status: Some(426), ..error }.into())
+}
+
+fn count_tokens(_: &Arc<OpenAi>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    let tokens = estimate_tokens(call.view.body().len());
+    json_answer(json!({ "object": "response.input_tokens", "input_tokens": tokens }))
+}
+
+fn list_models(openai: &Arc<OpenAi>, _: &Routed<'_>) -> Result<Answer, Refusal> {
+    let models: Value = openai.core.models(&MODELS).into_iter().map(model).collect();
+    json_answer(json!({ "object": "list", "data": models }))
+}
+
+fn get_model(openai: &Arc<OpenAi>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    match call.part("model") {
+        id if openai.core.has_model(id) => json_answer(model(id)),
+        id => Err(errors::unknown_model(id)),
     }
 }
 

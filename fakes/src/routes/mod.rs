@@ -4,6 +4,8 @@ pub(crate) mod kind;
 
 use std::sync::Arc;
 
+use backlot_clock::Clock;
+use backlot_matchers::excerpt;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};
@@ -11,7 +13,6 @@ use http::{Request, StatusCode};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::matcher::excerpt;
 use crate::openapi::OpenApi;
 use crate::script::{Entry, Ledger};
 use crate::{
@@ -68,7 +69,7 @@ impl HttpFake {
         let taken = self.routes.lock().take(fits);
         if let Some((id, route)) = taken {
             (self.setup.observer)(Observation::Served { reply: id.clone() });
-            return route.answer().with_reply(id);
+            return route.answer(self.setup.clock.clone()).with_reply(id);
         }
         if self.routes.lock().has(fits) {
             (self.setup.observer)(Observation::Unscripted {
@@ -171,11 +172,11 @@ impl Route {
     fn fits(&self, view: &RequestView) -> bool {
         let mut method = self.method.iter();
         method.all(|method| method.eq_ignore_ascii_case(&view.method))
-            && self.path.iter().all(|path| path.matches_path(view))
+            && self.path.iter().all(|path| view.has_path(path))
             && self.when.iter().all(|when| when.matches(view))
     }
 
-    fn answer(self) -> Answer {
+    fn answer(self, clock: Clock) -> Answer {
         let status = self.status.and_then(|status| StatusCode::from_u16(status).ok());
         let status = status.unwrap_or(StatusCode::OK);
         let answer = match (self.body, self.json) {
@@ -183,7 +184,8 @@ impl Route {
             (_, Some(json)) => Answer::json(status, &json),
             _ if self.events.is_empty() => Answer::empty(status),
             _ => {
-                let frames = stream::iter(self.events).filter_map(RouteEvent::play);
+                let frames =
+                    stream::iter(self.events).filter_map(move |event| event.play(clock.clone()));
                 Answer { status, ..Answer::stream("text/event-stream", frames) }
             }
         };
@@ -193,9 +195,9 @@ impl Route {
 }
 
 impl RouteEvent {
-    async fn play(self) -> Option<Frame> {
+    async fn play(self, clock: Clock) -> Option<Frame> {
         if let Some(pause) = self.pause {
-            tokio::time::sleep(pause.0).await;
+            clock.sleep(pause.0).await;
         }
         if let Some(text) = self.text {
             return Some(Frame::event(text));

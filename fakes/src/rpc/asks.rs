@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
+use backlot_clock::Clock;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use crate::{Matcher, Observation, Observer};
+use crate::{Matcher, Observation, Observer, Setup};
 
 /// Says why the real program could not use a result.
 pub(crate) type Shape = Box<dyn Fn(&Value) -> Result<(), String> + Send>;
@@ -40,11 +41,13 @@ pub(crate) struct Asks {
     next_id: AtomicU64,
     open: Mutex<HashMap<u64, Open>>,
     observer: Observer,
+    clock: Clock,
 }
 
 impl Asks {
-    pub(crate) fn new(observer: Observer) -> Self {
-        Self { next_id: AtomicU64::new(0), open: Mutex::default(), observer }
+    pub(crate) fn new(setup: &Setup) -> Self {
+        let (observer, clock) = (setup.observer.clone(), setup.clock.clone());
+        Self { next_id: AtomicU64::new(0), open: Mutex::default(), observer, clock }
     }
 
     /// Gives the id to ask under, and the result to come. That is `None` if the client answers
@@ -61,19 +64,19 @@ impl Asks {
         self.open.lock().insert(id, open);
 
         let (method, expectation) = (method.to_owned(), expectation.clone());
-        let observer = self.observer.clone();
+        let (observer, clock) = (self.observer.clone(), self.clock.clone());
         let result = async move {
             let Some(within) = expectation.within else {
                 return answer.await.ok();
             };
-            let answer = tokio::time::timeout(within, answer).await;
-            if answer.is_err() {
+            let answer = clock.within(Some(within), answer).await;
+            if answer.is_none() {
                 expectation.judged.store(true, Ordering::Relaxed);
                 let within = humantime::format_duration(within);
                 let message = format!("the client did not answer within {within}");
                 observer(violation("ask.within", &method, message));
             }
-            answer.ok()?.ok()
+            answer?.ok()
         };
         (id, result)
     }

@@ -1,10 +1,10 @@
+use backlot_matchers::excerpt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::shorthand::{or_text, text_or_table};
 use super::{ErrorReply, Span, Times};
-use crate::matcher::excerpt;
 use crate::{Matcher, Selector};
 
 /// One answer, in no vendor's format. A string is its text.

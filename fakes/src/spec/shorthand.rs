@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
+pub(crate) use backlot_matchers::schema;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -50,22 +51,6 @@ macro_rules! text_or_table {
     };
 }
 pub(crate) use text_or_table;
-
-/// Implements `JsonSchema` from a literal schema.
-macro_rules! schema {
-    ($name:ident, $($schema:tt)+) => {
-        impl schemars::JsonSchema for $name {
-            fn schema_name() -> std::borrow::Cow<'static, str> {
-                stringify!($name).into()
-            }
-
-            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                schemars::json_schema!($($schema)+)
-            }
-        }
-    };
-}
-pub(crate) use schema;
 
 /// The schema's half of [`text_or_table`].
 pub(crate) fn or_text(schema: &mut Schema) {

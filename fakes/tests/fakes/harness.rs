@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use backlot_clock::Clock;
 use backlot_fakes::sigv4::Authorization;
 use backlot_fakes::{
     Answer, Call, Fake, FakeSpec, Frame, Kind, Minted, Observation, RequestView, Session, Setup,
@@ -51,6 +52,7 @@ impl Bench {
             name: name.into(),
             credential: spec.credential_of(name).map(|_| credential.clone()),
             observer: Arc::new(move |observation| sink.lock().push(observation)),
+            clock: Clock::real(),
         };
         let mut bench = Self {
             fake: backlot_fakes::build(&spec, setup).unwrap(),

@@ -1,4 +1,5 @@
-use backlot_fakes::{Matcher, RequestView, Selector};
+use backlot_fakes::{RequestView, Selector};
+use backlot_matchers::Matcher;
 use serde::Deserialize;
 
 use crate::harness::{request, with};

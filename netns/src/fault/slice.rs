@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backlot_clock::Clock;
 use futures_util::{FutureExt, StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
@@ -13,11 +14,13 @@ pub fn slice(
     size: u64,
     pause: Option<Duration>,
     healed: CancellationToken,
+    clock: Clock,
 ) -> Frames {
     let paced = pieces(frames, size, healed.clone()).then(move |piece| {
+        let clock = clock.clone();
         let wait = async move {
             match pause {
-                Some(pause) => tokio::time::sleep(pause).await,
+                Some(pause) => clock.sleep(pause).await,
                 // The transport flushes while it waits, so each piece is a write of its own.
                 None => tokio::task::yield_now().await,
             }

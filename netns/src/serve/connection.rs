@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
+use backlot_clock::Clock;
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use socket2::SockRef;
@@ -23,13 +24,17 @@ const HALF_CLOSE_GRACE: Duration = Duration::from_secs(2);
 
 type Open = Arc<Mutex<BTreeMap<u64, Weak<Connection>>>>;
 
-#[derive(Default)]
 pub(super) struct Registry {
+    clock: Clock,
     open: Open,
     last_id: AtomicU64,
 }
 
 impl Registry {
+    pub fn new(clock: Clock) -> Self {
+        Self { clock, open: Open::default(), last_id: AtomicU64::new(0) }
+    }
+
     pub fn is_full(&self) -> bool {
         self.open.lock().len() >= Limit::CONNECTIONS
     }
@@ -45,6 +50,7 @@ impl Registry {
             is_ending: AtomicBool::new(false),
             answering: watch::Sender::new(0),
             open: Arc::clone(&self.open),
+            clock: self.clock.clone(),
         });
         let weak = Arc::downgrade(&connection);
         self.open.lock().insert(connection.id, weak);
@@ -71,6 +77,7 @@ pub struct Connection {
     /// How many requests the handler has been given and not yet finished answering.
     answering: watch::Sender<usize>,
     open: Open,
+    clock: Clock,
 }
 
 /// Counts a request as being answered, for as long as it lives.
@@ -99,7 +106,7 @@ impl Connection {
     pub(super) async fn abandoned(&self) {
         // No urgent data is ever reported, so this waits for the close alone.
         let _ = self.stream.ready(Interest::PRIORITY).await;
-        tokio::time::sleep(HALF_CLOSE_GRACE).await;
+        self.clock.sleep(HALF_CLOSE_GRACE).await;
     }
 
     pub(super) fn answering(&self) -> Answering {

@@ -63,8 +63,10 @@ fn resolve(
         return reverse(shared, network.addr()).map(Some).ok_or(LookupFault::NoSuchName);
     }
     let name = text(query.name()).to_ascii_lowercase();
-    if let Some(fault) =
-        shared.lookups.lock().fault(&name, asked, || shared.handler.look_up(server, &name))
+    if let Some(fault) = shared
+        .lookups
+        .lock()
+        .fault(&name, asked, shared.clock.now(), || shared.handler.look_up(server, &name))
     {
         return Err(fault);
     }

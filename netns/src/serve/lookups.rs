@@ -2,7 +2,7 @@
 //! one look-up must hit all of those, or the client would never see it.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use hickory_proto::rr::RecordType;
 use tokio_util::sync::CancellationToken;
@@ -18,7 +18,7 @@ pub(super) struct Lookups(VecDeque<Lookup>);
 
 struct Lookup {
     name: String,
-    began: Instant,
+    began: Duration,
     queries: Vec<Asked>,
     fault: Option<LookupFault>,
     healed: Option<CancellationToken>,
@@ -38,9 +38,10 @@ impl Lookups {
         &mut self,
         name: &str,
         query: Asked,
+        now: Duration,
         begin: impl FnOnce() -> Option<(LookupFault, CancellationToken)>,
     ) -> Option<LookupFault> {
-        let is_current = |lookup: &&mut Lookup| lookup.name == name && !lookup.is_over();
+        let is_current = |lookup: &&mut Lookup| lookup.name == name && !lookup.is_over(now);
         let mut current: Vec<_> = self.0.iter_mut().rev().filter(is_current).collect();
         if let Some(repeated) = current.iter().find(|lookup| lookup.queries.contains(&query)) {
             return repeated.fault;
@@ -61,7 +62,7 @@ impl Lookups {
         let (fault, healed) = begin().unzip();
         self.0.push_back(Lookup {
             name: name.to_owned(),
-            began: Instant::now(),
+            began: now,
             queries: vec![query],
             fault,
             healed,
@@ -71,8 +72,8 @@ impl Lookups {
 }
 
 impl Lookup {
-    fn is_over(&self) -> bool {
-        self.began.elapsed() >= LONGEST_LOOKUP
+    fn is_over(&self, now: Duration) -> bool {
+        now.saturating_sub(self.began) >= LONGEST_LOOKUP
             || self.healed.as_ref().is_some_and(CancellationToken::is_cancelled)
     }
 
@@ -97,7 +98,7 @@ mod tests {
                 count += 1;
                 (count == 1).then(|| (LookupFault::ServerFailure, CancellationToken::new()))
             };
-            lookups.fault("a.example", Asked { kind, id, from }, begin).is_some()
+            lookups.fault("a.example", Asked { kind, id, from }, Duration::ZERO, begin).is_some()
         });
         (hits, count)
     }

@@ -27,6 +27,7 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
+use backlot_clock::Clock;
 use futures_util::stream::BoxStream;
 use parking_lot::Mutex;
 use socket2::Socket;
@@ -52,6 +53,7 @@ pub struct Settings {
     pub gated: bool,
     /// Asks the kernel how many packets a socket has had no room for.
     pub count_drops: fn(BorrowedFd<'_>) -> io::Result<u32>,
+    pub clock: Clock,
 }
 
 /// The running network. Dropping it closes every socket.
@@ -78,6 +80,7 @@ struct Shared {
     budget: budget::Budget,
     sources: Sources,
     count_drops: fn(BorrowedFd<'_>) -> io::Result<u32>,
+    clock: Clock,
     tasks: TaskTracker,
     stop: CancellationToken,
 }
@@ -102,10 +105,11 @@ impl Network {
             names: Mutex::new(names::Names::new(settings.subnet)),
             lookups: Mutex::default(),
             certificates: tls::Certificates::new(authority),
-            connections: connection::Registry::default(),
+            connections: connection::Registry::new(settings.clock.clone()),
             budget: budget::Budget::new(),
             sources: Sources::default(),
             count_drops: settings.count_drops,
+            clock: settings.clock.clone(),
             tasks: TaskTracker::new(),
             stop: CancellationToken::new(),
         });

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use backlot_clock::Clock;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType,
     ExtendedKeyUsagePurpose, IsCa, KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256, SerialNumber,
@@ -34,21 +35,23 @@ pub enum Flaw {
 
 pub struct Authority {
     issuer: CertifiedIssuer<'static, KeyPair>,
+    clock: Clock,
 }
 
 impl Authority {
-    pub fn new() -> Result<Self, CertificateError> {
-        Self::named(NAME)
+    /// Its certificates are valid around the date that `clock` tells.
+    pub fn new(clock: &Clock) -> Result<Self, CertificateError> {
+        Self::named(NAME, clock)
     }
 
     /// Strict clients (Python 3.13 and later) refuse a CA without key usages and key identifiers.
-    fn named(name: &str) -> Result<Self, CertificateError> {
-        let mut params = params(name, Vec::new())?;
+    fn named(name: &str, clock: &Clock) -> Result<Self, CertificateError> {
+        let mut params = params(name, Vec::new(), clock)?;
         params.not_before -= Duration::days(365);
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
         let issuer = CertifiedIssuer::self_signed(params, new_key()?)?;
-        Ok(Self { issuer })
+        Ok(Self { issuer, clock: clock.clone() })
     }
 
     pub fn pem(&self) -> String {
@@ -62,12 +65,15 @@ impl Authority {
     /// A TLS server for `host`, which is a name or an address.
     pub fn server(&self, host: &str, flaw: Option<Flaw>) -> Result<ServerConfig, CertificateError> {
         let host = match flaw {
-            Some(Flaw::Untrusted) => return Self::named("unknown ca")?.server(host, None),
+            Some(Flaw::Untrusted) => {
+                return Self::named("unknown ca", &self.clock)?.server(host, None);
+            }
             Some(Flaw::WrongHost) => "wrong-host.invalid",
             Some(Flaw::Expired) | None => host,
         };
         let fits = host.len() <= LONGEST_COMMON_NAME;
-        let mut params = params(if fits { host } else { "backlot" }, vec![host.into()])?;
+        let mut params =
+            params(if fits { host } else { "backlot" }, vec![host.into()], &self.clock)?;
         params.is_ca = IsCa::ExplicitNoCa;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
@@ -97,12 +103,16 @@ fn new_key() -> Result<KeyPair, rcgen::Error> {
     KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
 }
 
-fn params(common_name: &str, names: Vec<String>) -> Result<CertificateParams, rcgen::Error> {
+fn params(
+    common_name: &str,
+    names: Vec<String>,
+    clock: &Clock,
+) -> Result<CertificateParams, rcgen::Error> {
     let mut params = CertificateParams::new(names)?;
     params.distinguished_name = DistinguishedName::new();
     params.distinguished_name.push(DnType::CommonName, common_name);
     params.use_authority_key_identifier_extension = true;
-    let now = OffsetDateTime::now_utc();
+    let now = OffsetDateTime::from(clock.wall());
     params.not_before = now - Duration::days(2);
     params.not_after = now + Duration::days(45);
 

@@ -49,7 +49,7 @@ impl Engine {
         tracing::info!("booting");
         let file_layer = FileLayer::plan(capabilities.file_layer, disk, trace);
         let file_layer = file_layer.map_err(BootError::Unavailable)?;
-        let authority = Authority::new()?;
+        let authority = Authority::new(&clock)?;
         let cgroups = Cgroups::create(capabilities.limits)?;
         let causes = Causes::default();
         let faults = Faults::new(capabilities.seed);

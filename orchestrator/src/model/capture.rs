@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use backlot_fakes::{Query, RequestView};
+use backlot_fakes::RequestView;
+use backlot_matchers::Query;
 use indexmap::IndexMap;
 use serde_json::Value;
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use backlot_fakes::Matcher;
+use backlot_matchers::Matcher;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

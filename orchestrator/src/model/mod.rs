@@ -17,7 +17,7 @@ mod scope;
 mod step;
 mod unmet;
 
-pub use backlot_fakes::{Glob, Pattern};
+pub use backlot_matchers::{Glob, Pattern};
 pub use capture::{Capture, Captures};
 pub use command_glob::CommandGlob;
 pub use credential::CredentialSpec;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use backlot_fakes::Glob;
+use backlot_matchers::Glob;
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use backlot_fakes::{Matcher, Selector};
+use backlot_fakes::Selector;
+use backlot_matchers::Matcher;
 use indexmap::IndexMap;
 use nix::sys::signal::Signal;
 use schemars::JsonSchema;

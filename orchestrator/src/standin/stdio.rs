@@ -42,11 +42,12 @@ pub(super) async fn converse(
         open: Some(input_ended.clone().drop_guard()),
     };
     let mut frames = cast.world.converse(fake, session, stream::unfold(lines, Lines::next).boxed());
+    let clock = cast.world.clock();
     let given_up = async || {
         input_ended.cancelled().await;
         tokio::select! {
             () = link.closed() => {}
-            () = tokio::time::sleep(LINGER), if !ignores_eof => {}
+            () = clock.sleep(LINGER), if !ignores_eof => {}
         }
     };
 

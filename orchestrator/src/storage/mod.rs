@@ -90,10 +90,11 @@ impl Storage {
         let (uid, gid) = wiring.sandbox.host_ids();
         let injector =
             Arc::new(Injector::new(wiring, demands, volumes, threads, Owner { uid, gid }));
+        let runtime = tokio::runtime::Handle::current();
         injector.owner.run(|| {
             to_serve
                 .into_iter()
-                .try_for_each(|(volume, device)| fuse::serve(&volume, &injector, device))
+                .try_for_each(|(volume, device)| fuse::serve(&volume, &injector, device, &runtime))
         })?;
         let weak = Arc::downgrade(&injector);
         injector

@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use backlot_fakes::{Class, Mismatch, RequestView, Selector};
+use backlot_fakes::{Class, RequestView, Selector};
+use backlot_matchers::Mismatch;
 use bytes::Bytes;
 
 use super::log::{self, Entry, Log};
@@ -193,13 +194,13 @@ fn check_matchers(check: &RequestsCheck, entry: &Entry, number: usize) -> Result
         }
     };
     if let Some(path) = &check.path {
-        path.check_target(head(entry, "path")?).map_err(explain("path"))?;
+        head(entry, "path")?.check_target(path).map_err(explain("path"))?;
     }
     if let Some(headers) = &check.headers {
-        headers.check_headers(head(entry, "headers")?).map_err(explain("headers"))?;
+        head(entry, "headers")?.check_headers(headers).map_err(explain("headers"))?;
     }
     if let Some(body) = &check.body {
-        body.check_body(&readable(entry, "body")?).map_err(explain("body"))?;
+        readable(entry, "body")?.check_body(body).map_err(explain("body"))?;
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Instant;
+use std::time::Duration;
 
 use backlot_fakes::{Call, Class, ReplyId, RequestView};
 use backlot_netns::{Break, Frame, Frames, Reservation};
@@ -30,7 +30,7 @@ pub(super) struct Ticket {
     place_in_log: Option<usize>,
     is_message: bool,
     wants_no_body: bool,
-    arrived: Instant,
+    arrived: Duration,
     progress: Mutex<Progress>,
 }
 
@@ -86,7 +86,7 @@ impl Ticket {
             place_in_log: service.and_then(|service| router.log.add(&service.name, class, view)),
             is_message: matches!(protocol, Protocol::WebSocket | Protocol::Stdio),
             wants_no_body: view.method == "HEAD",
-            arrived: Instant::now(),
+            arrived: router.wiring.clock.now(),
             progress: Mutex::new(Progress::new(id)),
             origin,
         });
@@ -175,7 +175,8 @@ impl Ticket {
         }
         let mut progress = self.progress.lock();
         progress.response.status = Some(status.as_u16());
-        progress.response.wait_ms = self.arrived.elapsed().as_millis() as u64;
+        let waited = self.router.wiring.clock.now().saturating_sub(self.arrived);
+        progress.response.wait_ms = waited.as_millis() as u64;
         progress.excerpt = Excerpt::new(&self.router, headers);
         // HTTP stops asking for frames once it has what the head promised.
         let is_bodiless = self.wants_no_body || matches!(status.as_u16(), 101 | 204 | 304);

@@ -99,6 +99,7 @@ impl World {
         authority: Authority,
         sockets: Vec<OwnedFd>,
     ) -> Result<Self, WorldError> {
+        let clock = wiring.clock.clone();
         let root = Router::root(wiring, journal, faults, settings.kept_requests.clone());
         let routers = Arc::new(PerScope::new(root));
         let watcher = Arc::downgrade(&routers);
@@ -110,6 +111,7 @@ impl World {
             subnet: settings.subnet.map_or(DEFAULT_SUBNET, |subnet| (subnet.base, subnet.prefix)),
             gated: settings.can_stop_connections,
             count_drops: crate::sandbox::count_drops,
+            clock,
         };
         let handler = Arc::new(Dispatcher(Arc::clone(&routers)));
         Ok(Self { network: Network::start(sockets, authority, &settings, handler)?, routers })
@@ -249,6 +251,10 @@ impl World {
     /// The journal of the scope that the running code works for.
     pub fn current_journal(&self) -> Journal {
         self.current_router().journal.clone()
+    }
+
+    pub fn clock(&self) -> Clock {
+        self.current_router().wiring.clock.clone()
     }
 
     fn current_router(&self) -> Arc<Router> {

@@ -125,5 +125,6 @@ fn setup(routers: &Routers, router: &Router, name: &str, spec: &FakeSpec) -> Set
         name: name.to_owned(),
         credential: credential.and_then(|name| router.wiring.tracer.minted(name)),
         observer,
+        clock: router.wiring.clock.clone(),
     }
 }

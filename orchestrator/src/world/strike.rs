@@ -90,11 +90,16 @@ impl Strike {
         match self.action().cloned() {
             Some(Action::Throttle { bytes_per_second }) => {
                 self.record();
-                fault::throttle(frames, bytes_per_second, healed)
+                fault::throttle(
+                    frames,
+                    bytes_per_second,
+                    healed,
+                    self.ticket.router.wiring.clock.clone(),
+                )
             }
             Some(Action::Slice { size, pause }) => {
                 self.record();
-                fault::slice(frames, size, pause, healed)
+                fault::slice(frames, size, pause, healed, self.ticket.router.wiring.clock.clone())
             }
             Some(Action::Reset { at }) => stop(frames, at, Break::Reset),
             Some(Action::Refuse | Action::Offline) => stop(frames, None, Break::Reset),

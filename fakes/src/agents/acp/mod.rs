@@ -70,7 +70,7 @@ impl Agent for Acp {
             return misuse(HELP);
         }
         Launch::Session(Box::new(Connection(Arc::new(Process {
-            asks: Asks::new(self.role.observer()),
+            asks: Asks::new(&self.role.setup),
             acp: self,
             model: line.value("--model").map(Into::into),
             capabilities: Mutex::default(),

@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 
 use super::params::{self, Outcome};
 use super::{Process, read, update};
-use crate::agents::beat::{Ask, Asked, Beat, Ending, Voice};
+use crate::agents::instruction::{Ask, Asked, Ending, Instruction, Voice};
 use crate::agents::role::overlay;
 use crate::rpc::{Dialect, Outbox, Refusal, Request, Service, Shape, shape_of};
 use crate::{Answer, Finish, ReplyId};
@@ -32,13 +32,13 @@ impl Process {
 
         let cue = self.acp.role.cue(&request.view);
         Ok(cue.answer(|cue, out| async move {
-            let mut beats = cue.beats.into_iter();
+            let mut instructions = cue.instructions.into_iter();
             let mut prompt =
                 Prompt { process: self, session_id, reply: cue.id, out, terminal: Value::Null };
             let ending = tokio::select! {
                 biased;
                 () = cancel.notified() => None,
-                ending = prompt.perform(&mut beats) => Some(ending),
+                ending = prompt.perform(&mut instructions) => Some(ending),
             };
             let response = match ending.clone().unwrap_or(Ok(Finish::Cancelled)) {
                 Ok(finish) => request.result(json!({ "stopReason": stop_reason(finish) })),
@@ -46,7 +46,7 @@ impl Process {
             };
             prompt.out.send(response).await;
             if ending.is_some() {
-                let _ = prompt.perform(&mut beats).await;
+                let _ = prompt.perform(&mut instructions).await;
             }
         }))
     }
@@ -62,20 +62,20 @@ struct Prompt {
 }
 
 impl Prompt {
-    async fn perform(&mut self, beats: &mut std::vec::IntoIter<Beat>) -> Ending {
-        for beat in beats {
-            match beat {
-                Beat::Say(voice, delta) => self.say(voice, &delta).await,
-                Beat::Pause(length) => tokio::time::sleep(length).await,
-                Beat::Asks(asks) => self.ask_all(asks).await,
-                Beat::Notify { method, params } => {
+    async fn perform(&mut self, instructions: &mut std::vec::IntoIter<Instruction>) -> Ending {
+        for instruction in instructions {
+            match instruction {
+                Instruction::Say(voice, delta) => self.say(voice, &delta).await,
+                Instruction::Pause(length) => self.process.acp.role.clock().sleep(length).await,
+                Instruction::Asks(asks) => self.ask_all(asks).await,
+                Instruction::Notify { method, params } => {
                     let params = overlay(json!({ "sessionId": self.session_id }), &params);
                     let notification = Dialect::Standard.notification(&method, params);
                     self.out.send(notification).await;
                 }
                 // The protocol cannot announce a retry, and validation says so.
-                Beat::Retry(error) => return Err(error),
-                Beat::End(ending) => return ending,
+                Instruction::Retry(error) => return Err(error),
+                Instruction::End(ending) => return ending,
             }
         }
         Ok(Finish::Stop)

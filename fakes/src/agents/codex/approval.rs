@@ -12,8 +12,8 @@ use super::params::{
 };
 use super::turn::Turn;
 use super::with_nulls;
-use crate::agents::beat::{Ask, Asked};
-use crate::agents::role::{now_ms, overlay};
+use crate::agents::instruction::{Ask, Asked};
+use crate::agents::role::overlay;
 use crate::rpc::{Dialect, Shape, shape_of};
 
 const COMMAND: &str = "item/commandExecution/requestApproval";
@@ -90,7 +90,7 @@ impl Turn {
         };
         let serial = || format!("call_{}", self.server.codex.role.serial());
         let id = ask.id.clone().unwrap_or_else(serial);
-        let (usual, shape) = usual(method, &id, &cwd, &scripted);
+        let (usual, shape) = usual(method, &id, &cwd, &scripted, self.now_ms());
         let mut params = overlay(overlay(self.ids(), &usual), &scripted);
         Some(Question { method: method.into(), item: item_for(method, &mut params), params, shape })
     }
@@ -115,8 +115,8 @@ impl Turn {
 }
 
 /// The parameters that a request has unless the scenario says otherwise, and its answer's shape.
-fn usual(method: &str, id: &str, cwd: &str, scripted: &Value) -> (Value, Shape) {
-    let approval = |own| overlay(json!({ "itemId": id, "startedAtMs": now_ms() }), &own);
+fn usual(method: &str, id: &str, cwd: &str, scripted: &Value, now_ms: i64) -> (Value, Shape) {
+    let approval = |own| overlay(json!({ "itemId": id, "startedAtMs": now_ms }), &own);
     match method {
         COMMAND => {
             let command = scripted["command"].as_str().unwrap_or("true");

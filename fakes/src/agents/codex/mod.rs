@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::command_line::{CommandLine, misuse};
-use super::role::{Agent, Role, now_ms};
+use super::role::{Agent, Role};
 use crate::rpc::{Asks, Connection, Dialect, Refusal, Request, Service};
 use crate::{Answer, Class, ErrorKind, ErrorReply, Invocation, Launch, RequestView};
 use control::Running;
@@ -47,7 +47,7 @@ impl Codex {
 
     /// Shaped as a version 7 UUID.
     fn new_id(&self) -> String {
-        let (time, serial) = (now_ms(), self.role.serial());
+        let (time, serial) = (self.role.now_ms(), self.role.serial());
         let (high, low) = (time >> 16, time & 0xffff);
         format!("{high:08x}-{low:04x}-7000-8000-{serial:012x}")
     }
@@ -70,7 +70,7 @@ impl Agent for Codex {
         let variable = |name| invocation.env.get(name).cloned();
         let home = variable("HOME").unwrap_or_else(|| "/home/user".into());
         Launch::Session(Box::new(Connection(Arc::new(AppServer {
-            asks: Asks::new(self.role.observer()),
+            asks: Asks::new(&self.role.setup),
             codex: self,
             home: variable("CODEX_HOME").unwrap_or_else(|| format!("{home}/.codex")),
             cwd: invocation.cwd.clone(),
@@ -177,6 +177,11 @@ impl AppServer {
         }))
     }
 
+    fn notification(&self, method: &str, params: Value) -> String {
+        let now = self.codex.role.now_ms();
+        json!({ "method": method, "params": params, "emittedAtMs": now }).to_string()
+    }
+
     fn list_models(&self) -> Value {
         let efforts = ["low", "medium", "high"]
             .map(|effort| json!({ "reasoningEffort": effort, "description": effort }));
@@ -203,10 +208,6 @@ fn read<T: DeserializeOwned>(request: &Request) -> Result<T, Refusal> {
         _ => request.parse().map_err(|error| error.to_string()),
     };
     parsed.map_err(|why| invalid(format!("Invalid request: {why}")).breaks("codex.params"))
-}
-
-fn notification(method: &str, params: Value) -> String {
-    json!({ "method": method, "params": params, "emittedAtMs": now_ms() }).to_string()
 }
 
 /// Adds members that the real server always sends, and that are null for a stand-in.

@@ -6,9 +6,8 @@ use http::StatusCode;
 use serde_json::{Value, json};
 
 use super::params::{ApprovalPolicy, OnThread, Sandbox, Settings};
-use super::{AppServer, MODEL, VERSION, invalid, notification, read, with_nulls};
+use super::{AppServer, MODEL, VERSION, invalid, read, with_nulls};
 use crate::Answer;
-use crate::agents::role::now_ms;
 use crate::rpc::{Refusal, Request};
 
 pub(super) struct Thread {
@@ -66,14 +65,14 @@ impl AppServer {
             sandbox: Sandbox::ReadOnly,
             ephemeral: false,
             tools: Vec::new(),
-            created: now_ms() / 1000,
+            created: self.codex.role.now_ms() / 1000,
             turns: Vec::new(),
             usage: (0, 0),
         };
         thread.apply(settings);
         self.loaded.lock().insert(thread.id.clone(), Weak::new());
         let opened = self.opened(&thread, false);
-        let started = notification("thread/started", json!({ "thread": opened["thread"] }));
+        let started = self.notification("thread/started", json!({ "thread": opened["thread"] }));
         self.codex.threads.lock().insert(thread.id.clone(), thread);
         Ok(Answer::messages(StatusCode::OK, [request.result(opened), started]))
     }

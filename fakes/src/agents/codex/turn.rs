@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::control::Running;
 use super::error::{describe_error, describe_retry};
-use super::{AppServer, notification, with_nulls};
-use crate::agents::beat::{Beat, Cue, Ending, Voice};
-use crate::agents::role::{now_ms, overlay};
+use super::{AppServer, with_nulls};
+use crate::agents::instruction::{Cue, Ending, Instruction, Voice};
+use crate::agents::role::overlay;
 use crate::rpc::Outbox;
 use crate::{Finish, ReplyId};
 
@@ -31,13 +31,14 @@ impl Turn {
         running: Arc<Running>,
         out: Outbox,
     ) -> Self {
+        let started_ms = server.codex.role.now_ms();
         let turn = Self {
             server,
             thread_id,
             out,
             reply: None,
             running,
-            started_ms: now_ms(),
+            started_ms,
             streaming: None,
             last_message: None,
         };
@@ -65,12 +66,12 @@ impl Turn {
     pub(super) async fn play(mut self, cue: Cue, prompt_length: usize) {
         let usage = cue.usage(prompt_length);
         self.reply = cue.id;
-        let mut beats = cue.beats.into_iter();
+        let mut instructions = cue.instructions.into_iter();
         let running = Arc::clone(&self.running);
         let ending = tokio::select! {
             biased;
             () = running.interrupt.notified() => Ok(Finish::Cancelled),
-            ending = self.perform(&mut beats) => ending,
+            ending = self.perform(&mut instructions) => ending,
         };
         let goes_on = matches!(ending, Ok(finish) if finish != Finish::Cancelled);
         if goes_on {
@@ -79,24 +80,26 @@ impl Turn {
         }
         self.end(ending).await;
         if goes_on {
-            let _ = self.perform(&mut beats).await;
+            let _ = self.perform(&mut instructions).await;
         }
     }
 
-    async fn perform(&mut self, beats: &mut std::vec::IntoIter<Beat>) -> Ending {
-        for beat in beats {
-            match beat {
-                Beat::Say(voice, delta) => self.say(voice, delta).await,
-                Beat::Pause(length) => tokio::time::sleep(length).await,
-                Beat::Notify { method, params } => self.tell_scripted(&method, &params).await,
-                Beat::Retry(error) => self.tell_error(describe_retry(&error), true).await,
-                Beat::Asks(asks) => {
+    async fn perform(&mut self, instructions: &mut std::vec::IntoIter<Instruction>) -> Ending {
+        for instruction in instructions {
+            match instruction {
+                Instruction::Say(voice, delta) => self.say(voice, delta).await,
+                Instruction::Pause(length) => self.server.codex.role.clock().sleep(length).await,
+                Instruction::Notify { method, params } => {
+                    self.tell_scripted(&method, &params).await
+                }
+                Instruction::Retry(error) => self.tell_error(describe_retry(&error), true).await,
+                Instruction::Asks(asks) => {
                     self.close_stream().await;
                     if self.ask_all(asks).await.is_break() {
                         return Ok(Finish::Cancelled);
                     }
                 }
-                Beat::End(ending) => return ending,
+                Instruction::End(ending) => return ending,
             }
         }
         self.close_stream().await;
@@ -121,7 +124,7 @@ impl Turn {
                 "item/reasoning/summaryTextDelta"
             }
         };
-        self.out.send_content(notification(method, params)).await;
+        self.out.send_content(self.server.notification(method, params)).await;
     }
 
     async fn open_stream(&self, voice: Voice) -> Value {
@@ -148,7 +151,7 @@ impl Turn {
     }
 
     pub(super) async fn start_item(&self, item: Value) -> Value {
-        let (id, now) = (self.server.codex.new_id(), now_ms());
+        let (id, now) = (self.server.codex.new_id(), self.now_ms());
         let item = overlay(json!({ "id": id, "startedAtMs": now, "completedAtMs": null }), &item);
         let params = json!({ "item": item, "startedAtMs": now });
         self.tell("item/started", params).await;
@@ -156,7 +159,7 @@ impl Turn {
     }
 
     pub(super) async fn complete_item(&mut self, mut item: Value) {
-        let now = now_ms();
+        let now = self.now_ms();
         item["completedAtMs"] = now.into();
         if item["type"] == "agentMessage" {
             self.last_message = Some(item.clone());
@@ -193,7 +196,7 @@ impl Turn {
             Ok(_) => ("completed", "idle"),
             Err(_) => ("failed", "systemError"),
         };
-        let now = now_ms();
+        let now = self.now_ms();
         let outcome = json!({
             "status": status, "error": ending.as_ref().err().map(describe_error),
             "completedAt": now / 1000, "durationMs": now - self.started_ms,
@@ -224,6 +227,10 @@ impl Turn {
         });
     }
 
+    pub(super) fn now_ms(&self) -> i64 {
+        self.server.codex.role.now_ms()
+    }
+
     fn described(&self) -> Value {
         let started = json!({ "startedAt": self.started_ms / 1000 });
         overlay(describe(&self.running.id), &started)
@@ -247,8 +254,8 @@ impl Turn {
     async fn tell_scripted(&self, method: &str, params: &Value) {
         let item = json!({ "id": format!("{}-item", self.running.id) });
         let known = match method {
-            "item/started" => json!({ "item": item, "startedAtMs": now_ms() }),
-            "item/completed" => json!({ "item": item, "completedAtMs": now_ms() }),
+            "item/started" => json!({ "item": item, "startedAtMs": self.now_ms() }),
+            "item/completed" => json!({ "item": item, "completedAtMs": self.now_ms() }),
             _ => json!({}),
         };
         self.tell(method, overlay(known, params)).await;
@@ -256,12 +263,12 @@ impl Turn {
 
     async fn tell(&self, method: &str, params: Value) {
         let params = overlay(self.ids(), &params);
-        self.out.send(notification(method, params)).await;
+        self.out.send(self.server.notification(method, params)).await;
     }
 
     pub(super) async fn tell_thread(&self, method: &str, mut params: Value) {
         params["threadId"] = self.thread_id.clone().into();
-        self.out.send(notification(method, params)).await;
+        self.out.send(self.server.notification(method, params)).await;
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::CAPABILITIES_KEY;
 use super::peer::{Peer, invalid_params};
-use crate::agents::beat::{Ask, Asked, Beat, Cue};
+use crate::agents::instruction::{Ask, Asked, Cue, Instruction};
 use crate::agents::role::overlay;
 use crate::rpc::{Asks, Dialect, Outbox, Refusal, Request, Service, Shape, shape_of};
 use crate::{Answer, ErrorKind, ErrorReply, ReplyId};
@@ -17,7 +17,7 @@ use crate::{Answer, ErrorKind, ErrorReply, ReplyId};
 /// What is left to play of a reply.
 struct Rest {
     reply: Option<ReplyId>,
-    beats: IntoIter<Beat>,
+    instructions: IntoIter<Instruction>,
     text: String,
     structured: Option<Value>,
 }
@@ -39,7 +39,7 @@ impl Peer {
         Ok(cue.answer(|cue, out| {
             let rest = Rest {
                 reply: cue.id,
-                beats: cue.beats.into_iter(),
+                instructions: cue.instructions.into_iter(),
                 text: String::new(),
                 structured: cue.reply.json.filter(Value::is_object),
             };
@@ -107,15 +107,19 @@ struct ToolCall {
 
 impl ToolCall {
     async fn perform(&self, mut rest: Rest) {
-        while let Some(beat) = rest.beats.next() {
-            match beat {
-                Beat::Say(_, delta) => rest.text.push_str(&delta),
-                Beat::Pause(length) => tokio::time::sleep(length).await,
-                Beat::Notify { method, params } => self.notify(method, params).await,
-                Beat::Asks(asks) if self.is_stateless => return self.suspend(asks, rest).await,
-                Beat::Asks(asks) => self.ask_all(asks, &rest).await,
-                Beat::End(Ok(_)) => self.succeed(&rest).await,
-                Beat::End(Err(error)) | Beat::Retry(error) => return self.fail(&error).await,
+        while let Some(instruction) = rest.instructions.next() {
+            match instruction {
+                Instruction::Say(_, delta) => rest.text.push_str(&delta),
+                Instruction::Pause(length) => self.peer.server.role.clock().sleep(length).await,
+                Instruction::Notify { method, params } => self.notify(method, params).await,
+                Instruction::Asks(asks) if self.is_stateless => {
+                    return self.suspend(asks, rest).await;
+                }
+                Instruction::Asks(asks) => self.ask_all(asks, &rest).await,
+                Instruction::End(Ok(_)) => self.succeed(&rest).await,
+                Instruction::End(Err(error)) | Instruction::Retry(error) => {
+                    return self.fail(&error).await;
+                }
             }
         }
     }
@@ -179,7 +183,7 @@ impl ToolCall {
 
     async fn suspend(&self, asks: Vec<Ask>, rest: Rest) {
         let server = &self.peer.server;
-        let questions = Asks::new(server.role.observer());
+        let questions = Asks::new(&server.role.setup);
         let (mut ids, mut inputs) = (Vec::new(), Map::new());
         for ask in asks {
             if let Some((method, params, shape)) = self.question(&ask, &rest) {

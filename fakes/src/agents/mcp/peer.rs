@@ -69,7 +69,7 @@ impl Peer {
             server: Arc::clone(server),
             capabilities: Mutex::default(),
             under_way: Mutex::default(),
-            asks: Asks::new(server.role.observer()),
+            asks: Asks::new(&server.role.setup),
         })
     }
 

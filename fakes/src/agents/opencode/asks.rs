@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use super::Process;
 use super::routes::Rejection;
 use super::turn::Turn;
-use crate::agents::beat::{Ask, Asked};
-use crate::agents::role::{now_ms, overlay};
+use crate::agents::instruction::{Ask, Asked};
+use crate::agents::role::overlay;
 use crate::rpc::shape_of;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -158,9 +158,10 @@ impl Turn {
         let pending = json!({ "status": "pending", "input": {}, "raw": "" });
         let part = self
             .add_part(json!({ "type": "tool", "tool": tool, "callID": call, "state": pending }));
+        let now = self.now_ms();
         self.change_part(part, |part| {
             part["state"] =
-                json!({ "status": "running", "input": input, "time": { "start": now_ms() } });
+                json!({ "status": "running", "input": input, "time": { "start": now } });
         });
 
         let (prefix, kind) = match topic {
@@ -185,17 +186,18 @@ impl Turn {
             Some(answers) => json!({ "answers": answers, "truncated": false }),
             None => json!({ "output": "", "exit": 0, "truncated": false }),
         };
+        let now = self.now_ms();
         self.change_part(part, |part| {
             let completed = json!({
                 "status": "completed", "output": "", "title": part["tool"],
-                "metadata": metadata, "time": { "end": now_ms() },
+                "metadata": metadata, "time": { "end": now },
             });
             part["state"] = overlay(part["state"].take(), &completed);
         });
     }
 
     pub(super) fn fail_tool(&mut self, part: usize, why: &str) {
-        let failed = json!({ "status": "error", "error": why, "time": { "end": now_ms() } });
+        let failed = json!({ "status": "error", "error": why, "time": { "end": self.now_ms() } });
         self.change_part(part, |part| part["state"] = overlay(part["state"].take(), &failed));
     }
 }

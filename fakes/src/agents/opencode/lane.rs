@@ -10,7 +10,7 @@ use tokio::sync::{Mutex, watch};
 use super::routes::Rejection;
 use super::turn::Turn;
 use super::{Process, payload};
-use crate::agents::beat::Cue;
+use crate::agents::instruction::Cue;
 use crate::{Answer, Frame, RequestView};
 
 /// The turns of one session, which run one after another.

@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 use tokio::sync::{broadcast, watch};
 
 use super::command_line::{CommandLine, misuse};
-use super::role::{Agent, Role, now_ms};
+use super::role::{Agent, Role};
 use crate::rpc::Asks;
 use crate::{Call, Invocation, Launch, RequestView};
 
@@ -56,7 +56,7 @@ impl Store {
     /// Ids sort by age, which clients rely on.
     fn new_id(&self, prefix: &str) -> String {
         let serial = self.role.serial();
-        let time = (now_ms().unsigned_abs() << 12 | serial.min(0xfff)) & 0xffff_ffff_ffff;
+        let time = (self.role.now_ms().unsigned_abs() << 12 | serial.min(0xfff)) & 0xffff_ffff_ffff;
         format!("{prefix}_{time:012x}{serial:014}")
     }
 }
@@ -103,7 +103,7 @@ impl Server {
             authorization: variable("OPENCODE_SERVER_PASSWORD").or(minted).map(basic),
             events: broadcast::Sender::new(BACKLOG),
             lanes: Mutex::default(),
-            asks: Asks::new(store.role.observer()),
+            asks: Asks::new(&store.role.setup),
             asked: Mutex::default(),
             mcp: Mutex::default(),
             alive: alive.subscribe(),
@@ -181,9 +181,10 @@ impl Process {
         let stopped = self.stopped();
         let events =
             stream::unfold((self.events.subscribe(), self), async |(mut events, process)| {
-                let event = match tokio::time::timeout(HEARTBEAT, events.recv()).await {
-                    Ok(event) => event.ok()?,
-                    Err(_) => process.event("server.heartbeat", json!({})),
+                let clock = process.store.role.clock();
+                let event = match clock.within(Some(HEARTBEAT), events.recv()).await {
+                    Some(event) => event.ok()?,
+                    None => process.event("server.heartbeat", json!({})),
                 };
                 Some((event, (events, process)))
             });

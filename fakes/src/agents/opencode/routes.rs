@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 
 use super::asks::Topic;
 use super::{Conversation, Process, VERSION, payload, tokens};
-use crate::agents::role::now_ms;
 use crate::rpc::Deferred;
 use crate::{Answer, Call, Class, ErrorKind, ErrorReply, Frame, RequestView};
 
@@ -153,7 +152,7 @@ impl Process {
         let header = view.header("x-opencode-directory").map(decoded);
         let directory = view.parameter("directory").or(header);
         let directory = directory.as_ref().unwrap_or(&self.cwd);
-        let (id, now) = (self.store.new_id("ses"), now_ms());
+        let (id, now) = (self.store.new_id("ses"), self.store.role.now_ms());
         let mut info = json!({
             "id": id, "slug": "stand-in", "projectID": "global",
             "directory": directory, "path": directory.trim_start_matches('/'),

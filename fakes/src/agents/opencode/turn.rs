@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::{Process, payload, tokens};
-use crate::agents::beat::{Beat, Cue, Ending, Voice};
-use crate::agents::role::{now_ms, overlay};
+use crate::agents::instruction::{Cue, Ending, Instruction, Voice};
+use crate::agents::role::overlay;
 use crate::{ErrorKind, ErrorReply, Finish, RequestView};
 
 pub(super) struct Turn {
@@ -61,6 +61,10 @@ impl Turn {
         turn
     }
 
+    pub(super) fn now_ms(&self) -> i64 {
+        self.process.store.role.now_ms()
+    }
+
     /// A stand-in changes no files.
     fn update_session(&self) {
         let step = &self.step;
@@ -68,7 +72,7 @@ impl Turn {
             "agent": step["agent"],
             "model": { "id": step["modelID"], "providerID": step["providerID"], "variant": "default" },
             "summary": { "additions": 0, "deletions": 0, "files": 0 },
-            "time": { "updated": now_ms() },
+            "time": { "updated": self.now_ms() },
         });
         let info = self.process.with_session(&self.session, |session| {
             session.info = overlay(session.info.take(), &change);
@@ -90,12 +94,12 @@ impl Turn {
         if let Some(model) = cue.reply.model {
             self.step["modelID"] = model.into();
         }
-        let mut beats = cue.beats.into_iter();
+        let mut instructions = cue.instructions.into_iter();
         self.start_step();
         let ending = tokio::select! {
             biased;
             _ = aborts.changed() => Ok(Finish::Cancelled),
-            ending = self.perform(&mut beats) => ending,
+            ending = self.perform(&mut instructions) => ending,
         };
         drop(aborts);
         match &ending {
@@ -112,19 +116,19 @@ impl Turn {
         }
         self.process.announce_idle(&self.session);
         if !matches!(ending, Ok(Finish::Cancelled | Finish::ToolUse)) {
-            let _ = self.perform(&mut beats).await;
+            let _ = self.perform(&mut instructions).await;
             self.close_stream();
         }
     }
 
-    async fn perform(&mut self, beats: &mut std::vec::IntoIter<Beat>) -> Ending {
-        for beat in beats {
-            match beat {
-                Beat::Say(voice, delta) => self.say(voice, &delta),
-                Beat::Pause(length) => tokio::time::sleep(length).await,
-                Beat::Notify { method, params } => self.publish(&method, &params),
-                Beat::Retry(error) => self.retry(&error),
-                Beat::Asks(asks) => {
+    async fn perform(&mut self, instructions: &mut std::vec::IntoIter<Instruction>) -> Ending {
+        for instruction in instructions {
+            match instruction {
+                Instruction::Say(voice, delta) => self.say(voice, &delta),
+                Instruction::Pause(length) => self.process.store.role.clock().sleep(length).await,
+                Instruction::Notify { method, params } => self.publish(&method, &params),
+                Instruction::Retry(error) => self.retry(&error),
+                Instruction::Asks(asks) => {
                     self.close_stream();
                     if self.ask_all(asks).await.is_break() {
                         return Ok(Finish::ToolUse);
@@ -132,7 +136,7 @@ impl Turn {
                     self.finish_step("tool-calls");
                     self.start_step();
                 }
-                Beat::End(ending) => return ending,
+                Instruction::End(ending) => return ending,
             }
             // Lets the event streams keep up.
             tokio::task::yield_now().await;
@@ -144,8 +148,8 @@ impl Turn {
         if self.streaming.as_ref().is_none_or(|(now, ..)| *now != voice) {
             self.close_stream();
             let kind = if voice == Voice::Text { "text" } else { "reasoning" };
-            let part =
-                self.add_part(json!({ "type": kind, "text": "", "time": { "start": now_ms() } }));
+            let part = self
+                .add_part(json!({ "type": kind, "text": "", "time": { "start": self.now_ms() } }));
             self.streaming = Some((voice, part, String::new()));
         }
         if let Some((_, part, said)) = &mut self.streaming {
@@ -160,9 +164,10 @@ impl Turn {
 
     fn close_stream(&mut self) {
         if let Some((_, part, said)) = self.streaming.take() {
+            let now = self.now_ms();
             self.change_part(part, |part| {
                 part["text"] = said.into();
-                part["time"]["end"] = now_ms().into();
+                part["time"]["end"] = now.into();
             });
         }
     }
@@ -170,7 +175,7 @@ impl Turn {
     fn retry(&mut self, error: &ErrorReply) {
         self.retries += 1;
         let message = error.message_or(error.kind().usual_message());
-        let status = json!({ "type": "retry", "attempt": self.retries, "message": message, "next": now_ms() });
+        let status = json!({ "type": "retry", "attempt": self.retries, "message": message, "next": self.now_ms() });
         self.process.announce(&self.session, status);
         (self.process).announce(&self.session, json!({ "type": "busy" }));
     }
@@ -205,14 +210,15 @@ impl Turn {
 
     fn start_message(&mut self, info: &Value) {
         let id = self.process.store.new_id("msg");
-        let usual = json!({ "id": id, "sessionID": self.session, "time": { "created": now_ms() } });
+        let usual =
+            json!({ "id": id, "sessionID": self.session, "time": { "created": self.now_ms() } });
         self.message = json!({ "info": overlay(usual, info), "parts": [] });
         self.publish("message.updated", &json!({ "info": self.message["info"] }));
         self.save();
     }
 
     fn complete_message(&mut self, mut outcome: Value) {
-        outcome["time"] = json!({ "completed": now_ms() });
+        outcome["time"] = json!({ "completed": self.now_ms() });
         self.message["info"] = overlay(self.message["info"].take(), &outcome);
         self.save();
         self.publish("message.updated", &json!({ "info": self.message["info"] }));
@@ -247,9 +253,10 @@ impl Turn {
     }
 
     pub(super) fn change_part(&mut self, index: usize, change: impl FnOnce(&mut Value)) {
+        let now = self.now_ms();
         if let Some(part) = self.message["parts"].get_mut(index) {
             change(part);
-            let properties = json!({ "part": part, "time": now_ms() });
+            let properties = json!({ "part": part, "time": now });
             self.publish("message.part.updated", &properties);
         }
     }

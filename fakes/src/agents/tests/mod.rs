@@ -9,6 +9,7 @@ mod validation;
 
 use std::sync::Arc;
 
+use backlot_clock::Clock;
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt};
 use http::Request;
@@ -36,6 +37,7 @@ impl Bench {
             name: kind.into(),
             credential,
             observer: Arc::new(move |observation| sink.lock().push(observation)),
+            clock: Clock::real(),
         };
         let fake = (spec.kind_of(kind).unwrap().descriptor().build)(&spec, setup).unwrap();
         Self { fake, seen }

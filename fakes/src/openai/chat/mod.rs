@@ -3,14 +3,17 @@
 mod request;
 mod response;
 
+use std::sync::Arc;
+
 pub(crate) use request::{ChatRequest, read};
 pub(crate) use response::{Style, write};
 
-use super::{errors, tools};
-use crate::model::{Contract, Conversation, Core, Refusal, Role, orphan, unanswered};
-use crate::{Answer, Api, RequestView, Rule};
+use super::{OpenAi, errors, tools};
+use crate::model::{Contract, Conversation, Refusal, Role, Routed, orphan, unanswered};
+use crate::{Answer, Api, Rule};
 
-pub(super) fn serve(core: &Core, view: &RequestView) -> Result<Answer, Refusal> {
+pub(super) fn serve(openai: &Arc<OpenAi>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    let (core, view) = (&openai.core, call.view);
     let contract = core.contract(Api::Chat);
     let request = contract.read(view, read, errors::misshapen)?;
     let conversation = &request.conversation;

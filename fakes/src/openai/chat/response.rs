@@ -62,7 +62,7 @@ fn stream(completion: &Completion, style: &Style, includes_usage: bool) -> Playl
             json!([{ "index": 0, "delta": delta, "logprobs": null, "finish_reason": finish }]),
         )
     };
-    let mut list = Playlist::default();
+    let mut list = Playlist::new(&completion.clock);
     list.plain("", chunk(json!({ "role": "assistant", "content": "" }), None));
     let mut calls = 0;
     for block in &completion.blocks {

@@ -10,7 +10,9 @@ use std::sync::Arc;
 pub(super) use socket::accept;
 
 use super::{OpenAi, errors, tools};
-use crate::model::{Completion, Content, Contract, MOST_TOOLS, Recent, Refusal, Tool, named_event};
+use crate::model::{
+    Completion, Content, Contract, MOST_TOOLS, Recent, Refusal, Routed, Tool, named_event,
+};
 use crate::{Answer, Api, RequestView, Rule};
 use request::Request;
 use response::Writer;
@@ -147,9 +149,9 @@ impl OpenAi {
     }
 }
 
-pub(super) fn serve(openai: &OpenAi, view: &RequestView) -> Result<Answer, Refusal> {
-    let turn = openai.accept(view, None)?;
-    let completion = openai.respond(view, &turn)?;
+pub(super) fn serve(openai: &Arc<OpenAi>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    let turn = openai.accept(call.view, None)?;
+    let completion = openai.respond(call.view, &turn)?;
     let writer = Writer::new(&turn.request, &completion);
     let answer = if turn.request.conversation.stream {
         writer.stream().server_sent(named_event)

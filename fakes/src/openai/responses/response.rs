@@ -1,8 +1,10 @@
 use std::time::Duration;
 
+use backlot_clock::Clock;
 use serde_json::{Value, json};
 
 use super::request::Request;
+use crate::date::unix_seconds;
 use crate::model::{Block, Completion, Content, Playlist, Refusal};
 use crate::openai::errors;
 use crate::{ErrorKind, Finish};
@@ -18,11 +20,11 @@ pub(super) fn item_id(completion: &Completion, index: usize, block: &Block) -> S
 }
 
 /// A response that has only begun.
-fn opening(request: &Request, id: &str, model: &str) -> Value {
+fn opening(request: &Request, id: &str, model: &str, created: i64) -> Value {
     json!({
         "id": id,
         "object": "response",
-        "created_at": jiff::Timestamp::now().as_second(),
+        "created_at": created,
         "status": "in_progress",
         "error": null,
         "incomplete_details": null,
@@ -48,9 +50,9 @@ fn usage(input: u64, output: u64) -> Value {
 }
 
 /// The answer to `generate: false`: a response with nothing in it.
-pub(super) fn prewarm(request: &Request, id: &str) -> Playlist {
-    let mut response = opening(request, id, &request.conversation.model);
-    let mut events = Events::default();
+pub(super) fn prewarm(request: &Request, id: &str, clock: &Clock) -> Playlist {
+    let mut response = opening(request, id, &request.conversation.model, unix_seconds(clock));
+    let mut events = Events::new(clock);
     events.plain("created", json!({ "response": response }));
     response["status"] = "completed".into();
     response["usage"] = usage(0, 0);
@@ -69,7 +71,12 @@ impl<'a> Writer<'a> {
         Self {
             request,
             completion,
-            opening: opening(request, &completion.id("resp_"), &completion.model),
+            opening: opening(
+                request,
+                &completion.id("resp_"),
+                &completion.model,
+                completion.created,
+            ),
         }
     }
 
@@ -103,7 +110,7 @@ impl<'a> Writer<'a> {
     }
 
     pub fn stream(&self) -> Playlist {
-        let mut events = Events::default();
+        let mut events = Events::new(&self.completion.clock);
         events.plain("created", json!({ "response": self.opening }));
         events.plain("in_progress", json!({ "response": self.opening }));
         for (index, block) in self.completion.blocks.iter().enumerate() {
@@ -213,13 +220,16 @@ impl<'a> Writer<'a> {
 }
 
 /// Gives each event its full name and its number.
-#[derive(Default)]
 struct Events {
     list: Playlist,
     count: u64,
 }
 
 impl Events {
+    fn new(clock: &Clock) -> Self {
+        Self { list: Playlist::new(clock), count: 0 }
+    }
+
     fn plain(&mut self, name: &str, data: Value) {
         let (name, data) = self.stamp(name, data);
         self.list.plain(&name, data);

@@ -69,7 +69,7 @@ impl Vendor for Socket {
         if self.class(view) == Class::Prewarm {
             let id = format!("resp_{}", self.core().issued.id());
             self.openai.memory.remember(id.clone(), &turn, Vec::new());
-            return Ok(self.send(view, response::prewarm(&turn.request, &id)));
+            return Ok(self.send(view, response::prewarm(&turn.request, &id, &self.core().clock)));
         }
         let completion = self.openai.respond(view, &turn)?;
         let events = Writer::new(&turn.request, &completion).stream();

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 
-use http::{Response, StatusCode, Version};
+use http::header::DATE;
+use http::{HeaderValue, Response, StatusCode, Version};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
 use hyper_util::rt::TokioIo;
@@ -108,7 +109,12 @@ impl Server {
         let server = self.clone();
         let task = async move { server.handle(request, sender).await };
         self.shared.spawn(&self.connection.stop, task);
-        response.await.map_err(io::Error::other)
+        let mut response = response.await.map_err(io::Error::other)?;
+        // hyper would add the machine's date.
+        if let Ok(date) = HeaderValue::try_from(httpdate::fmt_http_date(self.shared.clock.wall())) {
+            response.headers_mut().entry(DATE).or_insert(date);
+        }
+        Ok(response)
     }
 
     async fn handle(

@@ -1,6 +1,6 @@
 //! Judges how a process ended and what it printed.
 
-use backlot_fakes::Matcher;
+use backlot_matchers::Matcher;
 
 use super::Steps;
 use super::capture::LONGEST_VALUE;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use backlot_fakes::Matcher;
+use backlot_matchers::Matcher;
 
 use super::Steps;
 use super::capture::Values;

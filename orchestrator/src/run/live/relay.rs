@@ -5,9 +5,10 @@ use std::io;
 use std::sync::Arc;
 
 use backlot_fakes::{
-    Answer, BuildError, Call, Class, ErrorReply, Fake, FakeSpec, Glob, Minted, Observation,
-    ReplyId, RequestView, Setup, Unused,
+    Answer, BuildError, Call, Class, ErrorReply, Fake, FakeSpec, Minted, Observation, ReplyId,
+    RequestView, Setup, Unused,
 };
+use backlot_matchers::Glob;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};

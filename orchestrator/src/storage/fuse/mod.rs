@@ -20,6 +20,7 @@ use fuser::{Config, INodeNo, Request, Session, SessionACL};
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
+use tokio::runtime::Handle;
 
 use super::actions::Outcome;
 use super::injector::Injector;
@@ -45,13 +46,22 @@ struct Server {
 }
 
 /// Serves the mount from threads of its own, which end when the sandbox does.
-pub fn serve(volume: &Arc<Volume>, injector: &Arc<Injector>, device: OwnedFd) -> io::Result<()> {
+pub fn serve(
+    volume: &Arc<Volume>,
+    injector: &Arc<Injector>,
+    device: OwnedFd,
+    runtime: &Handle,
+) -> io::Result<()> {
     let server = Server {
         device: device.try_clone()?,
         vigil: Mutex::default(),
         volume: volume.clone(),
         injector: injector.clone(),
-        waiting: WaitingRoom::open(injector.threads.clone())?,
+        waiting: WaitingRoom::open(
+            injector.threads.clone(),
+            injector.wiring.clock.clone(),
+            runtime.clone(),
+        )?,
         cache_time: if injector.changes_names_unseen() { Duration::ZERO } else { CACHE_TIME },
         can_map_uncached: false,
     };

@@ -5,11 +5,14 @@
 //! as they do for a real disk.
 
 use std::io;
-use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use backlot_clock::Clock;
+use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::storage::threads::Threads;
 
@@ -30,76 +33,116 @@ type Finish = Box<dyn FnOnce(bool) + Send>;
 
 struct Held {
     thread: u32,
-    since: Instant,
+    /// When it arrived, by the sandbox's clock.
+    since: Duration,
+    /// The same in real time, which is what backlot's own patience is measured in.
+    really_since: Instant,
     until: Until,
+    /// The time for which an alarm is set.
+    alarm: Option<(Duration, AbortOnDropHandle<()>)>,
     finish: Finish,
 }
 
-/// `None` only wakes its thread.
-pub struct WaitingRoom(Sender<Option<Held>>);
+pub struct WaitingRoom {
+    /// `None` only wakes its thread.
+    door: Arc<Sender<Option<Held>>>,
+    clock: Clock,
+}
 
 impl WaitingRoom {
-    pub fn open(processes: Arc<Threads>) -> io::Result<Self> {
+    pub fn open(processes: Arc<Threads>, clock: Clock, runtime: Handle) -> io::Result<Self> {
         let (sender, arrivals) = channel();
+        let door = Arc::new(sender);
+        let attendant =
+            Attendant { processes, clock: clock.clone(), runtime, door: Arc::downgrade(&door) };
         let thread = std::thread::Builder::new().name("file-layer-held".into());
-        thread.spawn(move || attend(&arrivals, &processes))?;
-        Ok(Self(sender))
+        thread.spawn(move || attendant.attend(&arrivals))?;
+        Ok(Self { door, clock })
     }
 
     pub fn hold(&self, thread: u32, until: Until, finish: Finish) {
+        let (since, really_since) = (self.clock.now(), Instant::now());
         // Should the thread be gone, dropping the reply answers EIO.
-        let _ = self.0.send(Some(Held { thread, since: Instant::now(), until, finish }));
+        let _ =
+            self.door.send(Some(Held { thread, since, really_since, until, alarm: None, finish }));
     }
 
     pub fn look_again(&self) {
-        let _ = self.0.send(None);
+        let _ = self.door.send(None);
     }
 }
 
-fn attend(arrivals: &Receiver<Option<Held>>, processes: &Threads) {
-    let mut waiting: Vec<Held> = Vec::new();
-    loop {
-        let arrival = match waiting.iter().map(Held::patience).min() {
-            Some(patience) => arrivals.recv_timeout(patience),
-            None => arrivals.recv().map_err(RecvTimeoutError::from),
-        };
-        match arrival {
-            Ok(held) => waiting.extend(held),
-            Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => return,
+struct Attendant {
+    processes: Arc<Threads>,
+    clock: Clock,
+    runtime: Handle,
+    /// Weak, so that the thread ends with the room.
+    door: Weak<Sender<Option<Held>>>,
+}
+
+impl Attendant {
+    fn attend(&self, arrivals: &Receiver<Option<Held>>) {
+        let mut waiting: Vec<Held> = Vec::new();
+        loop {
+            let arrival = match waiting.iter().map(|held| self.patience(held)).min() {
+                Some(patience) => arrivals.recv_timeout(patience),
+                None => arrivals.recv().map_err(RecvTimeoutError::from),
+            };
+            match arrival {
+                Ok(held) => waiting.extend(held),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return,
+            }
+            waiting = waiting.into_iter().filter_map(|held| self.finish_if_due(held)).collect();
         }
-        waiting = waiting.into_iter().filter_map(|held| held.finish_if_due(processes)).collect();
+    }
+
+    /// An alarm rings up to a millisecond late, which a short delay would show. So the thread also
+    /// looks by itself when the delay should be over.
+    fn patience(&self, held: &Held) -> Duration {
+        held.due().map_or(LOOK_EVERY, |due| due.saturating_sub(self.clock.now()).min(LOOK_EVERY))
+    }
+
+    fn finish_if_due(&self, mut held: Held) -> Option<Held> {
+        let lives = !self.processes.is_dying(held.thread);
+        match held.due() {
+            Some(due) if lives && self.clock.now() < due => {
+                if held.alarm.as_ref().is_none_or(|(set_for, _)| *set_for != due) {
+                    held.alarm = Some((due, self.wake_at(due)));
+                }
+                Some(held)
+            }
+            None if lives => {
+                if held.really_since.elapsed() > OVERLOOKED_AFTER {
+                    let _ = self.processes.kill(held.thread);
+                }
+                Some(held)
+            }
+            _ => {
+                (held.finish)(lives);
+                None
+            }
+        }
+    }
+
+    fn wake_at(&self, due: Duration) -> AbortOnDropHandle<()> {
+        let (clock, door) = (self.clock.clone(), self.door.clone());
+        AbortOnDropHandle::new(self.runtime.spawn(async move {
+            clock.sleep_until(due).await;
+            if let Some(door) = door.upgrade() {
+                let _ = door.send(None);
+            }
+        }))
     }
 }
 
 impl Held {
-    fn patience(&self) -> Duration {
-        match &self.until {
-            Until::Over(delays) => {
-                let unhealed = delays.iter().filter(|(_, healed)| !healed.is_cancelled());
-                let total = unhealed
-                    .map(|(delay, _)| *delay)
-                    .fold(Duration::ZERO, Duration::saturating_add);
-                total.saturating_sub(self.since.elapsed()).min(LOOK_EVERY)
-            }
-            Until::Killed => LOOK_EVERY,
-        }
-    }
-
-    fn finish_if_due(self, processes: &Threads) -> Option<Self> {
-        let lives = !processes.is_dying(self.thread);
-        match self.until {
-            Until::Over(_) if lives && !self.patience().is_zero() => Some(self),
-            Until::Killed if lives => {
-                if self.since.elapsed() > OVERLOOKED_AFTER {
-                    let _ = processes.kill(self.thread);
-                }
-                Some(self)
-            }
-            _ => {
-                (self.finish)(lives);
-                None
-            }
-        }
+    /// When its delays are over; `None` if it waits to be killed.
+    fn due(&self) -> Option<Duration> {
+        let Until::Over(delays) = &self.until else {
+            return None;
+        };
+        let unhealed = delays.iter().filter(|(_, healed)| !healed.is_cancelled());
+        Some(unhealed.map(|(delay, _)| *delay).fold(self.since, Duration::saturating_add))
     }
 }

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::fs;
 use std::sync::Arc;
 
+use backlot_clock::Clock;
 use backlot_fakes::{Fake, FakeSpec, Minted, Setup};
 use backlot_netns::trust::{Authority, Flaw};
 use futures_util::TryStreamExt;
@@ -36,10 +37,15 @@ impl Vendor {
     fn new(table: &str, flaw: Option<Flaw>) -> Self {
         let spec: FakeSpec = toml::from_str(table).unwrap();
         let real = Minted { value: KEY.into(), identity: Some(KEY_ID.into()), ..Minted::default() };
-        let setup =
-            Setup { name: "upstream".into(), credential: Some(real), observer: Arc::new(drop) };
+        let setup = Setup {
+            name: "upstream".into(),
+            credential: Some(real),
+            observer: Arc::new(drop),
+            clock: Clock::real(),
+        };
         let fake = backlot_fakes::build(&spec, setup).unwrap();
-        let (runtime, authority) = (Runtime::new().unwrap(), Arc::new(Authority::new().unwrap()));
+        let (runtime, authority) =
+            (Runtime::new().unwrap(), Arc::new(Authority::new(&Clock::real()).unwrap()));
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let project = Project::default()
             .env("HTTPS_PROXY", format!("http://{}", listener.local_addr().unwrap()));

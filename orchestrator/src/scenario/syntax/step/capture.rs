@@ -1,6 +1,6 @@
 //! The `capture` and `facts` tables of a step.
 
-use backlot_fakes::Query;
+use backlot_matchers::Query;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;

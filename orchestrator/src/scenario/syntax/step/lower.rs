@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use backlot_fakes::Matcher;
+use backlot_matchers::Matcher;
 use nix::sys::signal::Signal;
 use serde::Deserialize;
 

@@ -7,7 +7,8 @@ mod new_output;
 
 use std::collections::BTreeMap;
 
-use backlot_fakes::{Matcher, Selector, Span as Time};
+use backlot_fakes::{Selector, Span as Time};
+use backlot_matchers::Matcher;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,6 +1,6 @@
 //! Which output an `until` looks at: all of it, or only what came since an earlier step.
 
-use backlot_fakes::Matcher;
+use backlot_matchers::Matcher;
 
 use crate::model::{Capture, Captures, Ready, ReadyWhen, Step, Verb};
 

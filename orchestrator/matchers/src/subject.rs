@@ -5,11 +5,10 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::spelling::{self, Controls};
-use crate::RequestView;
 
 /// Text with its other readings. Without them, `lacks = "é"` would hold for a client that writes
 /// `\u00e9` or `%C3%A9`.
-pub(super) struct Subject<'a> {
+pub struct Subject<'a> {
     text: Cow<'a, str>,
     json: Option<&'a Value>,
     form: Form,
@@ -37,19 +36,18 @@ impl<'a> Subject<'a> {
         }
     }
 
-    pub(super) fn body(view: &'a RequestView) -> Self {
-        let content_type = view.header("content-type").unwrap_or_default().to_ascii_lowercase();
-        let is_form = content_type.contains("x-www-form-urlencoded") && view.json().is_none();
-        let form = if is_form { Form::PercentEncoded } else { Form::Plain };
-        Self { text: view.text(), json: view.json(), form }
+    /// `json` is what the text parses to, if it does.
+    pub fn document(text: Cow<'a, str>, json: Option<&'a Value>) -> Self {
+        Self { text, json, form: Form::Plain }
     }
 
-    pub(super) fn target(view: &RequestView) -> Self {
-        Self { text: view.target().into(), json: None, form: Form::PercentEncoded }
+    pub fn percent_encoded(text: Cow<'a, str>) -> Self {
+        Self { text, json: None, form: Form::PercentEncoded }
     }
 
-    pub(super) fn headers(view: &RequestView, object: &'a Value) -> Self {
-        Self { text: view.header_lines().into(), json: Some(object), form: Form::Headers }
+    /// The same headers twice: as `name: value` lines, and as an object.
+    pub fn headers(lines: String, object: &'a Value) -> Self {
+        Self { text: lines.into(), json: Some(object), form: Form::Headers }
     }
 
     pub(super) fn as_str(&self) -> &str {

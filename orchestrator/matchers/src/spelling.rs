@@ -47,7 +47,7 @@ fn unescape(text: &str, controls: Controls, then: &dyn Fn(String) -> String) -> 
 }
 
 /// The text decoded as a path is, and as a form is, where `+` is a space.
-pub(super) fn percent_readings(text: &str) -> Vec<String> {
+pub fn percent_readings(text: &str) -> Vec<String> {
     let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     vec![decode(text), decode(&text.replace('+', " "))]
 }

@@ -13,10 +13,10 @@ pub(super) enum Voice {
     Reasoning,
 }
 
-pub(super) enum Beat {
+pub(super) enum Instruction {
     /// One delta.
     Say(Voice, String),
-    /// Sent together. The next beat waits for every answer.
+    /// Sent together. The next instruction waits for every answer.
     Asks(Vec<Ask>),
     Notify {
         method: String,
@@ -25,13 +25,13 @@ pub(super) enum Beat {
     Pause(Duration),
     /// A failure that the agent gets over, since the reply goes on.
     Retry(ErrorReply),
-    /// Ends the turn. Any further beats trail its end.
+    /// Ends the turn. Any further instructions trail its end.
     End(Ending),
 }
 
 pub(super) type Ending = Result<Finish, ErrorReply>;
 
-impl Beat {
+impl Instruction {
     pub(super) fn asks_mut(&mut self) -> &mut [Ask] {
         match self {
             Self::Asks(asks) => asks,
@@ -82,25 +82,25 @@ pub(super) struct Cue {
     pub(super) id: Option<ReplyId>,
     pub(super) reply: Reply,
     /// There is exactly one `End` among them.
-    pub(super) beats: Vec<Beat>,
+    pub(super) instructions: Vec<Instruction>,
 }
 
 impl Cue {
     pub(super) fn new(id: ReplyId, reply: Reply) -> Self {
-        let mut beats = match reply.events.is_empty() {
+        let mut instructions = match reply.events.is_empty() {
             true => shorthand(&reply),
             false => spelled_out(&reply.events),
         };
-        if !beats.iter().any(|beat| matches!(beat, Beat::End(_))) {
+        if !instructions.iter().any(|instruction| matches!(instruction, Instruction::End(_))) {
             let finish = reply.finish.unwrap_or(Finish::Stop);
-            beats.push(Beat::End(reply.error.clone().map_or(Ok(finish), Err)));
+            instructions.push(Instruction::End(reply.error.clone().map_or(Ok(finish), Err)));
         }
         let id = Some(id);
-        Self { id, reply, beats }
+        Self { id, reply, instructions }
     }
 
     pub(super) fn failure(error: ErrorReply) -> Self {
-        Self { id: None, reply: Reply::default(), beats: vec![Beat::End(Err(error))] }
+        Self { id: None, reply: Reply::default(), instructions: vec![Instruction::End(Err(error))] }
     }
 
     /// The answer that `play` makes of this cue, marked with the reply that it uses up.
@@ -115,8 +115,8 @@ impl Cue {
 
     /// Tokens in and out: as scripted, or one for every four bytes.
     pub(super) fn usage(&self, prompt_length: usize) -> (u64, u64) {
-        let said = self.beats.iter().map(|beat| match beat {
-            Beat::Say(_, delta) => delta.len(),
+        let said = self.instructions.iter().map(|instruction| match instruction {
+            Instruction::Say(_, delta) => delta.len(),
             _ => 0,
         });
         let count =
@@ -127,52 +127,54 @@ impl Cue {
 }
 
 /// An agent runs its own tools, so the text comes last, as its report.
-fn shorthand(reply: &Reply) -> Vec<Beat> {
-    let say = |voice, text: Option<String>| -> Vec<Beat> {
+fn shorthand(reply: &Reply) -> Vec<Instruction> {
+    let say = |voice, text: Option<String>| -> Vec<Instruction> {
         let deltas = deltas(text.as_deref().unwrap_or_default()).into_iter();
-        deltas.map(|delta| Beat::Say(voice, delta.into())).collect()
+        deltas.map(|delta| Instruction::Say(voice, delta.into())).collect()
     };
-    let mut beats = say(Voice::Reasoning, reply.reasoning.clone());
+    let mut instructions = say(Voice::Reasoning, reply.reasoning.clone());
     let calls: Vec<Ask> = reply.calls().into_iter().map(Ask::from).collect();
     if !calls.is_empty() {
-        beats.push(Beat::Asks(calls));
+        instructions.push(Instruction::Asks(calls));
     }
-    beats.extend(say(Voice::Text, reply.content()));
-    beats
+    instructions.extend(say(Voice::Text, reply.content()));
+    instructions
 }
 
-fn spelled_out(events: &[Event]) -> Vec<Beat> {
-    let mut beats = Vec::new();
+fn spelled_out(events: &[Event]) -> Vec<Instruction> {
+    let mut instructions = Vec::new();
     let mut joins_previous = false;
     for (index, event) in events.iter().enumerate() {
         let is_last = index + 1 == events.len();
-        match (beat_of(event.clone(), is_last), beats.last_mut()) {
-            (Beat::Asks(more), Some(Beat::Asks(asks))) if joins_previous => asks.extend(more),
-            (beat, _) => beats.push(beat),
+        match (instruction_of(event.clone(), is_last), instructions.last_mut()) {
+            (Instruction::Asks(more), Some(Instruction::Asks(asks))) if joins_previous => {
+                asks.extend(more)
+            }
+            (instruction, _) => instructions.push(instruction),
         }
         joins_previous = event.wait == Some(false);
     }
-    beats
+    instructions
 }
 
 /// Validation has seen to it that an event has exactly one verb.
-fn beat_of(event: Event, is_last: bool) -> Beat {
+fn instruction_of(event: Event, is_last: bool) -> Instruction {
     let params = event.params.unwrap_or_else(|| json!({}));
     if let Some(delta) = event.text {
-        Beat::Say(Voice::Text, delta)
+        Instruction::Say(Voice::Text, delta)
     } else if let Some(delta) = event.reasoning {
-        Beat::Say(Voice::Reasoning, delta)
+        Instruction::Say(Voice::Reasoning, delta)
     } else if let Some(span) = event.pause {
-        Beat::Pause(span.0)
+        Instruction::Pause(span.0)
     } else if let Some(finish) = event.finish {
-        Beat::End(Ok(finish))
+        Instruction::End(Ok(finish))
     } else if let Some(error) = event.error {
         match is_last {
-            true => Beat::End(Err(error)),
-            false => Beat::Retry(error),
+            true => Instruction::End(Err(error)),
+            false => Instruction::Retry(error),
         }
     } else if let Some(method) = event.notify {
-        Beat::Notify { method, params }
+        Instruction::Notify { method, params }
     } else if let Some(method) = event.request {
         let expects = Expectation {
             result: event.result,
@@ -180,9 +182,9 @@ fn beat_of(event: Event, is_last: bool) -> Beat {
             ..Expectation::default()
         };
         let (what, id) = (Asked::Request { method, params }, None);
-        Beat::Asks(vec![Ask { what, id, expects }])
+        Instruction::Asks(vec![Ask { what, id, expects }])
     } else {
         let call = ToolCall { tool: event.tool, args: event.args, shell: event.shell, id: None };
-        Beat::Asks(vec![call.into()])
+        Instruction::Asks(vec![call.into()])
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use serde_json_path::JsonPath;
 
 use super::{Conditions, Mismatch, Subject};
-use crate::spec::shorthand::schema;
+use crate::schema;
 
 const CONDITIONS: [&str; 9] =
     ["equals", "contains", "count", "lacks", "matches", "in_order", "json", "exists", "length"];

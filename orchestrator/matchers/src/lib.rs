@@ -2,7 +2,7 @@
 
 mod json;
 mod pattern;
-mod selector;
+mod schema;
 mod spelling;
 mod subject;
 
@@ -16,13 +16,11 @@ use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::RequestView;
-use crate::spec::shorthand::schema;
 use json::Expectation;
 pub use json::Query;
 pub use pattern::{Glob, Pattern};
-pub use selector::Selector;
-use subject::Subject;
+pub use spelling::percent_readings;
+pub use subject::Subject;
 
 /// How much of the actual text a mismatch keeps.
 const ACTUAL_LIMIT: usize = 2000;
@@ -40,7 +38,7 @@ pub struct Mismatch {
 }
 
 impl Mismatch {
-    fn new(expected: String, actual: &str) -> Self {
+    pub fn new(expected: String, actual: &str) -> Self {
         let actual = excerpt(actual, ACTUAL_LIMIT);
         Self { expected, actual }
     }
@@ -68,22 +66,6 @@ impl Matcher {
         self.check_subject(&Subject::value(value))
     }
 
-    /// Text is also found where the body has it with JSON's escapes.
-    pub fn check_body(&self, view: &RequestView) -> Result<(), Mismatch> {
-        self.check_subject(&Subject::body(view))
-    }
-
-    /// The text is the path with its query, as it was sent or decoded.
-    pub fn check_target(&self, view: &RequestView) -> Result<(), Mismatch> {
-        self.check_subject(&Subject::target(view))
-    }
-
-    /// The text is `name: value` lines, and `json` sees an object of them. Names have no case.
-    pub fn check_headers(&self, view: &RequestView) -> Result<(), Mismatch> {
-        let object = view.header_object();
-        self.check_subject(&Subject::headers(view, &object))
-    }
-
     /// Whether it holds for every text, as `{ matches = ".*" }` does.
     pub fn cannot_fail(&self) -> bool {
         self.0.iter().all(|table| {
@@ -104,11 +86,12 @@ impl Matcher {
         })
     }
 
-    fn check_subject(&self, subject: &Subject<'_>) -> Result<(), Mismatch> {
+    pub fn check_subject(&self, subject: &Subject<'_>) -> Result<(), Mismatch> {
         self.0.iter().try_for_each(|table| table.check(subject))
     }
 
-    fn from_text<E: de::Error>(text: &str) -> Result<Self, E> {
+    /// The matcher that a bare string stands for.
+    pub fn from_text<E: de::Error>(text: &str) -> Result<Self, E> {
         Self::from_table(Conditions {
             contains: Some(Texts(vec![text.into()])),
             ..Conditions::default()
@@ -246,7 +229,7 @@ fn found_in_order(mut text: &str, pieces: &[String]) -> usize {
 /// Shortens text to about `limit` bytes by leaving out its middle.
 ///
 /// It cuts between words only. A credential is one word, and half of one could not be masked.
-pub(crate) fn excerpt(text: &str, limit: usize) -> String {
+pub fn excerpt(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.into();
     }

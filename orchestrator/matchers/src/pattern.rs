@@ -8,7 +8,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
-use crate::spec::shorthand::schema;
+use crate::schema;
 
 /// A glob in which `*` matches any text, `/` and `.` included.
 #[derive(Clone, Debug, Serialize, Deserialize)]
