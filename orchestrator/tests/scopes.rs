@@ -6,13 +6,14 @@
 
 use std::sync::Arc;
 
+use backlot::actions::{self, Action, Settings};
 use backlot::audit::{Status, Verdict};
 use backlot::credential::Credential;
 use backlot::engine::{Capabilities, Command, CommandError, Engine, Part, Scope};
 use backlot::journal::Journal;
 use backlot::model::{
-    Arming, CredentialSpec, Effect, Expect, Fault, FindingKind, Launch, NetworkAction,
-    NetworkFault, Peer, Step, Verb, WORKSPACE,
+    Arming, CredentialSpec, Effect, Expect, Fault, FindingKind, Launch, NetworkFault, Peer, Step,
+    Verb, WORKSPACE,
 };
 use backlot::sandbox::Starting;
 use backlot_fakes::{ErrorKind, FakeSpec};
@@ -54,7 +55,9 @@ fn reply(text: &str) -> Command {
 }
 
 fn rate_limit(nth: u64) -> Command {
-    let action = NetworkAction::Error(ErrorKind::RateLimit.into());
+    let mut settings = Settings { error: Some(ErrorKind::RateLimit.into()), ..Settings::default() };
+    let error = actions::all().find(|action| action.name == "error").unwrap();
+    let Ok(Action::Network(action)) = (error.build)(&mut settings) else { unreachable!() };
     Command::AddFault(Fault {
         name: "busy".into(),
         action_name: "error",

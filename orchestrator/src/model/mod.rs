@@ -18,7 +18,7 @@ mod step;
 mod unmet;
 
 pub use crate::actions::{FileOp, StorageAction};
-pub use backlot_fakes::{Glob, Pattern};
+pub use backlot_matchers::{Glob, Pattern};
 pub use capture::{Capture, Captures};
 pub use command_glob::CommandGlob;
 pub use credential::CredentialSpec;

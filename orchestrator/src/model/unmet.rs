@@ -1,6 +1,6 @@
 //! A check that did not hold.
 
-use backlot_fakes::Mismatch;
+use backlot_matchers::Mismatch;
 use bytes::Bytes;
 
 /// Its texts are not masked.

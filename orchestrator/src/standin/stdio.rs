@@ -43,11 +43,12 @@ pub(super) async fn converse(
     };
     let mut frames =
         stand_ins.world.converse(fake, session, stream::unfold(lines, Lines::next).boxed());
+    let clock = stand_ins.world.clock();
     let given_up = async || {
         input_ended.cancelled().await;
         tokio::select! {
             () = link.closed() => {}
-            () = tokio::time::sleep(LINGER), if !ignores_eof => {}
+            () = clock.sleep(LINGER), if !ignores_eof => {}
         }
     };
 

@@ -44,6 +44,10 @@ impl FaultedReply for ReplyFault {
         self.drawn.healed.clone()
     }
 
+    fn clock(&self) -> backlot_clock::Clock {
+        self.request.router.wiring.clock.clone()
+    }
+
     fn record(&self) {
         self.request.struck_by(&self.drawn.fault);
     }

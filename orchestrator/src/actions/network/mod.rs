@@ -31,6 +31,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backlot_clock::Clock;
 use backlot_fakes::{ErrorReply, Fake, Kind};
 use backlot_netns::fault::{self, Cut};
 use backlot_netns::trust::Flaw;
@@ -113,6 +114,8 @@ pub enum Dial {
 /// The reply that a fault was drawn for, as its action sees it.
 pub trait FaultedReply: Send + Sync {
     fn healed(&self) -> CancellationToken;
+
+    fn clock(&self) -> Clock;
 
     /// Records that the fault has fired.
     fn record(&self);

@@ -35,6 +35,6 @@ impl NetworkAction for Slice {
 
     fn frames(&self, frames: Frames, reply: Arc<dyn FaultedReply>) -> Frames {
         reply.record();
-        fault::slice(frames, self.size, self.pause, reply.healed())
+        fault::slice(frames, self.size, self.pause, reply.healed(), reply.clock())
     }
 }

@@ -31,6 +31,6 @@ impl NetworkAction for Throttle {
 
     fn frames(&self, frames: Frames, reply: Arc<dyn FaultedReply>) -> Frames {
         reply.record();
-        fault::throttle(frames, self.bytes_per_second, reply.healed())
+        fault::throttle(frames, self.bytes_per_second, reply.healed(), reply.clock())
     }
 }
