@@ -19,6 +19,7 @@ pub const REQUEST: Keys = &["when", "nth", "probability"];
 pub const CUT: Keys = &["after_events", "after_bytes"];
 
 /// What a fault's table says. Only keys that its action takes have a value.
+#[derive(Default)]
 pub struct Settings {
     /// Neither `after` nor an `inject` step arms it.
     pub is_armed_from_start: bool,
