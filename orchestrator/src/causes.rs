@@ -34,6 +34,8 @@ struct State {
     suspects: BTreeMap<StepId, bool>,
     writers: HashMap<PathBuf, BTreeSet<StepId>>,
     has_lost_writers: bool,
+    /// The processes that have ever joined a scope, each with the step that it counts to now.
+    members: HashMap<i32, StepId>,
     /// Besides the root.
     open_scopes: BTreeSet<ScopeId>,
 }
@@ -56,6 +58,26 @@ impl Causes {
     pub fn close_scope(&self, scope: ScopeId) {
         self.clear(|step| step.scope == scope);
         self.0.state.lock().open_scopes.remove(&scope);
+    }
+
+    pub fn reassign(&self, pid: i32, step: StepId) {
+        self.0.state.lock().members.insert(pid, step);
+    }
+
+    /// The process has ended, and its id may become another's.
+    pub fn forget(&self, pid: i32) {
+        self.0.state.lock().members.remove(&pid);
+    }
+
+    /// The files that a step has opened for writing since the last call, if all of them are known.
+    pub fn take_written(&self, step: StepId) -> Option<Vec<PathBuf>> {
+        let mut state = self.0.state.lock();
+        let mut written = Vec::new();
+        state.writers.retain(|path, steps| {
+            written.extend(steps.remove(&step).then(|| path.clone()));
+            !steps.is_empty()
+        });
+        (!state.has_lost_writers).then_some(written)
     }
 
     /// Whether a step that starts now would run beside another's processes.
@@ -92,7 +114,10 @@ impl Causes {
         let state = self.0.state.lock();
         let owner = || {
             let protocols = protocol.map_or(vec![Protocol::Tcp, Protocol::Udp], |it| vec![it]);
-            let steps = protocols.into_iter().filter_map(|it| self.0.ports.get()?.step(it, port?));
+            let senders =
+                protocols.into_iter().filter_map(|it| self.0.ports.get()?.sender(it, port?));
+            // A connection that is kept alive goes along with its process into the next scope.
+            let steps = senders.map(|it| state.members.get(&it.pid).copied().unwrap_or(it.step));
             let steps: BTreeSet<_> = steps.filter(|it| state.suspects.contains_key(it)).collect();
             only(steps.into_iter())
         };

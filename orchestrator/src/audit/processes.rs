@@ -30,9 +30,10 @@ pub(super) fn findings(terms: &Terms, journal: &[Entry]) -> Vec<Finding> {
         let of_process =
             |finding: Finding| finding.shown_by(entry, terms).in_step(process.step, terms);
         let message = format!(
-            "`{}` was still alive {:?} after its step ended",
+            "`{}` was still alive {:?} after its {} ended",
             brief(&process.command),
-            terms.grace
+            terms.grace,
+            if process.step.is_some() { "step" } else { "test or fixture" },
         );
         let leak = Finding::new(FindingKind::ProcessLeak, &process.command, message);
         findings.push(of_process(leak.explained(explain(process, terms.is_traced))));

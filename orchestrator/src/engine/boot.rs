@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::capabilities::Abilities;
 use super::inspection::Inspector;
+use super::members::Members;
 use super::{BootError, Capabilities, Engine, Machinery, Scope, signals};
 use crate::causes::Causes;
 use crate::credential::CredentialTracer;
@@ -32,6 +33,7 @@ struct NoticeHandler {
     processes: Processes,
     causes: Causes,
     faults: Faults,
+    members: Arc<Members>,
     hold_execs: bool,
     /// The handler is installed before boot, but needs these two, which are created after it.
     /// No notice comes before the first step.
@@ -77,9 +79,10 @@ impl Engine {
             causes: causes.clone(),
             faults: faults.clone(),
             hold_execs,
+            members: Arc::default(),
             after_boot: Arc::default(),
         };
-        let after_boot = Arc::clone(&handler.after_boot);
+        let (after_boot, members) = (Arc::clone(&handler.after_boot), Arc::clone(&handler.members));
         let booting =
             starting.boot(boot, cgroups.entrances()?, move |notice| handler.handle(notice));
         let Booted { sandbox, network: sockets, storage: disks, ports, warnings } = booting.await?;
@@ -127,6 +130,7 @@ impl Engine {
                 network,
                 file_layer,
                 grace: capabilities.grace,
+                joinable: capabilities.joinable,
                 env,
             },
             inspector: Inspector {
@@ -145,6 +149,7 @@ impl Engine {
             tracer,
             causes,
             faults,
+            members,
             clock,
         });
         let root = Arc::new(Scope::new(&machinery, None, journal.clone()));
@@ -188,7 +193,11 @@ impl NoticeHandler {
             }
             Notice::Signalled { pid, signal, sender } => processes.signalled(pid, signal, sender),
             Notice::Unstartable { pid, problem } => processes.unstartable(pid, problem),
-            Notice::Exited { pid, status } => processes.exited(pid, status),
+            Notice::Exited { pid, status } => {
+                self.members.forget(pid);
+                self.causes.forget(pid);
+                processes.exited(pid, status);
+            }
             Notice::Listening { pid, socket } => processes.listening(pid, &socket),
             Notice::Writing { step, path } => {
                 self.causes.wrote(step, OsString::from_vec(path).into())

@@ -32,6 +32,8 @@ pub struct Capabilities {
     pub hold_execs: bool,
     /// Whether every process is remembered, for `processes` checks.
     pub process_history: bool,
+    /// Whether processes may join scopes, which costs a stop for each file that is opened for writing.
+    pub joinable: bool,
     pub network: NetworkSettings,
     pub file_layer: Demands,
     pub clock: Clock,
@@ -56,6 +58,7 @@ impl Capabilities {
             grace: DEFAULT_GRACE,
             hold_execs: false,
             process_history: true,
+            joinable: false,
             network: NetworkSettings::default(),
             file_layer: Demands::default(),
             clock: Clock::real(),
@@ -81,6 +84,7 @@ impl Capabilities {
 pub(super) struct Abilities {
     pub stand_ins: Vec<String>,
     pub hold_execs: bool,
+    pub joinable: bool,
     pub network: NetworkSettings,
     pub file_layer: FileLayer,
     pub grace: Duration,

@@ -10,6 +10,7 @@ mod command;
 mod error;
 mod export;
 mod inspection;
+mod members;
 mod scope;
 mod signals;
 mod steps;
@@ -58,6 +59,7 @@ struct Machinery {
     /// The view of every scope's.
     faults: Faults,
     inspector: Inspector,
+    members: Arc<members::Members>,
     clock: Clock,
 }
 
@@ -109,6 +111,11 @@ impl Engine {
         let audited = Audited::new(scope.journal(), &scope.terms(), &|_| None);
         tracer.close_scope(id);
         Ok(audited)
+    }
+
+    /// The id that a process has inside the sandbox, given the one that `SO_PEERCRED` gives here.
+    pub fn pid_inside(&self, pid: i32) -> Option<i32> {
+        sandbox::pid_inside(pid)
     }
 
     /// Waits for the sandbox to end on its own, which it never should.

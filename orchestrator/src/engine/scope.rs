@@ -35,6 +35,7 @@ struct State {
     /// How much of the journal has been searched for a failed step.
     searched_entries: usize,
     has_failed: bool,
+    was_joined: bool,
     is_closed: bool,
 }
 
@@ -70,6 +71,10 @@ impl Scope {
 
     pub fn journal(&self) -> &Journal {
         &self.journal
+    }
+
+    pub(super) fn machinery(&self) -> &Machinery {
+        &self.machinery
     }
 
     pub(super) fn faults(&self) -> &Faults {
@@ -227,6 +232,12 @@ impl Scope {
         self.steps().await.time_out(name, after).await
     }
 
+    pub(super) fn mark_joined(&self) -> Result<(), CommandError> {
+        let mut state = self.state.lock();
+        state.was_joined = true;
+        if state.is_closed { Err(CommandError::Closed) } else { Ok(()) }
+    }
+
     pub(super) fn mark_closed(&self) -> Result<(), CommandError> {
         let was_closed = std::mem::replace(&mut self.state.lock().is_closed, true);
         if was_closed { Err(CommandError::Closed) } else { Ok(()) }
@@ -234,7 +245,13 @@ impl Scope {
 
     pub(super) async fn end_processes(&self) -> sandbox::Result<()> {
         let mut steps = self.steps().await;
-        let stopped = steps.stop_the_rest().await;
+        let mut stopped = steps.stop_the_rest().await;
+        if self.state.lock().was_joined {
+            let outer_rules =
+                self.outer.as_ref().map(|outer| outer.terms().allow).unwrap_or_default();
+            stopped =
+                stopped.and(self.machinery.release_members(&steps.launcher, &outer_rules).await);
+        }
         let killed = steps.kill_the_rest().await;
         steps.clear();
         stopped.and(killed)

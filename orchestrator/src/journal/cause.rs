@@ -16,7 +16,7 @@ pub enum Cause {
     StepUnderWay,
     /// A process of the step with this index.
     Step(usize),
-    /// Several steps were running and none could be singled out, so no rule for one step covers it.
+    /// No step started the process, or none could be singled out. No rule for one step covers it.
     Unknown,
 }
 
@@ -44,7 +44,10 @@ pub struct Attribution {
 impl From<Option<StepId>> for Attribution {
     fn from(step: Option<StepId>) -> Self {
         match step {
-            Some(StepId { scope, index }) => Self { scope, cause: Cause::Step(index) },
+            Some(step) => Self {
+                scope: step.scope,
+                cause: step.position().map_or(Cause::Unknown, Cause::Step),
+            },
             None => Self { scope: ScopeId::ROOT, cause: Cause::Unknown },
         }
     }

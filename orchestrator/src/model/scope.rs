@@ -30,6 +30,11 @@ impl ScopeId {
         self.0
     }
 
+    /// What stands for a step where a process has joined the scope, and no step started it.
+    pub fn joined(self) -> StepId {
+        self.step(StepId::MOST)
+    }
+
     pub fn step(self, index: usize) -> StepId {
         StepId { scope: self, index }
     }
@@ -45,7 +50,12 @@ pub struct StepId {
 
 impl StepId {
     /// How many steps one scope can have.
-    pub const MOST: usize = 1 << INDEX_BITS;
+    pub const MOST: usize = (1 << INDEX_BITS) - 1;
+
+    /// The index, unless this is [`ScopeId::joined`].
+    pub fn position(self) -> Option<usize> {
+        (self.index < Self::MOST).then_some(self.index)
+    }
 
     /// For places that hold only a number, such as a resource limit. It fits in 40 bits.
     pub fn to_number(self) -> u64 {
@@ -54,7 +64,7 @@ impl StepId {
 
     pub fn from_number(number: u64) -> Option<Self> {
         let scope = u32::try_from(number >> INDEX_BITS).ok().filter(|it| *it < ScopeId::MOST)?;
-        Some(ScopeId(scope).step(number as usize % Self::MOST))
+        Some(ScopeId(scope).step(number as usize % (1 << INDEX_BITS)))
     }
 }
 

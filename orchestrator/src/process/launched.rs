@@ -73,8 +73,8 @@ impl Launched {
         let id = launcher.journal.scope().step(step.index);
         // A file needs a known writer only if it may hold a key, and another step may have written it.
         let has_company = matches!(step.verb, Verb::Start { .. }) || launcher.causes.has_suspects();
-        let trace_writes =
-            has_company && launcher.processes.are_traced() && !launcher.tracer.is_idle();
+        let needs_writers = launcher.are_joinable || has_company && !launcher.tracer.is_idle();
+        let trace_writes = needs_writers && launcher.processes.are_traced();
         launcher.causes.step_begins(id, trace_writes);
         launcher.processes.step_begins(id, &step.name);
         let spawn = Spawn {

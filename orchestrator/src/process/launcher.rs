@@ -19,6 +19,8 @@ pub struct Launcher {
     pub clock: Clock,
     /// How long a step's descendants may outlive it.
     pub grace: Duration,
+    /// Whether the steps' processes may join other scopes, whose writes must then be known.
+    pub are_joinable: bool,
     /// The scope's own.
     pub journal: Journal,
     pub output_budget: Budget,

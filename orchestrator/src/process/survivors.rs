@@ -30,7 +30,7 @@ struct Living {
 
 impl Launcher {
     /// Waits out `grace` if it has to, and records what is then left of a step that has ended.
-    pub(super) async fn audit_survivors(&self, step: StepId) -> sandbox::Result<()> {
+    pub async fn audit_survivors(&self, step: StepId) -> sandbox::Result<()> {
         let deadline = self.clock.now().saturating_add(self.grace);
         let all_gone = |table: &Table| {
             table.alive.values().all(|process| process.step != Some(step)).then_some(())
@@ -57,7 +57,7 @@ impl Launcher {
             let seen = alike.entry(survivor.command.clone()).or_default();
             *seen += 1;
             if *seen <= MOST_ALIKE || !survivor.listeners.is_empty() {
-                let survivor = ProcessReport { step: Some(step.index), ..survivor };
+                let survivor = ProcessReport { step: step.position(), ..survivor };
                 self.journal.record(ProcessEvent::ProcessSurvived(survivor));
             }
         }
@@ -123,7 +123,7 @@ impl Launcher {
 fn from_trace(pid: i32, traced: &Traced) -> ProcessReport {
     ProcessReport {
         pid,
-        step: traced.step.map(|step| step.index),
+        step: traced.step.and_then(StepId::position),
         command: traced.command.to_string(),
         ancestry: traced.ancestry.iter().map(|command| shorten(command, ANCESTOR_BYTES)).collect(),
         activity: "just started".into(),

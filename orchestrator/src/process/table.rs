@@ -135,6 +135,19 @@ impl Processes {
         self.change(|table| table.account(Some(step.scope)).step_names.insert(step.index, name));
     }
 
+    /// Gives the step that the process was counted to, if it is alive.
+    pub fn reassign(&self, pid: i32, step: StepId) -> Option<StepId> {
+        self.change(|table| table.alive.get_mut(&pid)?.step.replace(step))
+    }
+
+    /// The processes that the trace counts to a step, each with its masked command line.
+    pub fn of_step(&self, step: StepId) -> Vec<(i32, Arc<str>)> {
+        self.read(|table| {
+            let own = table.alive.iter().filter(|(_, process)| process.step == Some(step));
+            own.map(|(&pid, process)| (pid, Arc::clone(&process.command))).collect()
+        })
+    }
+
     pub fn forked(&self, pid: i32, parent: i32, step: Option<StepId>) {
         self.change(|table| {
             let mut child = Traced { step, ..Traced::default() };
@@ -147,11 +160,11 @@ impl Processes {
                     .collect();
             }
             table.alive.insert(pid, child);
-            if let Some(step) = step {
+            if let Some(step) = step.filter(|step| step.position().is_some()) {
                 table.leaders.entry(step).or_insert(Leader { pid, ..Leader::default() });
             }
             let account = table.account_of_process(pid);
-            let step = step.map(|step| step.index);
+            let step = step.and_then(StepId::position);
             account.record(0, ProcessEvent::ProcessStarted { pid, parent, step });
             account.history.iter_mut().for_each(|history| history.forked(pid, parent));
         });

@@ -19,7 +19,7 @@ use super::init::storage;
 use super::link::{self, Link};
 use super::protocol::{Boot, Errand, ErrandMessage, Message, Notice, Reply, Request, Spawn};
 use super::{Error, PortOwners, Process, Result, keeper};
-use crate::model::ScopeId;
+use crate::model::{ScopeId, StepId};
 
 /// Far above what the kernel needs to end thousands of processes and free their memory.
 const TEARDOWN_PATIENCE: Duration = Duration::from_secs(30);
@@ -141,6 +141,19 @@ impl Sandbox {
         self.link.ask(&Request::KillAll).await.map(drop)
     }
 
+    /// Counts a traced process to another step from now on, and the children that it will have.
+    pub async fn reassign(&self, pid: i32, step: StepId) -> Result<()> {
+        self.link.ask(&Request::Reassign { pid, step }).await.map(drop)
+    }
+
+    /// The step that the trace counts a process to. All earlier notices have been handled by then.
+    pub async fn step_of(&self, pid: i32) -> Result<Option<StepId>> {
+        match self.link.ask(&Request::StepOf { pid }).await? {
+            (Reply::Step(step), _) => Ok(step),
+            _ => Err(out_of_turn()),
+        }
+    }
+
     /// Frees what init remembers of the steps of a closed scope.
     pub async fn forget_scope(&self, scope: ScopeId) -> Result<()> {
         self.link.ask(&Request::ForgetScope(scope)).await.map(drop)
@@ -222,6 +235,13 @@ impl Sandbox {
             )?
             .cannot("wait for the sandbox to end")
     }
+}
+
+/// The id that a process of a sandbox has in there, given the one that it has here.
+pub fn pid_inside(pid: i32) -> Option<i32> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let ids = status.lines().find_map(|line| line.strip_prefix("NSpid:"))?;
+    ids.split_whitespace().nth(1)?.parse().ok()
 }
 
 fn start_keeper(backlot: &Path) -> Result<(Child, UnixStream)> {

@@ -19,10 +19,10 @@ mod sys;
 
 pub use busy_wait::BusyWait;
 pub use error::{Error, Result};
-pub use handle::{Booted, Sandbox, Spawned, Starting, Stdio, callers_open_files};
+pub use handle::{Booted, Sandbox, Spawned, Starting, Stdio, callers_open_files, pid_inside};
 pub use init::own_step;
 pub use keeper::run_if_invoked;
-pub use ports::PortOwners;
+pub use ports::{PortOwners, Sender};
 pub use process::{Process, Protocol, Socket, split_at_nuls};
 pub use protocol::{
     Boot, Cell, Errand, FileState, Notice, Pipes, Spawn, StartProblem, TerminalSize,

@@ -14,10 +14,17 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use super::Protocol;
 use crate::model::StepId;
 
-/// An entry is the step's number plus one, since a hole reads as zero.
+/// An entry is a process id, and below it the step's number. A hole reads as zero, which is no process.
 type Entry = u64;
+const STEP_BITS: u32 = 40;
 /// After a section of entries for each protocol comes one that marks the ports that fakes serve.
 const SERVED: u64 = 3;
+
+#[derive(Clone, Copy)]
+pub struct Sender {
+    pub step: StepId,
+    pub pid: i32,
+}
 
 pub struct PortOwners(File);
 
@@ -30,8 +37,9 @@ impl PortOwners {
         Ok(self.0.try_clone()?.into())
     }
 
-    pub(super) fn set(&self, protocol: Protocol, port: u16, step: StepId) -> io::Result<()> {
-        self.0.write_all_at(&(step.to_number() + 1).to_ne_bytes(), offset(protocol as u64, port))
+    pub(super) fn set(&self, protocol: Protocol, port: u16, sender: Sender) -> io::Result<()> {
+        let entry = (sender.pid as Entry) << STEP_BITS | sender.step.to_number();
+        self.0.write_all_at(&entry.to_ne_bytes(), offset(protocol as u64, port))
     }
 
     /// Has the clients of a loopback port entered too, which those of others are not.
@@ -43,14 +51,16 @@ impl PortOwners {
         self.entry(SERVED, port).is_some()
     }
 
-    pub fn step(&self, protocol: Protocol, port: u16) -> Option<StepId> {
-        self.entry(protocol as u64, port)
+    pub fn sender(&self, protocol: Protocol, port: u16) -> Option<Sender> {
+        let entry = self.entry(protocol as u64, port)?;
+        let step = StepId::from_number(entry % (1 << STEP_BITS))?;
+        Some(Sender { step, pid: i32::try_from(entry >> STEP_BITS).ok()? })
     }
 
-    fn entry(&self, section: u64, port: u16) -> Option<StepId> {
+    fn entry(&self, section: u64, port: u16) -> Option<Entry> {
         let mut entry = [0; size_of::<Entry>()];
         self.0.read_exact_at(&mut entry, offset(section, port)).ok()?;
-        StepId::from_number(Entry::from_ne_bytes(entry).checked_sub(1)?)
+        Some(Entry::from_ne_bytes(entry)).filter(|entry| *entry != 0)
     }
 }
 

@@ -43,6 +43,8 @@ pub(super) enum Request {
     Resume { pid: i32 },
     KillAll,
     ForgetScope(ScopeId),
+    Reassign { pid: i32, step: StepId },
+    StepOf { pid: i32 },
     Census,
     IsDiskFull,
     Socket { domain: u16, kind: u32 },
@@ -152,6 +154,7 @@ pub(super) enum Reply {
     },
     Census(Vec<Process>),
     IsDiskFull(bool),
+    Step(Option<StepId>),
     /// With the descriptor, if one was asked for.
     Done,
 }

@@ -22,6 +22,16 @@ pub struct FileReport {
     pub path: Vec<u8>,
     pub part: FilePart,
     pub scan: Scan,
+    /// For content: the state of the file that was scanned.
+    pub stamp: Option<Stamp>,
+}
+
+/// Tells whether a file has changed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub size: u64,
+    /// Its `ctime`, in seconds and nanoseconds.
+    pub changed: (i64, i64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +65,15 @@ impl FileScanner {
     /// Moves the file's position.
     pub fn scan(&mut self, file: &File) -> Scan {
         self.scan_as(file, &[])
+    }
+
+    /// Scans one part of a file, such as what was appended to it.
+    pub fn scan_part(&mut self, file: &File, part: Range<u64>) -> Scan {
+        let mut scanner = Scanner::new(&self.secrets);
+        let read = self.feed(&Timed { file, deadline: self.deadline }, part, &mut scanner);
+        let mut scan = scanner.finish();
+        scan.incomplete = read.err().map(|error| error.to_string()).or(scan.incomplete);
+        scan
     }
 
     /// As `scan`, for a file whose name suggests brotli, which has no signature.

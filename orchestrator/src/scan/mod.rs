@@ -24,7 +24,7 @@ mod sqlite;
 #[cfg(test)]
 mod tests;
 
-pub use file::{FilePart, FileReport, FileScanner};
+pub use file::{FilePart, FileReport, FileScanner, Stamp};
 pub use form::Encoding;
 pub use mask::{MaskedStream, Masker};
 pub use scanner::{Found, Scan, Scanner};

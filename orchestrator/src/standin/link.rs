@@ -23,6 +23,11 @@ impl Link {
         Self { socket, has_input_ended: AtomicBool::new(false) }
     }
 
+    /// The id of the process, inside the sandbox.
+    pub(super) fn pid(&self) -> Option<i32> {
+        crate::sandbox::pid_inside(self.socket.peer_cred().ok()?.pid()?)
+    }
+
     /// `None` once the process is gone, or has sent nonsense.
     pub(super) async fn receive(&self) -> Option<(Report, Option<OwnedFd>)> {
         loop {

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use backlot_fakes::{Fake, FakeSpec, Ignored, Invocation, Launch};
+use futures_util::future::OptionFuture;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use rustix::net::{AddressFamily, SocketType, bind, listen};
@@ -36,19 +37,25 @@ pub struct StandIns(Option<(Arc<StandInServer>, AbortOnDropHandle<()>)>);
 
 pub(super) struct StandInServer {
     causes: Causes,
+    sandbox: Arc<Sandbox>,
     pub(super) world: Arc<World>,
     pub(super) line_budget: Arc<Semaphore>,
     links: Mutex<Vec<Weak<Link>>>,
 }
 
 impl StandIns {
-    pub async fn serve(sandbox: &Sandbox, world: &Arc<World>, causes: &Causes) -> io::Result<Self> {
+    pub async fn serve(
+        sandbox: &Arc<Sandbox>,
+        world: &Arc<World>,
+        causes: &Causes,
+    ) -> io::Result<Self> {
         let listener = sandbox.socket(AddressFamily::UNIX, SocketType::SEQPACKET);
         let listener = listener.await.map_err(io::Error::other)?;
         bind(&listener, &wire::address()?)?;
         listen(&listener, libc::SOMAXCONN)?;
         let stand_ins = Arc::new(StandInServer {
             causes: causes.clone(),
+            sandbox: Arc::clone(sandbox),
             world: Arc::clone(world),
             line_budget: stdio::line_budget(),
             links: Mutex::default(),
@@ -95,7 +102,9 @@ impl StandInServer {
     async fn greet(self: Arc<Self>, link: Arc<Link>) {
         self.track(&link);
         if let Some((Report::Started { fake, argv, env, cwd, step }, _)) = link.receive().await {
-            let attribution = Attribution::from(step);
+            // Its own mark names the step of a process that has since joined another scope.
+            let traced = OptionFuture::from(link.pid().map(|pid| self.sandbox.step_of(pid))).await;
+            let attribution = Attribution::from(traced.and_then(Result::ok).flatten().or(step));
             let act_as_fake =
                 self.act_as_fake(link, attribution.scope, fake, Invocation { argv, env, cwd });
             attribution.of_future(act_as_fake).await;

@@ -30,7 +30,19 @@ impl Dispatcher {
     }
 
     fn client(&self, peer: &Peer) -> Attribution {
-        self.sender(Some(Transport::Tcp), Some(peer.source.into()))
+        let sender = self.sender(Some(Transport::Tcp), Some(peer.source.into()));
+        self.scope_with_replies(sender.scope, peer)
+            .map_or(sender, |scope| Some(scope.joined()).into())
+    }
+
+    /// A server that a fixture started calls out on behalf of the test that is under way. So a
+    /// scope within the sender's takes the call, if it alone has a fake of its own for the peer.
+    fn scope_with_replies(&self, sender: ScopeId, peer: &Peer) -> Option<ScopeId> {
+        let mut routers = self.0.all();
+        routers.retain(|router| router.lies_within(sender) && router.answers_by_itself(peer));
+        let (innermost, others) = routers.split_last()?;
+        let is_one_chain = others.iter().all(|other| innermost.lies_within(other.journal.scope()));
+        is_one_chain.then(|| innermost.journal.scope())
     }
 
     fn dispatch<T>(&self, sender: Attribution, work: impl FnOnce(Arc<Router>) -> T) -> T {

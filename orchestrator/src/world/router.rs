@@ -140,6 +140,16 @@ impl Router {
         services
     }
 
+    pub fn lies_within(&self, scope: ScopeId) -> bool {
+        self.outer.as_ref().is_some_and(|it| it.journal.scope() == scope || it.lies_within(scope))
+    }
+
+    /// Whether one of the scope's own fakes answers the peer.
+    pub fn answers_by_itself(&self, peer: &Peer) -> bool {
+        let service = self.origin_of_peer(peer).service;
+        service.is_some_and(|service| self.own_service(&service.name).is_some())
+    }
+
     pub fn named(&self, name: &str) -> Option<Arc<Service>> {
         self.own_service(name).or_else(|| self.outer.as_ref()?.named(name))
     }

@@ -206,7 +206,7 @@ impl CredentialTracer {
                 channel,
                 subject: at.subject.into(),
                 permitted,
-                step: at.step.map(|step| step.index).or_else(|| journal.causing_step()),
+                step: at.step.map_or_else(|| journal.causing_step(), StepId::position),
                 encoding: (*encoding).into(),
                 detail: at.detail.map(String::from),
             };

@@ -32,7 +32,7 @@ pub(super) struct Steps {
     machinery: Arc<Machinery>,
     journal: Journal,
     faults: Faults,
-    launcher: Arc<Launcher>,
+    pub launcher: Arc<Launcher>,
     /// Those that have begun, by index.
     begun: BTreeMap<usize, Arc<Step>>,
     /// By the index of the step that launched it.
@@ -59,6 +59,7 @@ impl Steps {
             causes: machinery.causes.clone(),
             clock: machinery.clock.clone(),
             grace: machinery.abilities.grace,
+            are_joinable: machinery.abilities.joinable,
             journal: journal.clone(),
             output_budget: Budget::default(),
             open_connections: Box::new(move || world.open_connections()),

@@ -15,7 +15,7 @@ use super::sockets;
 use crate::model::StepId;
 use crate::sandbox::protocol::Notice;
 use crate::sandbox::sys::Call;
-use crate::sandbox::{PortOwners, Protocol};
+use crate::sandbox::{PortOwners, Protocol, Sender};
 
 /// The flags with which `open` may change a file.
 pub(super) const WRITING: u32 = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT) as u32;
@@ -106,7 +106,9 @@ impl Caller {
         if own()? == SocketAddr::new(any, 0) {
             bind(&socket, &SocketAddr::new(any, 0)).ok()?;
         }
-        ports.set(protocol, own()?.port(), self.step).ok()
+        ports
+            .set(protocol, own()?.port(), Sender { step: self.step, pid: self.process.as_raw() })
+            .ok()
     }
 
     /// The `sockaddr_in` or `sockaddr_in6` at an address.

@@ -146,8 +146,15 @@ impl Init<'_> {
             }
             Request::Census => {
                 let processes = census::take(&self.steps, |pid| !self.errands.is_running(pid));
-                return Ok((Reply::Census(processes.cannot("list the sandbox's processes")?), fds));
+                let mut processes = processes.cannot("list the sandbox's processes")?;
+                // The mark that a process inherits does not follow a reassignment.
+                for process in &mut processes {
+                    process.step = self.tracer.step_of(process.pid).or(process.step);
+                }
+                return Ok((Reply::Census(processes), fds));
             }
+            Request::StepOf { pid } => return Ok((Reply::Step(self.tracer.step_of(pid)), fds)),
+            Request::Reassign { pid, step } => self.tracer.reassign(pid, step),
             Request::IsDiskFull => {
                 let disk = rustix::fs::statvfs("/").cannot("measure the sandbox's disk")?;
                 return Ok((Reply::IsDiskFull(disk.f_bavail == 0 || disk.f_favail == 0), fds));

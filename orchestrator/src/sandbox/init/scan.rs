@@ -4,6 +4,7 @@
 //! it is looked at: nothing can then turn into a FIFO, a device or a link out of the tree.
 
 mod inputs;
+mod selection;
 mod sources;
 
 use std::collections::HashMap;
@@ -25,8 +26,10 @@ use super::errand::Answer;
 use super::layers::fd_path;
 use super::procfs;
 use super::root::Changes;
-use crate::scan::{FilePart, FileReport, FileScanner, Scan, Secret, Secrets};
+use crate::scan::{FilePart, FileReport, FileScanner, Scan, Secret, Secrets, Stamp};
 pub(super) use inputs::Inputs;
+use selection::Access;
+pub use selection::Selection;
 use sources::{each_open_file, fuse_devices, writable_tmpfs_mounts};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -43,6 +46,16 @@ const MAX_REPORTS: usize = 1000;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ScanRequest {
     pub secrets: Vec<Secret>,
+    /// By path, what earlier scopes were told. Only what is new since then is reported.
+    pub seen: HashMap<Vec<u8>, Seen>,
+    /// `None` is every file that a program can have changed.
+    pub only: Option<Selection>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Seen {
+    pub stamp: Stamp,
+    pub scan: Scan,
 }
 
 /// Answers with a [`FileReport`] for each credential in a file, and for whatever could not be read.
@@ -60,6 +73,8 @@ pub(super) fn run(
     let files = FileScanner::new(&secrets, deadline);
     let mut walk = Walk {
         originals,
+        seen: &request.seen,
+        access: Access::Unknown,
         secrets,
         files,
         deadline,
@@ -67,16 +82,23 @@ pub(super) fn run(
         shared: HashMap::new(),
         reports: Vec::new(),
     };
-    for (path, folder) in writable_tmpfs_mounts()?.iter().chain(uppers) {
-        let walked = walk.folder(folder.as_fd(), path, 0);
-        walk.failed(path, walked);
+    if let Some(selection) = &request.only {
+        walk.selection(selection);
+    } else {
+        for (path, folder) in writable_tmpfs_mounts()?.iter().chain(uppers) {
+            let walked = walk.folder(folder.as_fd(), path, 0);
+            walk.failed(path, walked);
+        }
+        walk.deleted_files()?;
     }
-    walk.deleted_files()?;
     walk.reports.iter().try_for_each(|report| answer.item(report))
 }
 
 struct Walk<'a> {
     originals: &'a Originals,
+    seen: &'a HashMap<Vec<u8>, Seen>,
+    /// How the files that are being visited came to be changed.
+    access: Access,
     secrets: Secrets,
     files: FileScanner,
     deadline: Instant,
@@ -145,7 +167,15 @@ impl Walk<'_> {
         path: &Path,
         part: FilePart,
     ) -> io::Result<()> {
-        let identity = (stat.st_dev, stat.st_ino);
+        let (identity, stamp) = ((stat.st_dev, stat.st_ino), selection::stamp(stat));
+        if let Some(seen) = self.seen.get(path.as_os_str().as_bytes()) {
+            if seen.stamp != stamp {
+                let file = File::from(reopen(pinned, OFlags::NONBLOCK)?);
+                let news = self.news(&file, seen, stamp);
+                self.report(path, part, news, Some(stamp));
+            }
+            return Ok(());
+        }
         let mut scan = match self.shared.get(&identity) {
             Some(scan) => scan.clone(),
             None => {
@@ -167,7 +197,10 @@ impl Walk<'_> {
         if stat.st_nlink != 1 {
             self.shared.insert(identity, scan.clone());
         }
-        self.tell(path, part, scan);
+        // A file that stays open will be scanned again, and then only from here on.
+        if !scan.is_clean() || matches!(self.access, Access::HeldOpen { .. }) {
+            self.report(path, part, scan, Some(stamp));
+        }
         Ok(())
     }
 
@@ -226,16 +259,23 @@ impl Walk<'_> {
     }
 
     fn tell(&mut self, path: &Path, part: FilePart, scan: Scan) {
-        if scan.is_clean() || self.reports.len() > MAX_REPORTS {
+        if !scan.is_clean() {
+            self.report(path, part, scan, None);
+        }
+    }
+
+    fn report(&mut self, path: &Path, part: FilePart, scan: Scan, stamp: Option<Stamp>) {
+        if self.reports.len() > MAX_REPORTS {
             return;
         }
         self.reports.push(if self.reports.len() < MAX_REPORTS {
-            FileReport { path: path.as_os_str().as_bytes().into(), part, scan }
+            FileReport { path: path.as_os_str().as_bytes().into(), part, scan, stamp }
         } else {
             FileReport {
                 path: "/".into(),
                 part: FilePart::Unread,
                 scan: unread("over 1,000 files have something to report"),
+                stamp: None,
             }
         });
     }

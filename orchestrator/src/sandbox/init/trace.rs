@@ -52,6 +52,16 @@ impl ProcessTracer {
         Ok(())
     }
 
+    pub fn step_of(&self, pid: i32) -> Option<StepId> {
+        self.tasks.get(&Pid::from_raw(pid))?.step
+    }
+
+    /// Counts all threads of a process to another step, and so the children that it has from now on.
+    pub fn reassign(&mut self, pid: i32, step: StepId) {
+        let threads = self.tasks.values_mut().filter(|task| task.process.as_raw() == pid);
+        threads.for_each(|task| task.step = Some(step));
+    }
+
     pub fn on_exit(&mut self, id: Pid, status: i32) -> Option<Notice> {
         let task = self.tasks.remove(&id)?;
         (task.process == id).then_some(Notice::Exited { pid: id.as_raw(), status })

@@ -1,0 +1,126 @@
+//! Scans only the files that one scope changed, and tells what is new in a file that was seen before.
+//!
+//! A suite has thousands of scopes, and a walk of every file after each would cost more than its tests.
+
+use std::ffi::{CString, OsStr};
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, Stat};
+use serde::{Deserialize, Serialize};
+
+use super::{Seen, Walk};
+use crate::sandbox::init::procfs;
+use crate::scan::{Scan, Stamp};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Selection {
+    /// Opened for writing, or given a new name. In bytes, since serde refuses a path that is not UTF-8.
+    pub paths: Vec<Vec<u8>>,
+    /// Also the files that these processes have open for writing, such as a log.
+    pub holders: Vec<i32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Unknown,
+    Opened,
+    HeldOpen { appends: bool },
+}
+
+pub(super) fn stamp(file: &Stat) -> Stamp {
+    Stamp { size: file.st_size as u64, changed: (file.st_ctime, file.st_ctime_nsec as i64) }
+}
+
+impl Walk<'_> {
+    pub(super) fn selection(&mut self, selection: &Selection) {
+        let mut visited = Vec::new();
+        for &pid in &selection.holders {
+            for (path, appends) in open_for_writing(pid) {
+                if !visited.contains(&path) {
+                    self.visit(&path, Access::HeldOpen { appends });
+                    visited.push(path);
+                }
+            }
+        }
+        for path in &selection.paths {
+            let path = Path::new(OsStr::from_bytes(path));
+            let real = fs::canonicalize(path).ok();
+            // A link was either made or written through.
+            if path.is_symlink() {
+                self.visit(path, Access::Opened);
+            }
+            if let Some(real) = real.filter(|real| !visited.contains(real)) {
+                self.visit(&real, Access::Opened);
+            }
+        }
+    }
+
+    fn visit(&mut self, path: &Path, access: Access) {
+        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
+            return;
+        };
+        if path.starts_with("/proc") || path.starts_with("/sys") {
+            return;
+        }
+        self.access = access;
+        let visited = || {
+            let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+            let folder = rustix::fs::openat2(
+                CWD,
+                folder,
+                flags,
+                Mode::empty(),
+                ResolveFlags::NO_MAGICLINKS,
+            )?;
+            io::Result::Ok((folder, CString::new(name.as_bytes())?))
+        };
+        let visited =
+            visited().and_then(|(folder, name)| self.entry(folder.as_fd(), &name, path, 0));
+        self.failed(path, visited);
+    }
+
+    /// What a changed file holds that an earlier scope has not answered for.
+    pub(super) fn news(&mut self, file: &File, seen: &Seen, now: Stamp) -> Scan {
+        let has_grown = now.size > seen.stamp.size;
+        let mut appended = self.files.scan_part(file, seen.stamp.size..now.size);
+        if has_grown && self.access == (Access::HeldOpen { appends: true }) {
+            return appended;
+        }
+        let mut whole = self.files.scan(file);
+        let was_rewritten =
+            now.size < seen.stamp.size || !has_grown && self.access == Access::Opened;
+        if !was_rewritten {
+            whole.found.retain(|found| !seen.scan.holds(&found.name));
+            whole.incomplete.take_if(|_| seen.scan.incomplete.is_some());
+            // A part of a compressed file cannot be read by itself.
+            appended.incomplete = None;
+            whole.merge(appended);
+        }
+        whole
+    }
+}
+
+/// The regular files with a name that a process can write to, and whether it only appends to each.
+fn open_for_writing(pid: i32) -> Vec<(std::path::PathBuf, bool)> {
+    let describe = |fd: i32| {
+        let path =
+            fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok().filter(|it| it.is_absolute())?;
+        // By its name, since the descriptor may lead through the file layer.
+        let mode = rustix::fs::lstat(&path).ok()?.st_mode;
+        let details = fs::read_to_string(format!("/proc/{pid}/fdinfo/{fd}")).ok()?;
+        let flags = details.lines().find_map(|line| line.strip_prefix("flags:"))?;
+        let flags = OFlags::from_bits_retain(u32::from_str_radix(flags.trim(), 8).ok()?);
+        let is_written = FileType::from_raw_mode(mode).is_file()
+            && flags.intersects(OFlags::WRONLY | OFlags::RDWR);
+        is_written.then_some((path, flags.contains(OFlags::APPEND)))
+    };
+    procfs::numbered(&format!("/proc/{pid}/fd"))
+        .into_iter()
+        .flatten()
+        .filter_map(describe)
+        .collect()
+}
