@@ -10,8 +10,8 @@ use super::Engine;
 use crate::journal::RunEvent;
 use crate::sandbox::{Errand, Error, FileState, Result};
 
-/// For the evidence of one scenario, and as much again for `--keep`.
-const EXPORT_BYTES: u64 = 64 << 20;
+/// For the evidence of one scenario, and as much again for `--keep` and for `--copy-out`.
+pub const EXPORT_BYTES: u64 = 64 << 20;
 
 /// A file copied out of the sandbox.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -63,6 +63,26 @@ impl Engine {
             }
         }
         Ok(kept)
+    }
+
+    /// The files in `folder` that one of the absolute `globs` matches, and that changed `since`.
+    pub async fn changed_files(
+        &self,
+        folder: PathBuf,
+        globs: Vec<String>,
+        since: SystemTime,
+    ) -> Result<Vec<FileState>> {
+        let errand = Errand::ExportChanged { folder, globs, since, limit: EXPORT_BYTES };
+        let files = self.machinery.sandbox.errand::<FileState>(errand).await?;
+        let files =
+            files.map_err(|problem| Error::new(format!("cannot copy files out: {problem}")))?;
+        let masker = self.root.journal().masker();
+        let mask = |file: FileState| FileState {
+            path: masker.text(&file.path).into_owned(),
+            content: file.content.map(|content| masker.file(content.into()).into()),
+            ..file
+        };
+        Ok(files.into_iter().map(mask).collect())
     }
 
     async fn copy_out(

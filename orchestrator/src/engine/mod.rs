@@ -23,7 +23,7 @@ use parking_lot::Mutex;
 pub use capabilities::Capabilities;
 pub use command::{Command, Outcome, Part};
 pub use error::{BootError, CommandError};
-pub use export::{KeptFile, mark_time};
+pub use export::{EXPORT_BYTES, KeptFile, mark_time};
 pub use scope::Scope;
 
 use crate::audit::{self, Verdict};

@@ -40,7 +40,11 @@ pub(super) fn take_output(journal: &mut [Entry]) -> Vec<Printed> {
 /// From the scenario's folder, such as `private/2-resume.stdout`.
 pub(super) fn output_path(steps: &[StepResult], step: usize, stream: Stream) -> PathBuf {
     let number = step + 1;
-    let name = steps.get(step).map(|step| &step.name).filter(|name| **name != format!("#{number}"));
+    // Services come first, so an unnamed step may have a lower number than its position.
+    let is_number = |name: &str| {
+        name.strip_prefix('#').and_then(|it| it.parse().ok()).is_some_and(|it: usize| it <= number)
+    };
+    let name = steps.get(step).map(|step| &step.name).filter(|name| !is_number(name));
     let name = name.map_or_else(|| "step".into(), |name| slug(name));
     Path::new(PRIVATE).join(format!("{number}-{name}.{}", text::word(stream)))
 }

@@ -130,7 +130,9 @@ impl Running {
     async fn run_to_the_end(&mut self, job: &Job, interrupt: &CancellationToken) -> Vec<KeptFile> {
         let Self { engine, bound, .. } = self;
         let (root, journal) = (engine.root(), engine.root().journal());
-        let keep_since = if job.options.keep { Some(engine::mark_time().await) } else { None };
+        let wants_changes = job.options.keep || job.options.copy_out.is_some();
+        let began = if wants_changes { Some(engine::mark_time().await) } else { None };
+        let keep_since = began.filter(|_| job.options.keep);
         let timeout = job.options.timeout.unwrap_or(bound.plan().timeout);
         let steps = run_steps(root, bound, job.options.attach_last_step);
         let outcome = tokio::select! {
@@ -151,6 +153,9 @@ impl Running {
             journal.set_current_step(None);
             engine.kill_all().await?;
             files = engine.export(&bound.plan().evidence, keep_since).await?;
+            if let Some((copy_out, since)) = job.options.copy_out.as_ref().zip(began) {
+                copy_out.perform(engine, since).await?;
+            }
             Ok::<_, CommandError>(())
         };
         let too_slow = |_| {

@@ -26,6 +26,8 @@ pub struct Options {
     pub timeout: Option<Duration>,
     /// Copy every changed file out.
     pub keep: bool,
+    /// Only where the job runs on the caller's machine.
+    pub copy_out: Option<super::CopyOut>,
     /// Collect `what_ran`, which is only worth its time if results are written.
     pub describe: bool,
     /// Join the last step to the caller's stdio.

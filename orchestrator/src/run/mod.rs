@@ -4,6 +4,7 @@
 //! [`execute`] takes a job through boot, steps and teardown to a [`Record`], here or in a carrier.
 //! [`schedule`] does that for many at once.
 
+mod copy_out;
 mod execute;
 mod job;
 pub mod live;
@@ -11,6 +12,7 @@ mod lower;
 mod record;
 mod schedule;
 
+pub use copy_out::CopyOut;
 pub use execute::execute;
 pub use job::{Job, Options, prepare};
 pub use lower::terms;

@@ -98,6 +98,13 @@ pub enum Errand {
         changed_since: Option<SystemTime>,
         limit: u64,
     },
+    /// As `Export`, for the changed files in `folder` that one of the absolute `globs` matches.
+    ExportChanged {
+        folder: PathBuf,
+        globs: Vec<String>,
+        since: SystemTime,
+        limit: u64,
+    },
     /// Answers with a `Vec<Cell>` for each row.
     Query {
         db: PathBuf,

@@ -40,6 +40,7 @@ pub struct Changed {
 #[derive(Default)]
 struct Uses {
     count: usize,
+    /// Positions in `[[step]]`, which leave the services out.
     steps: BTreeSet<usize>,
     fakes: BTreeSet<String>,
     rules: bool,
@@ -105,7 +106,8 @@ impl Bound {
         let redone = syntax::lower(&filled.tree).ok()?;
 
         self.expansion = expansion;
-        for (&index, step) in uses.steps.iter().zip(redone.steps) {
+        let steps: Vec<_> = uses.steps.iter().map(|index| self.plan.services + index).collect();
+        for (&index, step) in steps.iter().zip(redone.steps) {
             if let Some(old) = self.plan.steps.get_mut(index) {
                 replace_step(old, step);
             }
@@ -118,7 +120,7 @@ impl Bound {
             self.plan.evidence = redone.evidence;
         }
         Some(Changed {
-            steps: uses.steps.iter().copied().collect(),
+            steps,
             fakes: uses.fakes.iter().cloned().collect(),
             rules: uses.rules,
             evidence: uses.evidence,

@@ -83,7 +83,7 @@ impl Scenario {
         Ok(Self {
             description: plan.description,
             tags: plan.tags,
-            has_steps: !plan.steps.is_empty(),
+            has_steps: plan.steps.len() > plan.services,
             programs: plan.sandbox.programs,
             ..scenario
         })
@@ -133,7 +133,12 @@ impl Scenario {
 
     /// [`Self::locate`] for many paths. It parses the texts once at most.
     pub fn locator(&self) -> impl Fn(&[&str]) -> Location {
-        let tree = LazyCell::new(move || load::merge(&self.sources).ok());
+        let tree = LazyCell::new(move || {
+            let mut tree = load::merge(&self.sources).ok()?;
+            // It fails only for services that the matrix supplies. A location is then less exact.
+            let _ = syntax::list_as_steps(&mut tree);
+            Some(tree)
+        });
         move |path: &[&str]| {
             let span = tree.as_ref().map(|tree| tree.nearest(path).whole_span());
             span.and_then(|span| span.locate(&self.sources)).unwrap_or_default()
@@ -185,6 +190,7 @@ impl Scenario {
         let mut tree = tree.with(Value::Table(kept.collect()));
         let mut filler = Filler::new(chosen, Some(bindings));
         filler.fill_scenario(&mut tree)?;
+        syntax::list_as_steps(&mut tree)?;
         default_mount_targets(&mut tree);
         for_each_host_value(&mut tree, |node, kind| self.make_absolute(node, kind))?;
         Ok(Filled { tree, usages: filler.usages, expansion: filler.expansion })

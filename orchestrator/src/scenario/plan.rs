@@ -29,7 +29,10 @@ pub struct Plan {
     pub credentials: IndexMap<String, CredentialSpec>,
     pub fakes: IndexMap<String, FakeSpec>,
     pub faults: Vec<Fault>,
+    /// The services, as `start` steps, and then those of `[[step]]`.
     pub steps: Vec<Step>,
+    /// How many of `steps` are services.
+    pub services: usize,
     pub allow: Vec<Rule>,
     pub known: Vec<Rule>,
 }

@@ -5,7 +5,7 @@
 use toml::{Table, Value};
 
 /// These hold one table for each name.
-const NAMED: [&str; 3] = ["fake", "fault", "credential"];
+const NAMED: [&str; 4] = ["fake", "fault", "credential", "service"];
 const WIDEST_LIST: usize = 80;
 
 pub fn text(scenario: &Table) -> String {

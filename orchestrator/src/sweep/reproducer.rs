@@ -96,7 +96,7 @@ impl Cause<'_> {
     fn trim(&self, script: &mut Script) {
         let Defect { harm, finding, steps: results, .. } = self.defect;
         let culprit = results.iter().position(|result| Some(&result.name) == finding.step.as_ref());
-        let mut results = results.iter().enumerate();
+        let mut results = results.iter().enumerate().skip(script.services().count());
         script.steps().retain_mut(|step| {
             let Some((index, result)) = results.next() else {
                 return false;

@@ -41,9 +41,15 @@ impl Script {
         Self { steps: steps.collect(), rest: table }
     }
 
-    /// What the original called each step.
+    /// The names of the services, which come before the steps in a plan and in its results.
+    pub fn services(&self) -> impl Iterator<Item = &str> {
+        let services = self.rest.get("service").and_then(Value::as_table);
+        services.into_iter().flat_map(|services| services.keys().map(String::as_str))
+    }
+
+    /// What the original called each service and step.
     pub fn original_names(&self) -> impl Iterator<Item = &str> {
-        self.steps.iter().map(|step| step.known_as.as_str())
+        self.services().chain(self.steps.iter().map(|step| step.known_as.as_str()))
     }
 
     pub fn steps(&mut self) -> &mut Vec<Step> {
@@ -102,7 +108,8 @@ impl Script {
             .iter()
             .enumerate()
             .map(|(index, step)| (step.known_as.as_str(), name(index, &step.keys)));
-        let names: HashMap<_, _> = names.collect();
+        let services = self.services().map(|name| (name, name.to_owned()));
+        let names: HashMap<_, _> = names.chain(services).collect();
         // False if the table names a step that is gone.
         let follow = |table: &mut Table, key: &str| match table.get_mut(key) {
             Some(Value::String(step)) => {

@@ -96,8 +96,9 @@ impl Trial<'_> {
         );
         if let Some(last) = self.point.after_step {
             // What later steps expect may rightly be lost, so only the invariants follow.
+            let earlier = (last + 1).saturating_sub(script.services().count());
             let steps = script.steps();
-            let later = steps.split_off(steps.len().min(last + 1));
+            let later = steps.split_off(steps.len().min(earlier));
             let name = fault_name.as_str();
             steps.push(Step { known_as: String::new(), keys: toml! { inject = name } });
             steps.extend(later.into_iter().filter(Step::is_invariant));

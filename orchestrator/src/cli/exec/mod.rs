@@ -15,7 +15,7 @@ use crate::audit::{Disposition, Status, Verdict};
 use crate::exit::{Exit, Failure};
 use crate::model::WORKSPACE;
 use crate::report::{self, Mode, Reporter, RunInfo};
-use crate::run::{Options, Turn, run_natively};
+use crate::run::{CopyOut, Options, Turn, run_natively};
 use crate::runtime::block_on;
 use crate::scenario::{PRESETS, Scenario, check_programs, literal};
 
@@ -40,6 +40,9 @@ pub struct Args {
     /// Set a variable; with no value, forward the caller's and mask it
     #[arg(short, long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
+    /// Copy the changed files that match back to the current folder, masked
+    #[arg(long, value_name = "GLOB", value_parser = CopyOut::parse_glob)]
+    copy_out: Vec<String>,
     #[command(flatten)]
     attached: Attached,
     /// The command and its arguments
@@ -61,6 +64,8 @@ pub struct Attached {
     keep: bool,
     #[command(flatten)]
     report: report::Options,
+    #[arg(skip)]
+    back_to_the_caller: Option<CopyOut>,
 }
 
 pub fn run(mut args: Args) -> Result<Exit, Failure> {
@@ -73,6 +78,7 @@ pub fn run(mut args: Args) -> Result<Exit, Failure> {
     }
     let scenario = Scenario::from_text("exec", &describe(&args, &folder).to_string(), &folder)?;
     advice::name_unused_settings(&scenario);
+    args.attached.back_to_the_caller = CopyOut::new(&args.copy_out, WORKSPACE.as_ref(), &folder);
     let (verdict, signal) = args.attached.run(scenario)?;
     advice::explain_not_found(&verdict, &args.command, &args.program, &folder);
     let has_findings = verdict.status == Status::Fixed
@@ -189,6 +195,7 @@ impl Attached {
             seed: self.seed.unwrap_or_else(random_seed),
             timeout: Some(self.timeout.unwrap_or(NO_TIMEOUT)),
             keep: self.keep,
+            copy_out: self.back_to_the_caller.clone(),
             describe: self.report.out.is_some(),
             attach_last_step: true,
             ..Options::default()

@@ -89,6 +89,9 @@ fn run(errand: Errand, changes: &Changes, inputs: scan::Inputs, answer: &Answer)
         Errand::Export { paths, changed_since, limit } => {
             files::export(paths, changed_since, limit, answer)
         }
+        Errand::ExportChanged { folder, globs, since, limit } => {
+            super::changed::export(&folder, &globs, since, limit, answer)
+        }
         Errand::Query { db, sql } => sql::query(&db, &sql, answer),
         Errand::Scan(request) => scan::run(&request, changes, inputs, answer),
     }

@@ -12,7 +12,7 @@ use super::errand::Answer;
 use crate::model::PathGlob;
 use crate::sandbox::FileState;
 
-const MOST_EXPORTED: usize = 10_000;
+pub(super) const MOST_EXPORTED: usize = 10_000;
 const MOST_FOUND: usize = 10_000;
 const NOT_FILES: [&str; 2] = ["/proc", "/sys"];
 
@@ -122,11 +122,11 @@ fn is_worth_entering(folder: &Path, only_changed: bool) -> bool {
 }
 
 /// Unlike the time of modification, a program cannot set this one.
-fn changed_at(metadata: &Metadata) -> SystemTime {
+pub(super) fn changed_at(metadata: &Metadata) -> SystemTime {
     UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32)
 }
 
-fn state(path: &Path, metadata: &Metadata, read_limit: u64) -> io::Result<FileState> {
+pub(super) fn state(path: &Path, metadata: &Metadata, read_limit: u64) -> io::Result<FileState> {
     let mut content = None;
     if metadata.is_file() && metadata.len() <= read_limit {
         let mut bytes = Vec::new();

@@ -6,6 +6,7 @@
 mod activity;
 mod calls;
 mod census;
+mod changed;
 mod copies;
 mod errand;
 mod files;

@@ -6,6 +6,7 @@ mod fault;
 mod hints;
 mod sandbox;
 mod schema;
+mod service;
 mod step;
 mod values;
 
@@ -19,6 +20,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 pub use schema::json_schema;
+pub(super) use service::list_as_steps;
 pub(super) use step::{VERBS, mark_new_output};
 
 use fault::FaultKeys;
@@ -71,6 +73,10 @@ struct ScenarioKeys {
     /// Things to break, by name.
     #[schemars(with = "BTreeMap<String, FaultKeys>")]
     fault: IndexMap<String, FaultKeys>,
+    /// Programs that start before the steps and stop after them, by name.
+    #[serde(rename = "service")]
+    #[schemars(with = "BTreeMap<String, StepKeys>")]
+    _service: IgnoredAny,
     /// What to do and to check, in order. Each has one verb.
     step: Vec<StepKeys>,
     /// Findings that may happen. They are still shown.
@@ -95,10 +101,11 @@ struct CredentialKeys {
     files: Option<Vec<PathGlob>>,
 }
 
-/// `root` has been substituted, and its host paths are absolute.
+/// `root` has been substituted, its host paths are absolute, and its services are listed as steps.
 pub(super) fn lower(root: &Node) -> Result<Plan, Flaw> {
     let keys = ScenarioKeys::deserialize(root).map_err(|flaw| hints::improve(flaw, root))?;
-    let steps = step::lower_all(keys.step, root.nearest(&["step"]))?;
+    let services = root.get("service").map_or(0, |services| services.entries().count());
+    let steps = step::lower_all(keys.step, root.nearest(&["step"]), services)?;
     let faults = keys.fault.into_iter().map(|(name, keys)| {
         let written = root.nearest(&["fault", &name]);
         keys.lower(name, written, &steps)
@@ -121,6 +128,7 @@ pub(super) fn lower(root: &Node) -> Result<Plan, Flaw> {
         fakes: keys.fake,
         faults: faults.collect::<Result<_, _>>()?,
         steps,
+        services,
         allow: keys.allow.into_iter().map(Rule::with_caseless_hosts).collect(),
         known: keys.known.into_iter().map(Rule::with_caseless_hosts).collect(),
     })

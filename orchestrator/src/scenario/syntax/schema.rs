@@ -18,6 +18,10 @@ pub fn json_schema() -> Value {
         let names = [&[verb], COMMON, &keys.concat()].concat();
         json!({ "required": [verb], "propertyNames": { "enum": names } })
     });
+    schema["properties"]["service"]["anyOf"][0]["additionalProperties"] = json!({
+        "allOf": [{ "$ref": "#/definitions/StepKeys" }],
+        "propertyNames": { "enum": super::service::keys() },
+    });
     let definitions = &mut schema["definitions"];
     definitions["StepKeys"]["anyOf"] = json!(verbs);
     let action = &mut definitions["FaultKeys"]["properties"]["action"];

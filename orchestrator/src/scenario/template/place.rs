@@ -40,6 +40,7 @@ impl Place {
         use Place::*;
         match (self, key) {
             (Root, "step") => Step,
+            (Root, "service") => Each(&Step),
             (Root, "fake") | (Fake, "tools") => Each(&Fake),
             (Root, "fault") => Each(&Fault),
             (Root, "credential") => Each(&Credential),

@@ -89,7 +89,8 @@ fn each_other_text_is_quoted_or_on_the_host_or_listed_as_plain() {
         let path: Vec<_> = key.path.iter().map(String::as_str).collect();
         let is_known = matches!(key.place, Shell | Sql | Glob | File | Matcher | Selector);
         if !is_known && !is_host_value(&path) {
-            let names: Vec<_> = path.into_iter().filter(|key| *key != "*").collect();
+            let path = path.into_iter().map(|key| if key == "service" { "step" } else { key });
+            let names: Vec<_> = path.filter(|key| *key != "*").collect();
             plain.insert(names[names.len().saturating_sub(2)..].join("."));
         }
     }

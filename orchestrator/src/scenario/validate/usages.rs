@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::Review;
+use crate::scenario::Plan;
 use crate::scenario::load::host_path::is_host_value;
 use crate::scenario::problem::Flaw;
 use crate::scenario::template::{RuntimeValue, Usage, too_early};
@@ -18,7 +19,7 @@ impl Review<'_> {
                 RuntimeValue::Credential(name) if !credentials.contains(&name.as_str()) => {
                     Some(Flaw::unknown("credential", name, credentials.iter().copied()))
                 }
-                RuntimeValue::Var(name) => misplaced_var(name, &path, &captures),
+                RuntimeValue::Var(name) => misplaced_var(name, &path, &captures, self.plan),
                 _ => None,
             };
             flaw.map_or(Ok(()), |flaw| Err(flaw.at(usage.span)))?;
@@ -49,7 +50,12 @@ fn is_read_before_the_run(path: &[&str]) -> bool {
         )
 }
 
-fn misplaced_var(name: &str, path: &[&str], captures: &HashMap<&str, usize>) -> Option<Flaw> {
+fn misplaced_var(
+    name: &str,
+    path: &[&str],
+    captures: &HashMap<&str, usize>,
+    plan: &Plan,
+) -> Option<Flaw> {
     let Some(&captured) = captures.get(name) else {
         let mut known: Vec<_> = captures.keys().copied().collect();
         known.sort_unstable();
@@ -59,12 +65,21 @@ fn misplaced_var(name: &str, path: &[&str], captures: &HashMap<&str, usize>) -> 
             false => flaw,
         });
     };
+    let user = match path {
+        ["step", index, ..] => index.parse::<usize>().ok().map(|index| plan.services + index),
+        ["service", service, ..] => plan.step(service).map(|step| step.index),
+        _ => None,
+    };
     match path {
-        ["step", index, ..] if index.parse().is_ok_and(|index: usize| index <= captured) => Some(
-            Flaw::new(format!("`var.{name}` is used before it is captured"))
-                .help(format!("step #{} captures it, so only later steps have it", captured + 1)),
-        ),
-        ["step" | "allow" | "known" | "evidence", ..] => None,
+        _ if user.is_some_and(|user| user <= captured) => {
+            let captor = match captured.checked_sub(plan.services) {
+                Some(index) => format!("step #{}", index + 1),
+                None => format!("the service `{}`", plan.steps.get(captured)?.name),
+            };
+            let flaw = Flaw::new(format!("`var.{name}` is used before it is captured"));
+            Some(flaw.help(format!("{captor} captures it, so only later steps have it")))
+        }
+        ["step" | "service" | "allow" | "known" | "evidence", ..] => None,
         ["fake", _, "replies" | "side" | "routes" | "tools", ..] => None,
         _ => Some(
             Flaw::new(format!("this is set up before any step has captured `var.{name}`"))

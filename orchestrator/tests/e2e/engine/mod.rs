@@ -3,9 +3,11 @@
 mod attached;
 mod background;
 mod checks;
+mod copy_out;
 mod foreground;
 mod leaks;
 mod runs;
+mod services;
 mod steps;
 mod verdicts;
 mod wrapper;

@@ -18,11 +18,12 @@ use crate::scenario::syntax::values::{Either, Word, signal};
 use crate::scenario::syntax::{Environment, environment, timeout};
 use crate::scenario::tree::{Node, Origin};
 
-pub fn lower_all(steps: Vec<StepKeys>, written: &Node) -> Result<Vec<Step>, Flaw> {
+/// The first `services` of them have names, and do not count in the numbers of the others.
+pub fn lower_all(steps: Vec<StepKeys>, written: &Node, services: usize) -> Result<Vec<Step>, Flaw> {
     let sent_to: HashSet<_> = steps.iter().filter_map(|step| step.send.clone()).collect();
     let mut lowered = Vec::new();
     for (index, (mut keys, written)) in steps.into_iter().zip(written.items()).enumerate() {
-        let name = keys.name.take().unwrap_or_else(|| format!("#{}", index + 1));
+        let name = keys.name.take().unwrap_or_else(|| format!("#{}", index + 1 - services));
         let is_odd = name.trim().is_empty() || name.contains(char::is_control);
         written.refuse("name", is_odd, "a step's name is one line of text")?;
         check_keys(written)?;
