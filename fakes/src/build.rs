@@ -5,7 +5,7 @@ use std::sync::Arc;
 use backlot_clock::Clock;
 
 use crate::model::{Core, Vendor, VendorFake};
-use crate::{Fake, FakeSpec, Minted, Observer};
+use crate::{Fake, FakeSpec, Minted, Observation, Observer};
 
 /// What a fake needs besides its table.
 #[derive(Clone)]
@@ -17,6 +17,15 @@ pub struct Setup {
     pub observer: Observer,
     /// Times its pauses, and dates its answers and tokens.
     pub clock: Clock,
+}
+
+impl Setup {
+    /// Has a secret that the fake issued, or saw its server issue, masked and traced as a part of
+    /// the fake's credential: it may go only where that credential may. Call this before the answer
+    /// that holds the secret is returned. A fake without a credential gets it masked, no more.
+    pub fn trace_secret(&self, secret: &str) {
+        (self.observer)(Observation::TokenIssued { token: secret.into() });
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
