@@ -38,8 +38,8 @@ pub use rules::{Api, CLAUSES, Clause, Rule};
 pub use script::{ReplyId, ReplyList, Script, Served, Unused};
 pub use selector::Selector;
 pub use spec::{
-    CredentialChoice, Descriptor, ErrorKind, ErrorReply, Event, FakeSpec, Finish, Ignored, Key,
-    Kind, Problem, Protocol, Reply, Route, RouteEvent, Span, Times, ToolCall, Usage,
+    Computed, CredentialChoice, Descriptor, ErrorKind, ErrorReply, Event, FakeSpec, Finish,
+    Ignored, Key, Kind, Problem, Protocol, Reply, Route, RouteEvent, Span, Times, ToolCall, Usage,
 };
 pub use text::deltas;
 pub use view::{BODY_LIMIT, BodyError, RequestView};

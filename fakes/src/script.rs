@@ -203,7 +203,15 @@ impl Script {
                 message: self.why_unscripted(view),
             },
         });
-        taken.map(|(id, reply)| Served { id, reply })
+        let (id, reply) = taken?;
+        match reply.computed.clone().map_or(Ok(reply), |compute| compute.0(view)) {
+            Ok(reply) => Some(Served { id, reply }),
+            Err(problem) => {
+                let message = format!("the function for {id} failed: {problem}");
+                (self.observer)(Observation::Unscripted { subject: view.subject(), message });
+                None
+            }
+        }
     }
 
     /// Ignores an id of another script.

@@ -38,9 +38,13 @@ pub mod provenance;
 
 pub mod run;
 
-pub mod carrier;
 pub mod report;
 
+pub mod control;
+
+pub mod carrier;
+
+pub mod serve;
 pub mod sweep;
 
 pub mod cli;

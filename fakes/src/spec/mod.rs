@@ -20,7 +20,7 @@ pub(crate) use descriptor::{CONVERSATION, NETWORK, PROCESS, VENDOR};
 pub use error::{ErrorKind, ErrorReply};
 pub(crate) use keys::{Entry, keys};
 pub use kind::Kind;
-pub use reply::{Event, Finish, Reply, ToolCall, Usage};
+pub use reply::{Computed, Event, Finish, Reply, ToolCall, Usage};
 pub use route::{Route, RouteEvent};
 pub use shorthand::{CredentialChoice, Span, Times};
 pub(crate) use validate::Review;

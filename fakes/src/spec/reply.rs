@@ -1,3 +1,6 @@
+use std::fmt;
+use std::sync::Arc;
+
 use backlot_matchers::excerpt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -5,7 +8,7 @@ use serde_json::Value;
 
 use super::shorthand::{or_text, text_or_table};
 use super::{ErrorReply, Span, Times};
-use crate::{Matcher, Selector};
+use crate::{Matcher, RequestView, Selector};
 
 /// One answer, in no vendor's format. A string is its text.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -40,6 +43,21 @@ pub struct Reply {
     pub when: Option<Selector>,
     /// Default: 1.
     pub times: Option<Times>,
+    /// Gives the reply that is served in this one's place.
+    #[serde(skip)]
+    pub computed: Option<Computed>,
+}
+
+/// A client's function from a request to its reply. It may block.
+#[derive(Clone)]
+pub struct Computed(pub Arc<Compute>);
+
+type Compute = dyn Fn(&RequestView) -> Result<Reply, String> + Send + Sync;
+
+impl fmt::Debug for Computed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Computed")
+    }
 }
 
 text_or_table!(Reply, "text, or a table", |text| Ok(Reply {

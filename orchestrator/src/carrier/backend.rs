@@ -1,8 +1,10 @@
 //! `--backend`: takes each scenario to where it runs, and brings its record back.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use clap::{Args, FromArgMatches};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
@@ -10,6 +12,8 @@ use super::link::{Link, Mishap};
 use super::work::Work;
 use super::{Carrier, Payload, vm};
 use crate::audit::Status;
+use crate::control::Outside;
+use crate::control::rpc::Wire;
 use crate::run::{self, Job, Record, Turn};
 use crate::scenario::Plan;
 
@@ -42,6 +46,14 @@ enum Kind {
 }
 
 impl Options {
+    /// What `--backend NAME` and no other flag give. The variables of the flags count.
+    pub fn named(backend: Option<&str>) -> Result<Self, String> {
+        let command = Self::augment_args(clap::Command::new("backlot").no_binary_name(true));
+        let matches = command.try_get_matches_from(backend.map(|name| format!("--backend={name}")));
+        let options = matches.and_then(|matches| Self::from_arg_matches(&matches));
+        options.map_err(|error| error.to_string().lines().take(2).collect())
+    }
+
     /// Real keys never leave this process, and a carrier has no network to use them on.
     pub fn allow(&self, live: &run::live::Options) -> Result<(), String> {
         match self.carrier_name() {
@@ -101,15 +113,26 @@ impl Backend {
 
     /// Every turn ends in a record, whatever happens to its carrier.
     pub async fn run(self, turn: Turn, interrupt: CancellationToken) -> Record {
-        let Some(carried) = self.0 else {
-            return run::run_natively(turn, interrupt).await;
-        };
-        match turn.prepare(&interrupt).await {
-            Ok(job) => {
-                let outcome = carried.execute(job, &interrupt).await;
-                outcome.unwrap_or_else(|(status, reason)| turn.without_running(status, reason))
+        match &self.0 {
+            Some(carried) => carried.run(turn, None, interrupt).await,
+            None => run::run_natively(turn, interrupt).await,
+        }
+    }
+
+    /// As [`Self::run`], with commands from a client whose host paths start at `folder`.
+    pub async fn run_driven(
+        &self,
+        turn: Turn,
+        client: Wire,
+        folder: PathBuf,
+        interrupt: CancellationToken,
+    ) -> Record {
+        match &self.0 {
+            Some(carried) => carried.run(turn, Some(client), interrupt).await,
+            None => {
+                let driver = Arc::new(Outside::new(client, Some(folder)));
+                run::run_driven(turn, Some(driver), interrupt).await
             }
-            Err(record) => *record,
         }
     }
 
@@ -121,9 +144,20 @@ impl Backend {
 }
 
 impl Carried {
+    async fn run(&self, turn: Turn, client: Option<Wire>, interrupt: CancellationToken) -> Record {
+        match turn.prepare(&interrupt).await {
+            Ok(job) => {
+                let outcome = self.execute(job, client, &interrupt).await;
+                outcome.unwrap_or_else(|(status, reason)| turn.without_running(status, reason))
+            }
+            Err(record) => *record,
+        }
+    }
+
     async fn execute(
         &self,
         job: Job,
+        client: Option<Wire>,
         interrupt: &CancellationToken,
     ) -> Result<Record, (Status, String)> {
         let error = |reason: String| (Status::Error, reason);
@@ -133,7 +167,7 @@ impl Carried {
                 format!("--backend {} cannot enforce `{key}`; native and vm can", self.name);
             return Err((Status::NotRun, reason));
         }
-        let mut record = self.try_carriers(&job, &plan, interrupt).await?;
+        let mut record = self.try_carriers(&job, &plan, client, interrupt).await?;
         let name = self.name;
         let described = spawn_blocking(move || {
             if job.options.describe {
@@ -148,11 +182,14 @@ impl Carried {
         &self,
         job: &Job,
         plan: &Plan,
+        mut client: Option<Wire>,
         interrupt: &CancellationToken,
     ) -> Result<Record, (Status, String)> {
         let interrupted = || (Status::NotRun, "backlot was interrupted".to_owned());
         let mut last_loss = String::new();
-        for _ in 0..self.carrier.attempts() {
+        // What a client has said cannot be said again.
+        let attempts = if client.is_some() { 1 } else { self.carrier.attempts() };
+        for _ in 0..attempts {
             let acquired = interrupt.run_until_cancelled(self.carrier.acquire()).await;
             let mut link =
                 acquired.ok_or_else(interrupted)?.map_err(|reason| (Status::Error, reason))?;
@@ -161,7 +198,7 @@ impl Carried {
                 tokio::time::sleep(LAST_RECORD_WITHIN).await;
             };
             let outcome = tokio::select! {
-                outcome = carry(&mut link, job.clone(), plan, interrupt) => outcome,
+                outcome = carry(&mut link, job.clone(), plan, client.take(), interrupt) => outcome,
                 () = out_of_patience => Err(Mishap::Lost("it did not stop in time".into())),
             };
             match outcome {
@@ -183,12 +220,13 @@ async fn carry(
     link: &mut Link,
     mut job: Job,
     plan: &Plan,
+    client: Option<Wire>,
     interrupt: &CancellationToken,
 ) -> Result<Record, Mishap> {
-    let packed = link.export(&mut job.root).and_then(|()| Work::pack(job, plan));
+    let packed = link.export(&mut job.root).and_then(|()| Work::pack(job, plan, client.is_some()));
     let work =
         packed.map_err(|error| Mishap::Failed(format!("cannot send the scenario: {error}")))?;
-    let record = serde_json::from_slice(&link.run(work, interrupt).await?);
+    let record = serde_json::from_slice(&link.run(work, client, interrupt).await?);
     record.map_err(|error| Mishap::Failed(format!("the carrier's record is malformed: {error}")))
 }
 

@@ -18,6 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::exports::Exports;
 use super::protocol::{self, FromCarrier, PING_EVERY, ToCarrier, Unfit};
 use super::work::Work;
+use crate::control::rpc::Wire;
 
 const LOG_BYTES: usize = 2000;
 
@@ -123,19 +124,36 @@ impl Link {
         self.exports.lock().take_over(plan)
     }
 
-    /// Returns the encoded record.
-    pub async fn run(&mut self, work: Work, cancel: &CancellationToken) -> Result<Bytes, Mishap> {
+    /// Returns the encoded record. Until then, messages pass between the carrier and `client`.
+    pub async fn run(
+        &mut self,
+        work: Work,
+        client: Option<Wire>,
+        cancel: &CancellationToken,
+    ) -> Result<Bytes, Mishap> {
         self.send(ToCarrier::Run(work));
-        let answer = match cancel.run_until_cancelled(self.next()).await {
-            Some(answer) => answer,
-            None => {
-                self.send(ToCarrier::Cancel);
-                self.next().await
+        let Wire { mut incoming, outgoing } = client.unwrap_or_else(|| Wire::pair().0);
+        let to_carrier = self.outgoing.clone();
+        let _passing_on = AbortOnDropHandle::new(tokio::spawn(async move {
+            while let Some(message) = incoming.recv().await {
+                let _ = to_carrier.send(ToCarrier::Tell(message.into()));
             }
-        };
-        match answer.map_err(Mishap::Lost)? {
-            FromCarrier::Done(outcome) => outcome.map_err(Mishap::Failed),
-            _ => Err(Mishap::Failed("the carrier spoke out of turn".into())),
+        }));
+        let mut is_cancelled = false;
+        loop {
+            let message = tokio::select! {
+                message = self.next() => message.map_err(Mishap::Lost)?,
+                () = cancel.cancelled(), if !is_cancelled => {
+                    is_cancelled = true;
+                    self.send(ToCarrier::Cancel);
+                    continue;
+                }
+            };
+            match message {
+                FromCarrier::Done(outcome) => return outcome.map_err(Mishap::Failed),
+                FromCarrier::Told(message) => drop(outgoing.send(message.into()).await),
+                _ => return Err(Mishap::Failed("the carrier spoke out of turn".into())),
+            }
         }
     }
 

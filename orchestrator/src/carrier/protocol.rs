@@ -38,6 +38,8 @@ pub enum ToCarrier {
     Cancel,
     Listing(Result<Vec<Node>, i32>),
     Data(Result<Bytes, i32>),
+    /// A message from the client that drives the scenario.
+    Tell(Bytes),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -55,6 +57,8 @@ pub enum FromCarrier {
     },
     /// The encoded record, or why there is none.
     Done(Result<Bytes, String>),
+    /// A message to the client that drives the scenario.
+    Told(Bytes),
 }
 
 /// Why a carrier cannot run anything.

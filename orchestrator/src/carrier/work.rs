@@ -17,16 +17,19 @@ pub struct Work {
     root: Bytes,
     /// Host files that the engine reads by their paths.
     files: Vec<(PathBuf, Bytes)>,
+    /// A client gives it commands.
+    pub is_driven: bool,
 }
 
 impl Work {
-    pub fn pack(mut job: Job, plan: &Plan) -> io::Result<Self> {
+    pub fn pack(mut job: Job, plan: &Plan, is_driven: bool) -> io::Result<Self> {
         let root = postcard::to_stdvec(&std::mem::take(&mut job.root)).map_err(io::Error::other)?;
         let paths = plan.fakes.values().filter_map(|fake| fake.http.openapi.as_ref());
         let files = paths.map(|path| Ok((path.clone(), fs::read(path)?.into())));
         Ok(Self {
             job: serde_json::to_vec(&job)?.into(),
             root: root.into(),
+            is_driven,
             files: files.collect::<io::Result<_>>()?,
         })
     }

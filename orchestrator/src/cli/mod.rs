@@ -15,6 +15,7 @@ mod merge;
 mod report;
 mod run;
 mod schema;
+mod serve;
 mod shell;
 mod sweep;
 
@@ -46,6 +47,8 @@ enum Command {
     Shell(shell::Args),
     /// Try every fault at every point of a passing scenario
     Sweep(sweep::Args),
+    /// Take commands from a client on stdio, as JSON-RPC
+    Serve(serve::Args),
     /// Validate scenario files without running them
     Check(check::Args),
     /// List scenarios
@@ -76,6 +79,7 @@ pub fn main() -> ExitCode {
             Command::Init(args) => init::run(args),
             Command::Shell(args) => shell::run(args),
             Command::Sweep(args) => sweep::run(args),
+            Command::Serve(args) => serve::run(args),
             Command::Check(args) => check::run(args),
             Command::List(args) => list::run(args),
             Command::Schema(args) => schema::run(args),

@@ -64,8 +64,8 @@ impl Scope {
     }
 
     /// Searches what a test runner captured of a test's output, which reaches no pipe.
-    pub fn see_output(&self, text: &str) {
-        let place = Place::Output { step: self.id().joined(), name: "captured output".into() };
+    pub fn see_output(&self, name: &str, text: &str) {
+        let place = Place::Output { step: self.id().joined(), name: name.into() };
         self.machinery().tracer.see(place, text.as_bytes());
     }
 }

@@ -11,6 +11,7 @@ mod error;
 mod export;
 mod inspection;
 mod members;
+mod questions;
 mod scope;
 mod signals;
 mod steps;
@@ -25,6 +26,7 @@ pub use command::{Command, Outcome, Part};
 pub use error::{BootError, CommandError};
 pub use export::{EXPORT_BYTES, KeptFile, mark_time};
 pub use scope::Scope;
+pub use steps::ProcessView;
 
 use crate::audit::{self, Verdict};
 use crate::causes::Causes;

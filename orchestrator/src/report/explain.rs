@@ -8,7 +8,7 @@ use super::artifacts::Printed;
 use super::summary::{ScenarioResult, Totals};
 use super::text;
 use crate::audit::credentials::{CredentialRow, Reached};
-use crate::audit::{Disposition, Finding, FixedBug, Status};
+use crate::audit::{Disposition, Finding, FixedBug, Status, Verdict};
 use crate::model::Location;
 
 pub(super) const BOLD: Style = Style::new().bold();
@@ -78,7 +78,23 @@ pub(super) fn no_longer_shows(bug: &FixedBug) -> String {
 
 /// All that there is to say but the steps' output. `locate` is false for a file that nobody wrote.
 pub(super) fn findings(result: &ScenarioResult, locate: bool) -> Vec<String> {
-    let verdict = &result.verdict;
+    let mut lines = verdict_lines(&result.verdict, locate);
+    for file in &result.files_left_out {
+        lines.push(format!(
+            "{YELLOW}not copied{YELLOW:#}: {}: {}",
+            text::line(&file.path),
+            text::line(&file.reason)
+        ));
+    }
+    lines
+}
+
+/// For a client to show, with no colours.
+pub fn in_plain_words(verdict: &Verdict) -> String {
+    text::plain(&verdict_lines(verdict, false).join("\n"))
+}
+
+fn verdict_lines(verdict: &Verdict, locate: bool) -> Vec<String> {
     let mut lines: Vec<String> = verdict.reason.iter().flat_map(|reason| bounded(reason)).collect();
     let (failed, accepted): (Vec<_>, Vec<_>) =
         verdict.findings.iter().partition(|finding| finding.disposition == Disposition::Failed);
@@ -93,14 +109,9 @@ pub(super) fn findings(result: &ScenarioResult, locate: bool) -> Vec<String> {
     }
     for bug in &verdict.fixed {
         lines.push(format!("{RED}fixed{RED:#}: {}", text::line(&no_longer_shows(bug))));
-        lines.extend(indented(snippet(&bug.location)));
-    }
-    for file in &result.files_left_out {
-        lines.push(format!(
-            "{YELLOW}not copied{YELLOW:#}: {}: {}",
-            text::line(&file.path),
-            text::line(&file.reason)
-        ));
+        if !bug.location.file.is_empty() {
+            lines.extend(indented(snippet(&bug.location)));
+        }
     }
     lines
 }

@@ -26,6 +26,7 @@ pub mod text;
 pub use clean::{Cleaning, clean};
 pub use diff::diff;
 pub use error::Error;
+pub use explain::in_plain_words;
 pub use merge::merge;
 pub use reporter::{Display, Mode, Options, Reporter, RunInfo, new_run_id};
 pub use stored::{Format, StoredRun};

@@ -97,7 +97,18 @@ impl Reporter {
     }
 
     /// Writes the scenario's files and prints its result, which is kept even if the writing fails.
-    pub fn finished(&mut self, mut record: Record) -> Result<()> {
+    pub fn finished(&mut self, record: Record) -> Result<()> {
+        self.add(record, self.info.mode)
+    }
+
+    /// As [`Self::finished`], for a result that a client has shown already.
+    pub fn store(&mut self, record: Record) -> Result<()> {
+        self.add(record, Mode::Sweep)
+    }
+
+    fn add(&mut self, mut record: Record, mode: Mode) -> Result<()> {
+        let mut inner = std::mem::take(&mut record.inner).into_iter();
+        let inner_written = inner.try_for_each(|inner| self.store(inner.record));
         let output = artifacts::take_output(&mut record.journal);
         let (mut folder, mut files_left_out) = (None, Vec::new());
         let has_files = !record.journal.is_empty();
@@ -120,13 +131,13 @@ impl Reporter {
             files_left_out,
             what_ran,
         };
-        match self.info.mode {
+        match mode {
             Mode::Run => self.console.finished(&result, &output),
             Mode::Exec => console::print_to_stderr(&console::findings_only(&result, self.display)),
             Mode::Sweep => {}
         }
         self.summary.scenarios.push(result);
-        written
+        written.and(inner_written)
     }
 
     fn rerun_command(&self, record: &Record) -> Option<String> {

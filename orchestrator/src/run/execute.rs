@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::live::Live;
-use super::{Job, Record, lower};
+use super::{Booted, Driver, InnerRecord, Job, Record, lower};
 use crate::audit::Status;
 use crate::engine::{
     self, Audited, BootError, Command, CommandError, Engine, KeptFile, Part, note,
@@ -26,7 +26,10 @@ const RELAY_PATIENCE: Duration = Duration::from_secs(2);
 
 /// A scenario whose sandbox has booted.
 struct Running {
-    engine: Engine,
+    engine: Arc<Engine>,
+    driver: Option<Arc<dyn Driver>>,
+    /// Those of the scopes that the driver has closed.
+    inner: Vec<InnerRecord>,
     bound: Bound,
     live: Live,
     /// What is to be applied before the first step.
@@ -34,7 +37,12 @@ struct Running {
 }
 
 /// Needs a runtime from `runtime::block_on`. After `interrupt`, it still tears down and gives a record.
-pub async fn execute(starting: Starting, mut job: Job, interrupt: CancellationToken) -> Record {
+pub async fn execute(
+    starting: Starting,
+    mut job: Job,
+    driver: Option<Arc<dyn Driver>>,
+    interrupt: CancellationToken,
+) -> Record {
     let draft = match job.scenario.draft() {
         Ok(draft) => draft,
         Err(problem) => {
@@ -47,26 +55,29 @@ pub async fn execute(starting: Starting, mut job: Job, interrupt: CancellationTo
     let describe = || WhatRan::before(&job.scenario, &draft, &job.root, seed, live);
     let what_ran = job.options.describe.then(|| tokio::task::block_in_place(describe));
     let journal = Journal::begin();
-    let (terms, files) = match Running::boot(starting, &mut job, &draft, &journal).await {
+    let booted = Running::boot(starting, &mut job, &draft, driver, &journal).await;
+    let (terms, files, inner) = match booted {
         Ok(mut running) => {
             let files = running.perform(&job, &interrupt).await;
-            (running.engine.root().terms(), files)
+            (running.engine.root().terms(), files, running.inner)
         }
         Err(error) => {
             journal.record(RunEvent::from(error));
-            (lower::terms(&draft), Vec::new())
+            (lower::terms(&draft), Vec::new(), Vec::new())
         }
     };
     let Audited { verdict, journal } = {
         let locate = job.scenario.locator();
         Audited::new(&journal, &terms, &|keys| Some(locate(keys)))
     };
-    Record {
+    let mut record = Record {
         what_ran: what_ran.map(|known| known.after(&draft, &journal)).unwrap_or_default(),
         journal,
         files,
         ..Record::new(&job.scenario, &job.options, verdict)
-    }
+    };
+    record.adopt(inner);
+    record
 }
 
 impl Running {
@@ -75,6 +86,7 @@ impl Running {
         starting: Starting,
         job: &mut Job,
         draft: &Plan,
+        driver: Option<Arc<dyn Driver>>,
         journal: &Journal,
     ) -> Result<Self, BootError> {
         check_features(draft)?;
@@ -98,8 +110,10 @@ impl Running {
         let relays = live.clone();
         capabilities.build_fake = Arc::new(move |spec, setup| relays.build(spec, setup));
         capabilities.seed = job.options.seed;
-        let engine = Engine::boot(starting, capabilities, journal).await?;
-        Ok(Self { engine, setup: lower::setup(plan, credentials, &job.forwarded), bound, live })
+        driver.iter().for_each(|driver| driver.widen(&mut capabilities));
+        let engine = Arc::new(Engine::boot(starting, capabilities, journal).await?);
+        let setup = lower::setup(plan, credentials, &job.forwarded);
+        Ok(Self { engine, driver, inner: Vec::new(), setup, bound, live })
     }
 
     /// Tears the sandbox down whatever happens, and gives the files that were copied out.
@@ -128,13 +142,18 @@ impl Running {
     }
 
     async fn run_to_the_end(&mut self, job: &Job, interrupt: &CancellationToken) -> Vec<KeptFile> {
-        let Self { engine, bound, .. } = self;
+        let Self { engine, bound, driver, inner, .. } = self;
         let (root, journal) = (engine.root(), engine.root().journal());
         let wants_changes = job.options.keep || job.options.copy_out.is_some();
         let began = if wants_changes { Some(engine::mark_time().await) } else { None };
         let keep_since = began.filter(|_| job.options.keep);
         let timeout = job.options.timeout.unwrap_or(bound.plan().timeout);
-        let steps = run_steps(root, bound, job.options.attach_last_step);
+        let steps = async {
+            run_steps(engine, bound, job, driver.as_deref()).await?;
+            // Before the services stop, which its scopes may still be using.
+            end_driver(driver.as_deref(), inner).await;
+            Ok::<_, CommandError>(root.stop_steps().await?)
+        };
         let outcome = tokio::select! {
             biased;
             () = interrupt.cancelled() => {
@@ -146,6 +165,7 @@ impl Running {
         };
         let mut files = Vec::new();
         let wind_down = async {
+            end_driver(driver.as_deref(), inner).await;
             match outcome {
                 Ok(result) => result?,
                 Err(_elapsed) => root.time_out(job.scenario.name(), timeout).await?,
@@ -172,12 +192,20 @@ impl Running {
 
 /// May be dropped at any point, when time runs out.
 async fn run_steps(
-    root: &engine::Scope,
+    engine: &Arc<Engine>,
     bound: &mut Bound,
-    attach_last: bool,
+    job: &Job,
+    driver: Option<&dyn Driver>,
 ) -> Result<(), CommandError> {
+    let (root, attach_last) = (engine.root(), job.options.attach_last_step);
     let count = bound.plan().steps.len();
-    for index in 0..count {
+    for index in 0..=count {
+        let is_drivers_turn = index + usize::from(attach_last) == count;
+        if let Some(driver) = driver.filter(|_| is_drivers_turn && !root.has_failed()) {
+            driver
+                .begin(Booted { engine, job, plan: bound.plan(), bindings: bound.bindings() })
+                .await?;
+        }
         let is_due = |step: &Step| step.always || !root.has_failed();
         // Taken anew each time, since a capture changes later steps.
         let Some(step) = bound.step(index).filter(is_due) else {
@@ -188,7 +216,13 @@ async fn run_steps(
             set_var(root, bound, index, &name, &value).await?;
         }
     }
-    Ok(root.stop_steps().await?)
+    Ok(())
+}
+
+async fn end_driver(driver: Option<&dyn Driver>, records: &mut Vec<InnerRecord>) {
+    if let Some(driver) = driver {
+        records.extend(driver.end().await);
+    }
 }
 
 async fn set_var(

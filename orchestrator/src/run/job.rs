@@ -15,6 +15,9 @@ use crate::scenario::{FileContent, FileSpec, Plan, Scenario};
 /// `[files]` are copied through memory. Mounts are the way for anything larger.
 const LARGEST_FILE: u64 = 256 << 20;
 
+/// What somebody is watching or driving has no deadline unless they ask for one.
+pub const NO_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
 /// How one scenario is to be run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Options {

@@ -5,6 +5,7 @@
 //! [`schedule`] does that for many at once.
 
 mod copy_out;
+mod driver;
 mod execute;
 mod job;
 pub mod live;
@@ -13,8 +14,9 @@ mod record;
 mod schedule;
 
 pub use copy_out::CopyOut;
+pub use driver::{Booted, Driver};
 pub use execute::execute;
-pub use job::{Job, Options, prepare};
+pub use job::{Job, NO_TIMEOUT, Options, prepare};
 pub use lower::terms;
-pub use record::Record;
-pub use schedule::{Progress, Turn, run_natively, schedule};
+pub use record::{InnerRecord, Record};
+pub use schedule::{Progress, Turn, run_driven, run_natively, schedule};

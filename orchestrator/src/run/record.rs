@@ -21,6 +21,17 @@ pub struct Record {
     pub what_ran: WhatRan,
     pub journal: Vec<Entry>,
     pub files: Vec<KeptFile>,
+    /// Those of the scopes that a client opened, if results are written or they fail the run.
+    pub inner: Vec<InnerRecord>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InnerRecord {
+    pub record: Record,
+    /// It did not pass, and not because its test had failed anyway.
+    pub fails_the_run: bool,
+    /// The client got the verdict.
+    pub was_reported: bool,
 }
 
 impl Record {
@@ -44,6 +55,27 @@ impl Record {
             what_ran: WhatRan::default(),
             journal: Vec::new(),
             files: Vec::new(),
+            inner: Vec::new(),
         }
+    }
+
+    /// Takes on the failures that no client was told of, so that somebody sees them.
+    pub(super) fn adopt(&mut self, inner: Vec<InnerRecord>) {
+        let unheard = inner.iter().filter(|it| it.fails_the_run && !it.was_reported);
+        for Self { name, verdict, .. } in unheard.map(|it| &it.record) {
+            let own = &mut self.verdict;
+            own.findings.extend(verdict.findings.iter().cloned().map(|mut finding| {
+                (finding.step, finding.seq) = (Some(name.clone()), None);
+                finding
+            }));
+            own.fixed.extend(verdict.fixed.iter().cloned());
+            if own.status != Status::Error
+                && (own.status != Status::Failed || verdict.status == Status::Error)
+            {
+                own.status = verdict.status;
+                own.reason = own.reason.take().or_else(|| verdict.reason.clone());
+            }
+        }
+        self.inner = inner;
     }
 }

@@ -7,7 +7,7 @@ use futures_util::StreamExt;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::{Job, Options, Record, execute, prepare};
+use super::{Driver, Job, Options, Record, execute, prepare};
 use crate::audit::Status;
 use crate::sandbox::Starting;
 use crate::scenario::Scenario;
@@ -69,9 +69,17 @@ pub async fn schedule<F>(
 }
 
 pub async fn run_natively(turn: Turn, interrupt: CancellationToken) -> Record {
+    run_driven(turn, None, interrupt).await
+}
+
+pub async fn run_driven(
+    turn: Turn,
+    driver: Option<Arc<dyn Driver>>,
+    interrupt: CancellationToken,
+) -> Record {
     let starting = Starting::now();
     match turn.prepare(&interrupt).await {
-        Ok(job) => execute(starting, job, interrupt).await,
+        Ok(job) => execute(starting, job, driver, interrupt).await,
         Err(record) => *record,
     }
 }

@@ -185,6 +185,11 @@ impl Sandbox {
         )
     }
 
+    /// A listening unix socket at a path in the sandbox.
+    pub async fn listen_at(&self, path: &Path) -> Result<OwnedFd> {
+        only(self.link.ask(&Request::ListenAt(path.to_owned())).await?.1)
+    }
+
     pub async fn storage(&self, request: storage::Resize) -> Result<()> {
         self.link.ask(&Request::Storage(request)).await.map(drop)
     }

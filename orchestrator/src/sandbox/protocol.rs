@@ -48,6 +48,7 @@ pub(super) enum Request {
     Census,
     IsDiskFull,
     Socket { domain: u16, kind: u32 },
+    ListenAt(PathBuf),
     Errand(Errand),
     Storage(storage::Resize),
 }
@@ -109,6 +110,12 @@ pub enum Errand {
     Query {
         db: PathBuf,
         sql: String,
+    },
+    /// Makes a file that must not exist yet, and its folders.
+    Write {
+        path: PathBuf,
+        mode: u32,
+        content: String,
     },
     Scan(scan::ScanRequest),
 }

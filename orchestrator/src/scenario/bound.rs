@@ -71,6 +71,10 @@ impl Bound {
         &self.plan
     }
 
+    pub fn bindings(&self) -> &Bindings {
+        &self.bindings
+    }
+
     /// Which output is new to an `until` depends on the text of earlier steps, and so on their
     /// variables. That is worked out here, once for each step, and not at every capture.
     pub fn step(&self, index: usize) -> Option<Step> {

@@ -7,6 +7,7 @@
 //! Everything that can be wrong with a file is found while it is loaded. After that a [`Scenario`]
 //! never touches the file system, so it can be bound in a carrier.
 
+mod addition;
 mod bound;
 mod load;
 mod loaded;
@@ -22,6 +23,7 @@ mod tests;
 mod tree;
 mod validate;
 
+pub use addition::{Addition, Misfit, Surroundings, table_from_json};
 pub use bound::{Bound, Changed};
 pub use load::{PRESETS, SUFFIX, load};
 pub use loaded::Scenario;

@@ -239,13 +239,20 @@ impl Injector {
         let faults =
             self.demands.storage_faults().map(|(_, fault)| (&fault.path, fault.ops.as_slice()));
         let mut named = faults.chain(self.demands.faults.iter().filter_map(file_trigger));
-        named.any(|(glob, ops)| ops.contains(&op) && path.is_none_or(|path| covers(glob, path)))
+        let is_any_open = !self.demands.open_to_faults.is_empty();
+        path.map_or(is_any_open, |path| self.demands.is_open(path))
+            || named
+                .any(|(glob, ops)| ops.contains(&op) && path.is_none_or(|path| covers(glob, path)))
     }
 
     /// `replace` can strike while the kernel holds a folder's lock and waits for this very thread,
     /// so the kernel cannot be told. It must cache no names.
     pub fn changes_names_unseen(&self) -> bool {
-        self.demands.storage_faults().any(|(_, fault)| fault.action == StorageAction::Replace)
+        !self.demands.open_to_faults.is_empty()
+            || self
+                .demands
+                .storage_faults()
+                .any(|(_, fault)| fault.action == StorageAction::Replace)
     }
 
     fn note(&self, fault: &str, result: io::Result<()>) {

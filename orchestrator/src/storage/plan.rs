@@ -33,6 +33,8 @@ pub struct Demands {
     pub created_modes: Vec<PathBuf>,
     /// Where every change to a file is recorded.
     pub watch: Vec<PathGlob>,
+    /// Watched paths below which faults may be added that were not foreseen.
+    pub open_to_faults: Vec<PathBuf>,
     /// The folders that were mounted from the host, into which a glob such as `/**` reaches.
     pub mounted_folders: Vec<PathBuf>,
 }
@@ -60,6 +62,10 @@ pub(super) fn file_trigger(fault: &Fault) -> Option<(&PathGlob, &[FileOp])> {
 }
 
 impl Demands {
+    pub(super) fn is_open(&self, path: &Path) -> bool {
+        self.open_to_faults.iter().any(|open| path.starts_with(open))
+    }
+
     pub(super) fn storage_faults(&self) -> impl Iterator<Item = (&Fault, &StorageFault)> {
         self.faults.iter().filter_map(|fault| Some((fault, as_storage(fault)?)))
     }
@@ -79,7 +85,14 @@ impl FileLayer {
             let aim = |fault| as_storage(fault).map(|it| (it.path.as_str(), &it.ops, it.action));
             (trigger(it), aim(it)) == (trigger(fault), aim(fault))
         });
-        is_foreseen || as_storage(fault).is_none() && file_trigger(fault).is_none()
+        let is_open = |glob: &PathGlob| self.demands.is_open(&glob.literal_prefix());
+        // A power loss needs a record of what was not synced, from the start.
+        let is_possible = |it: &StorageFault| {
+            is_open(&it.path) && !matches!(it.action, StorageAction::PowerLoss { .. })
+        };
+        is_foreseen
+            || as_storage(fault).is_none_or(is_possible)
+                && file_trigger(fault).is_none_or(|(path, _)| is_open(path))
     }
 }
 

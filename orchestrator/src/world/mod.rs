@@ -25,7 +25,7 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use backlot_clock::Clock;
-use backlot_fakes::{BuildError, Fake, FakeSpec, Reply, RequestView, Session, Setup};
+use backlot_fakes::{BuildError, Class, Fake, FakeSpec, Reply, RequestView, Session, Setup};
 use backlot_netns::trust::Authority;
 use backlot_netns::{Crash, Frames, Listening, Messages, Network, Settings};
 use futures_util::stream::BoxStream;
@@ -283,6 +283,18 @@ impl World {
         with_requests: bool,
     ) -> Result<Vec<RequestView>, Unmet> {
         check::requests(&self.routers.get(scope).log, check, with_requests)
+    }
+
+    /// The model calls to a fake, or all requests, with their statuses. `None` if some are gone.
+    pub fn requests(
+        &self,
+        scope: ScopeId,
+        fake: &str,
+        all: bool,
+    ) -> Option<Vec<(RequestView, Option<u16>)>> {
+        let entries = self.routers.get(scope).log.requests(fake, None)?;
+        let wanted = entries.iter().filter(|entry| all || entry.class == Class::Model);
+        wanted.map(|entry| Some((entry.whole()?, entry.status))).collect()
     }
 
     /// One line for each connection that the program holds open, with what it is waiting for.

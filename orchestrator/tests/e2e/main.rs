@@ -15,6 +15,7 @@ mod guarantee;
 mod images;
 mod network;
 mod onboarding;
+mod protocol;
 mod released;
 mod results;
 mod sdks;

@@ -86,7 +86,7 @@ fn converse(input: &mut impl Read, caller: &Caller) -> io::Result<()> {
     thread::spawn(|| inputs.run());
     caller.send(&FromCarrier::Ready)?;
 
-    let mut worker = None;
+    let mut worker: Option<UnixStream> = None;
     loop {
         match protocol::read(input)? {
             ToCarrier::Ping => caller.send(&FromCarrier::Pong)?,
@@ -98,6 +98,11 @@ fn converse(input: &mut impl Read, caller: &Caller) -> io::Result<()> {
             // A worker takes the end of its input for that. It may have finished already.
             ToCarrier::Cancel => {
                 drop(worker.take().map(|socket| socket.shutdown(std::net::Shutdown::Write)))
+            }
+            ToCarrier::Tell(message) => {
+                if let Some(worker) = &mut worker {
+                    let _ = worker.write_all(&protocol::encode(&message)?);
+                }
             }
             answer => {
                 answers.send(answer).map_err(|_| io::Error::other("the inputs were unmounted"))?
@@ -118,12 +123,20 @@ fn start_worker(work: &Work, caller: &Caller) -> io::Result<UnixStream> {
     drop(command);
     ours.write_all(&protocol::encode(work)?)?;
     let (results, caller) = (ours.try_clone()?, caller.clone());
-    thread::spawn(move || caller.send(&outcome(child, results)));
+    thread::spawn(move || caller.send(&outcome(child, results, &caller)));
     Ok(ours)
 }
 
-fn outcome(mut worker: Child, mut results: UnixStream) -> FromCarrier {
-    let record = protocol::read(&mut results);
+fn outcome(mut worker: Child, mut results: UnixStream, caller: &Caller) -> FromCarrier {
+    let done = loop {
+        match protocol::read(&mut results) {
+            // If the caller has gone, the carrier is about to exit.
+            Ok(told @ FromCarrier::Told(_)) => drop(caller.send(&told)),
+            done => break done,
+        }
+    };
     let status = worker.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-    FromCarrier::Done(record.map_err(|_| format!("the engine ended without a result ({status})")))
+    done.unwrap_or_else(|_| {
+        FromCarrier::Done(Err(format!("the engine ended without a result ({status})")))
+    })
 }

@@ -72,6 +72,10 @@ pub fn explain_not_found(
     ));
 }
 
+pub fn name_failed_scopes(names: &[String]) {
+    names.iter().for_each(|name| say(&format!("backlot: the scope `{name}` did not pass")));
+}
+
 fn say(text: &str) {
     // With stderr closed, there is nobody to advise.
     let _ = writeln!(anstream::stderr(), "{}", line(text));

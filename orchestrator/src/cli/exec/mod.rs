@@ -1,6 +1,7 @@
 //! `backlot exec`: a scenario of one step, written from the command line.
 
 mod advice;
+mod settings;
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -12,15 +13,14 @@ use toml::{Table, Value, toml};
 
 use super::{Interrupt, parse_duration, random_seed};
 use crate::audit::{Disposition, Status, Verdict};
+use crate::control::{self, Inside};
 use crate::exit::{Exit, Failure};
 use crate::model::WORKSPACE;
 use crate::report::{self, Mode, Reporter, RunInfo};
-use crate::run::{CopyOut, Options, Turn, run_natively};
+use crate::run::{self, CopyOut, Driver, NO_TIMEOUT, Options, Turn};
 use crate::runtime::block_on;
 use crate::scenario::{PRESETS, Scenario, check_programs, literal};
 
-/// A command that somebody is watching has no deadline unless they ask for one.
-const NO_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 const STANDING_REPLY: &str = "This is backlot's fake. No model was asked.";
 
 #[derive(clap::Args)]
@@ -31,6 +31,12 @@ pub struct Args {
     /// Take settings from a TOML file or a preset, as `use` does
     #[arg(long = "use", value_name = "FILE|PRESET")]
     uses: Vec<String>,
+    /// Take top-level keys of a scenario from a JSON object
+    #[arg(long, value_name = "JSON", value_parser = settings::parse)]
+    settings: Option<Table>,
+    /// Offer the protocol inside, at $BACKLOT_CONTROL, and show the current folder at its own path
+    #[arg(long)]
+    control: bool,
     /// Mint a credential into this variable, and trace where it goes
     #[arg(long, value_name = "VARIABLE")]
     credential: Vec<String>,
@@ -78,13 +84,19 @@ pub fn run(mut args: Args) -> Result<Exit, Failure> {
     }
     let scenario = Scenario::from_text("exec", &describe(&args, &folder).to_string(), &folder)?;
     advice::name_unused_settings(&scenario);
-    args.attached.back_to_the_caller = CopyOut::new(&args.copy_out, WORKSPACE.as_ref(), &folder);
-    let (verdict, signal) = args.attached.run(scenario)?;
+    args.attached.back_to_the_caller =
+        CopyOut::new(&args.copy_out, args.workspace(&folder), &folder);
+    let driver = args.control.then(|| Arc::new(Inside::new(&folder)) as Arc<dyn Driver>);
+    let Ran { verdict, signal, failed_scopes } = args.attached.run_driven(scenario, driver)?;
     advice::explain_not_found(&verdict, &args.command, &args.program, &folder);
     let has_findings = verdict.status == Status::Fixed
         || verdict.findings.iter().any(|finding| finding.disposition == Disposition::Failed);
     Ok(match exit_of(&verdict, signal) {
         Exit::Command(0) if has_findings => Exit::Failed,
+        Exit::Command(0) if !failed_scopes.is_empty() => {
+            advice::name_failed_scopes(&failed_scopes);
+            Exit::Failed
+        }
         exit => exit,
     })
 }
@@ -120,7 +132,11 @@ fn describe(args: &Args, folder: &Path) -> Table {
         .iter()
         .map(|name| (name.clone(), Value::from(toml! { env = (name.as_str()) })))
         .collect();
-    toml! {
+    if args.control {
+        env.insert(control::SOCKET_VARIABLE.into(), control::SOCKET.into());
+    }
+    let workspace = literal(&args.workspace(folder).to_string_lossy());
+    let mut scenario = toml! {
         use = uses
         env = env
         fake = fakes
@@ -129,12 +145,22 @@ fn describe(args: &Args, folder: &Path) -> Table {
         [sandbox]
         programs = programs
         forward_env = forwarded
-        mounts = [{ from = ".", to = WORKSPACE }]
+        mounts = [{ from = ".", to = (workspace.as_str()) }]
 
         [[step]]
         name = "command"
         run = command
+        cwd = (workspace.as_str())
         exit = "any"
+    };
+    settings::merge(&mut scenario, args.settings.clone().unwrap_or_default());
+    scenario
+}
+
+impl Args {
+    /// Where the current folder is in the sandbox. A test suite's reports and caches hold its path.
+    fn workspace<'a>(&self, folder: &'a Path) -> &'a Path {
+        if self.control { folder } else { Path::new(WORKSPACE) }
     }
 }
 
@@ -186,9 +212,24 @@ fn path_inside(program: &str, folder: &Path) -> Option<PathBuf> {
     Some(Path::new(".").join(path.strip_prefix(folder).ok().filter(|_| goes_up)?))
 }
 
+struct Ran {
+    verdict: Verdict,
+    signal: Option<i32>,
+    /// The names of the scopes that the command opened, and that fail the run.
+    failed_scopes: Vec<String>,
+}
+
 impl Attached {
     /// Runs a scenario with its last step on the caller's stdio. Also returns the signal that interrupted it.
     pub fn run(&self, scenario: Scenario) -> Result<(Verdict, Option<i32>), Failure> {
+        self.run_driven(scenario, None).map(|ran| (ran.verdict, ran.signal))
+    }
+
+    fn run_driven(
+        &self,
+        scenario: Scenario,
+        driver: Option<Arc<dyn Driver>>,
+    ) -> Result<Ran, Failure> {
         check_programs(std::slice::from_ref(&scenario))?;
         let options = Options {
             run_id: report::new_run_id(),
@@ -213,13 +254,15 @@ impl Attached {
         let (record, signal) = block_on(async {
             let interrupt = Interrupt::watch()?;
             // As a task it shares a thread with the tasks that it waits for.
-            let running = tokio::spawn(run_natively(turn, interrupt.token.clone()));
+            let running = tokio::spawn(run::run_driven(turn, driver, interrupt.token.clone()));
             Ok::<_, Failure>((running.await.map_err(Failure::engine)?, interrupt.signal()))
         })??;
         let verdict = record.verdict.clone();
+        let failed = record.inner.iter().filter(|inner| inner.fails_the_run);
+        let failed_scopes = failed.map(|inner| inner.record.name.clone()).collect();
         reporter.finished(record)?;
         reporter.end(signal)?;
-        Ok((verdict, signal))
+        Ok(Ran { verdict, signal, failed_scopes })
     }
 }
 

@@ -184,8 +184,10 @@ impl Steps {
         let other_rows = check.rows.as_ref().filter(|expected| {
             rows.len() != expected.len() || !rows.iter().zip(*expected).all(same_row)
         });
-        let actual: Value =
-            rows.into_iter().map(|row| row.into_iter().map(to_json).collect::<Value>()).collect();
+        let actual: Value = rows
+            .into_iter()
+            .map(|row| row.into_iter().map(cell_to_json).collect::<Value>())
+            .collect();
         let actual = actual.to_string();
         let values = match other_rows {
             Some(expected) => Err(Unmet::new("rows", Value::from(expected.clone()), actual)),
@@ -209,7 +211,7 @@ fn same_cell(cells: (&Cell, &Value)) -> bool {
     }
 }
 
-fn to_json(cell: Cell) -> Value {
+pub fn cell_to_json(cell: Cell) -> Value {
     match cell {
         Cell::Null => Value::Null,
         Cell::Integer(number) => number.into(),

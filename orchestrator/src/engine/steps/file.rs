@@ -10,7 +10,7 @@ use crate::model::Unmet;
 use crate::model::{Captures, FileCheck};
 use crate::sandbox::{Errand, FileState, Result};
 
-const LARGEST_FILE: u64 = 32 << 20;
+pub const LARGEST_FILE: u64 = 32 << 20;
 
 fn unreadable(problem: impl ToString) -> Vec<Unmet> {
     vec![Unmet::new("file", "a path that can be read", problem)]
@@ -103,7 +103,7 @@ fn other_mode(key: &'static str, expected: Option<u32>, actual: Option<u32>) -> 
     Some(Unmet::new(key, format!("{expected:04o}"), actual))
 }
 
-fn text_of(file: &FileState, key: &'static str) -> std::result::Result<String, Unmet> {
+pub fn text_of(file: &FileState, key: &'static str) -> std::result::Result<String, Unmet> {
     match &file.content {
         Some(content) => Ok(String::from_utf8_lossy(content).into_owned()),
         None if file.is_regular => {

@@ -18,15 +18,24 @@ use parking_lot::Mutex;
 
 use super::{Machinery, signals};
 use crate::faults::Faults;
-use crate::journal::run::{Awaited, FailedCheck, Stuck, Timeout};
+use crate::journal::run::{Awaited, FailedCheck, Stream, Stuck, Timeout};
 use crate::journal::{Journal, RunEvent};
-use crate::model::{Expect, ExpectedExit, Launch, ScopeId, Step, Unmet, Verb};
+use crate::model::{Ending, Expect, ExpectedExit, Launch, ScopeId, Step, Unmet, Verb};
 use crate::process::{self, Attachment, Budget, Launched, Launcher};
 use crate::sandbox::{Error, Result};
 use capture::Values;
+pub(super) use checks::cell_to_json;
+pub(super) use file::{LARGEST_FILE, text_of};
 
 /// How much of an actual value a failed check keeps.
 const ACTUAL_BYTES: usize = 4096;
+
+/// A step's process as it is now. Not masked.
+pub struct ProcessView {
+    pub ending: Option<Ending>,
+    pub stdout: String,
+    pub stderr: String,
+}
 
 pub(super) struct Steps {
     machinery: Arc<Machinery>,
@@ -181,6 +190,14 @@ impl Steps {
     /// The process of the step with this name, if that step has run.
     fn launched_by(&self, name: &str) -> Option<&Launched> {
         self.launched.get(&self.begun.values().find(|step| step.name == name)?.index)
+    }
+
+    pub async fn view(&self, name: &str) -> Option<ProcessView> {
+        let launched = self.launched_by(name)?;
+        let ending = if launched.has_ended() { Some(launched.ended().await) } else { None };
+        let printed = launched.printed().await;
+        let text = |stream| printed.borrow().text(Some(stream));
+        Some(ProcessView { ending, stdout: text(Stream::Stdout), stderr: text(Stream::Stderr) })
     }
 
     /// What a step acts on: a command line, a fake or a path.

@@ -93,6 +93,7 @@ fn run(errand: Errand, changes: &Changes, inputs: scan::Inputs, answer: &Answer)
             super::changed::export(&folder, &globs, since, limit, answer)
         }
         Errand::Query { db, sql } => sql::query(&db, &sql, answer),
+        Errand::Write { path, mode, content } => files::write(&path, mode, &content),
         Errand::Scan(request) => scan::run(&request, changes, inputs, answer),
     }
 }

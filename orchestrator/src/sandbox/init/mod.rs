@@ -179,6 +179,10 @@ impl Init<'_> {
                 );
                 fds.push(socket.cannot("make a socket in the sandbox")?);
             }
+            Request::ListenAt(path) => {
+                let listener = std::os::unix::net::UnixListener::bind(path);
+                fds.push(listener.cannot("listen in the sandbox")?.into());
+            }
             Request::Errand(errand) => fds.push(self.errands.start(errand, &self.disks)?),
             Request::Storage(request) => self.disks.handle(request).map_err(Error::new)?,
         }

@@ -29,6 +29,15 @@ impl Bindings {
         Self { nonce_seed: 0, credentials: None, ..Self::new("run-id") }
     }
 
+    /// The same, with a placeholder for each credential.
+    pub(in crate::scenario) fn without_credentials(&self) -> Self {
+        Self { credentials: None, ..self.clone() }
+    }
+
+    pub(in crate::scenario) fn var_names(&self) -> impl Iterator<Item = &str> {
+        self.vars.keys().map(String::as_str)
+    }
+
     pub fn set_credential(&mut self, name: impl Into<String>, value: impl Into<String>) {
         let credentials = self.credentials.get_or_insert_default();
         credentials.insert(name.into(), value.into());

@@ -32,6 +32,19 @@ impl Review<'_> {
         self.inputs()
     }
 
+    /// For a tree that holds only what is added to a running sandbox.
+    pub fn added(&self, usages: &[Usage]) -> Result<(), Flaw> {
+        if ["fake", "fault", "credential"].iter().any(|table| self.tree.get(table).is_some()) {
+            self.fakes()?;
+        }
+        self.references()?;
+        self.trace()?;
+        self.usages(usages)?;
+        self.credentials(usages)?;
+        self.selectors()?;
+        self.rules()
+    }
+
     /// Points a flaw at the value at `path`.
     fn at(&self, path: &[&str], flaw: Flaw) -> Flaw {
         flaw.at(self.tree.nearest(path).span)

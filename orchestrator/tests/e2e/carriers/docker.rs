@@ -27,6 +27,7 @@ fn behaves(engine: &Engine) {
     let containers = || output_of(client(engine).args(["ps", "--all", "--quiet"]));
     suite::ends_as_expected(&project, "", &DOCKER);
     suite::a_sweep_finds_the_defect(&project, &DOCKER);
+    output_of(crate::protocol::check(&project, "a_carrier_is_driven").arg("docker"));
     soon_none(containers);
 
     let run = Midway::endless(&project, &DOCKER);

@@ -37,6 +37,12 @@ fn qemu_carries_a_sweep() {
 }
 
 #[test]
+fn a_client_drives_a_sandbox_in_qemu() {
+    let Some(project) = project() else { return };
+    super::output_of(crate::protocol::check(&project, "a_carrier_is_driven").arg("vm"));
+}
+
+#[test]
 fn a_killed_backlot_leaves_no_vm() {
     let Some(project) = project() else { return };
     let run = Midway::endless(&project, &VM);
