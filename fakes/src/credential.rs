@@ -2,7 +2,7 @@
 
 use ring::rand::{SecureRandom, SystemRandom};
 
-use crate::{FakeSpec, Kind};
+use crate::{FakeSpec, Issuer, Kind, RequestView};
 
 const ALPHANUMERIC: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 
@@ -22,6 +22,8 @@ pub struct Minted {
     pub identity: Option<String>,
     /// A service account's public key, as PKCS#1 DER.
     pub public_key: Option<Vec<u8>>,
+    /// The `oauth` fake whose access tokens are accepted in place of `value`.
+    pub issuer: Option<Issuer>,
 }
 
 #[derive(Clone)]
@@ -37,6 +39,19 @@ pub struct MintedFile {
 pub struct MintError(pub(crate) String);
 
 impl Minted {
+    /// Whether a key or token that a request offers is good.
+    pub(crate) fn accepts(&self, offered: &str) -> bool {
+        self.issuer.as_ref().map_or(offered == self.value, |issuer| issuer.accepts(offered))
+    }
+
+    /// Whether a request to an API of no known kind has it. An access token must be the bearer.
+    pub(crate) fn is_presented_by(&self, view: &RequestView) -> bool {
+        match &self.issuer {
+            Some(issuer) => view.bearer().is_some_and(|token| issuer.accepts(token)),
+            None => view.presents(&self.value),
+        }
+    }
+
     /// A credential of no vendor, in no variable.
     pub fn generic() -> Result<Self, MintError> {
         Self::key("blt_", 40, &[])

@@ -16,6 +16,8 @@ pub enum ReplyList {
     Routes,
     /// The replies of one MCP tool.
     Tool(String),
+    /// No list: the demand of `strict` that a stand-in is started.
+    Strict,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -30,6 +32,7 @@ impl ReplyId {
     pub fn path(&self) -> Vec<Key> {
         let mut path = match &self.list {
             ReplyList::Replies => vec!["replies".into()],
+            ReplyList::Strict => return vec!["strict".into()],
             ReplyList::Side => vec!["side".into()],
             ReplyList::Routes => vec!["routes".into()],
             ReplyList::Tool(name) => vec!["tools".into(), name.as_str().into(), "replies".into()],
@@ -44,6 +47,7 @@ impl fmt::Display for ReplyId {
         let number = self.index.saturating_add(1);
         match &self.list {
             ReplyList::Replies => write!(f, "reply {number}"),
+            ReplyList::Strict => write!(f, "the stand-in"),
             ReplyList::Side => write!(f, "side reply {number}"),
             ReplyList::Routes => write!(f, "route {number}"),
             ReplyList::Tool(name) => write!(f, "reply {number} of tool {name}"),

@@ -13,7 +13,7 @@ use crate::spec::shorthand::{or_text, text_or_table};
 #[serde(remote = "Self", default, deny_unknown_fields)]
 #[schemars(!remote, transform = or_text)]
 pub struct Selector {
-    /// HTTP's method, or JSON-RPC's.
+    /// HTTP's method, or JSON-RPC's. A final `*` stands for any rest.
     pub method: Option<String>,
     pub host: Option<Glob>,
     /// Matched against the path, with and without its query.
@@ -32,11 +32,24 @@ impl Selector {
         self.check(view).is_ok()
     }
 
+    pub(crate) fn takes_method(&self, given: &str) -> bool {
+        self.method.iter().all(|method| match method.strip_suffix('*') {
+            Some(start) => {
+                given.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start))
+            }
+            None => method.eq_ignore_ascii_case(given),
+        })
+    }
+
+    /// Whether any request could have this as its `method`.
+    pub fn is_method(text: &str) -> bool {
+        let start = text.strip_suffix('*').unwrap_or(text);
+        text.contains("${{") || !text.is_empty() && !start.contains([' ', '*', '|', ','])
+    }
+
     /// Says which part of the selector a request misses.
     pub fn check(&self, view: &RequestView) -> Result<(), Mismatch> {
-        if let Some(method) = &self.method
-            && !method.eq_ignore_ascii_case(&view.method)
-        {
+        if let Some(method) = self.method.as_ref().filter(|_| !self.takes_method(&view.method)) {
             return Err(Mismatch::new(format!("the method {method}"), &view.method));
         }
         if let Some(host) = self.host.as_ref().filter(|host| !host.matches_host(&view.host)) {

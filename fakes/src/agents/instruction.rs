@@ -45,6 +45,14 @@ pub(super) struct Ask {
     pub(super) what: Asked,
     pub(super) id: Option<String>,
     pub(super) expects: Expectation,
+    pub(super) ran: Ran,
+}
+
+/// What a command is said to have done, once the client has allowed it.
+#[derive(Clone, Default)]
+pub(super) struct Ran {
+    pub(super) output: Option<String>,
+    pub(super) exit: u8,
 }
 
 pub(super) enum Asked {
@@ -72,6 +80,7 @@ impl From<ToolCall> for Ask {
             what: call.shell.map_or_else(tool, Asked::Shell),
             id: call.id,
             expects: Expectation::default(),
+            ran: Ran::default(),
         }
     }
 }
@@ -133,7 +142,11 @@ fn shorthand(reply: &Reply) -> Vec<Instruction> {
         deltas.map(|delta| Instruction::Say(voice, delta.into())).collect()
     };
     let mut instructions = say(Voice::Reasoning, reply.reasoning.clone());
-    let calls: Vec<Ask> = reply.calls().into_iter().map(Ask::from).collect();
+    let mut calls: Vec<Ask> = reply.calls().into_iter().map(Ask::from).collect();
+    // The reply's own `shell` comes before those in `tools`.
+    if let Some(first) = calls.first_mut() {
+        first.ran = Ran { output: reply.output.clone(), exit: reply.exit.unwrap_or(0) };
+    }
     if !calls.is_empty() {
         instructions.push(Instruction::Asks(calls));
     }
@@ -178,13 +191,15 @@ fn instruction_of(event: Event, is_last: bool) -> Instruction {
     } else if let Some(method) = event.request {
         let expects = Expectation {
             result: event.result,
+            error: event.result_error,
             within: event.within.map(|span| span.0),
             ..Expectation::default()
         };
         let (what, id) = (Asked::Request { method, params }, None);
-        Instruction::Asks(vec![Ask { what, id, expects }])
+        Instruction::Asks(vec![Ask { what, id, expects, ran: Ran::default() }])
     } else {
         let call = ToolCall { tool: event.tool, args: event.args, shell: event.shell, id: None };
-        Instruction::Asks(vec![call.into()])
+        let ran = Ran { output: event.output, exit: event.exit.unwrap_or(0) };
+        Instruction::Asks(vec![Ask { ran, ..call.into() }])
     }
 }

@@ -8,8 +8,10 @@ pub(crate) mod codex;
 mod command_line;
 mod instruction;
 pub(crate) mod mcp;
+mod members;
 pub(crate) mod opencode;
 mod role;
+mod rules;
 #[cfg(test)]
 mod tests;
 mod validate;

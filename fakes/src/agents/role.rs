@@ -11,11 +11,13 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::instruction::{Cue, Instruction};
+use super::members;
+use super::rules::UNKNOWN_MEMBER;
 use crate::date::unix_ms;
 use crate::rpc::{self, Deferred, Refusal};
 use crate::{
     Answer, Call, Class, ErrorKind, ErrorReply, Fake, FakeSpec, Invocation, Launch, Observation,
-    ReplyId, RequestView, Script, Served, Setup, Unused,
+    ReplyId, ReplyList, RequestView, Script, Served, Setup, Unused,
 };
 
 /// How much of its clients' sessions and prompts a stand-in remembers.
@@ -25,7 +27,9 @@ const OVERHEAD: usize = 4 << 10;
 
 pub(super) struct Role {
     pub(super) setup: Setup,
-    spec: Mutex<Arc<FakeSpec>>,
+    spec: Arc<Mutex<Arc<FakeSpec>>>,
+    /// Whether it was started as a server, or sent a request.
+    was_used: AtomicBool,
     script: Script,
     tools: BTreeMap<String, Script>,
     /// The `request` events with a `result` in replies that were served, by position.
@@ -42,13 +46,24 @@ struct Demand {
 }
 
 impl Role {
-    pub(super) fn new(spec: &FakeSpec, setup: Setup) -> Self {
+    pub(super) fn new(spec: &FakeSpec, mut setup: Setup) -> Self {
+        let shared = Arc::new(Mutex::new(Arc::new(spec.clone())));
+        let (table, name, observer) = (Arc::clone(&shared), setup.name.clone(), setup.observer);
+        // What cannot be served is still refused when its rule is off, but is no finding.
+        setup.observer = Arc::new(move |observation| {
+            let is_off = matches!(&observation, Observation::Violation { rule, .. }
+                if !table.lock().enforces(&name, rule));
+            if !is_off {
+                observer(observation);
+            }
+        });
         let tools = spec.mcp.tools.iter().map(|(name, tool)| {
             let script = Script::for_tool(name, &tool.replies, setup.observer.clone());
             (name.clone(), script)
         });
         Self {
-            spec: Mutex::new(Arc::new(spec.clone())),
+            spec: shared,
+            was_used: AtomicBool::new(false),
             script: Script::new(spec, setup.observer.clone()),
             tools: tools.collect(),
             demands: Mutex::default(),
@@ -109,7 +124,7 @@ impl Role {
         let mut cue = Cue::new(id.clone(), reply);
         let asks = cue.instructions.iter_mut().flat_map(Instruction::asks_mut);
         let mut demands = self.demands.lock();
-        for (position, ask) in asks.filter(|it| it.expects.result.is_some()).enumerate() {
+        for (position, ask) in asks.filter(|it| it.expects.is_demanding()).enumerate() {
             // One that a fault cut short is made up for by the retry.
             demands.retain(|earlier| earlier.reply != id || earlier.position != position);
             demands.push(Demand {
@@ -161,6 +176,31 @@ impl Role {
         Err(Refusal::new(Refusal::INTERNAL_ERROR, message).breaks("stand-in.memory"))
     }
 
+    pub(super) fn new_asks(&self) -> rpc::Asks {
+        rpc::Asks::new(&self.setup, self.enforces("ask.shape"))
+    }
+
+    pub(super) fn enforces(&self, rule: &str) -> bool {
+        self.spec().enforces(&self.setup.name, rule)
+    }
+
+    /// Refuses with what `breach` finds, if the rule is on.
+    pub(super) fn check(
+        &self,
+        rule: &'static str,
+        breach: impl FnOnce() -> Option<Refusal>,
+    ) -> Result<(), Refusal> {
+        self.enforces(rule).then(breach).flatten().map_or(Ok(()), |it| Err(it.breaks(rule)))
+    }
+
+    /// Under `strict`, refuses a message with a member that `protocol` does not have.
+    pub(super) fn check_members(&self, protocol: &str, view: &RequestView) -> Result<(), Refusal> {
+        self.check(UNKNOWN_MEMBER, || {
+            let why = members::unknown_in_message(protocol, view.json()?)?;
+            Some(Refusal::new(Refusal::INVALID_PARAMS, why))
+        })
+    }
+
     pub(super) fn violation(&self, rule: &str, view: &RequestView, message: &str) {
         (self.setup.observer)(Observation::Violation {
             rule: rule.into(),
@@ -188,6 +228,15 @@ impl Role {
 
     fn scripts(&self) -> impl Iterator<Item = &Script> {
         std::iter::once(&self.script).chain(self.tools.values())
+    }
+
+    fn never_started(&self) -> Option<Unused> {
+        (self.spec().strict && !self.was_used.load(Ordering::Relaxed)).then(|| Unused {
+            reply: ReplyId { list: ReplyList::Strict, index: 0 },
+            summary: "it is `strict`, and nothing started it or sent it a request".into(),
+            served: 0,
+            expected: 1,
+        })
     }
 
     fn unjudged(&self) -> Vec<Unused> {
@@ -221,11 +270,15 @@ pub(super) trait Agent: Send + Sync + 'static {
 
 impl<A: Agent> Fake for A {
     fn receive(self: Arc<Self>, request: Request<Bytes>) -> Box<dyn Call> {
+        self.role().was_used.store(true, Ordering::Relaxed);
         self.serve(RequestView::from_http(&request))
     }
 
     fn launch(self: Arc<Self>, invocation: &Invocation) -> Launch {
-        self.start(invocation)
+        let launch = Arc::clone(&self).start(invocation);
+        let is_started = !matches!(launch, Launch::Exit { .. });
+        self.role().was_used.fetch_or(is_started, Ordering::Relaxed);
+        launch
     }
 
     fn restart(&self) {
@@ -239,7 +292,7 @@ impl<A: Agent> Fake for A {
 
     fn unused(&self) -> Vec<Unused> {
         let unserved = self.role().scripts().flat_map(Script::unused);
-        unserved.chain(self.role().unjudged()).collect()
+        unserved.chain(self.role().unjudged()).chain(self.role().never_started()).collect()
     }
 
     fn serve_again(&self, reply: &ReplyId) {

@@ -1,6 +1,6 @@
 //! Keys that a stand-in's protocol has no way to honour.
 
-use crate::{Event, FakeSpec, Finish, Key, Kind, Problem, Reply};
+use crate::{Event, FakeSpec, Finish, Key, Kind, Problem, Reply, Selector};
 
 /// What a stand-in's protocol can express.
 pub(crate) struct Dialect {
@@ -93,6 +93,9 @@ impl Review {
                 ("shell", reply.shell.is_some()),
             ],
         );
+        let method = reply.when.as_ref().and_then(|when| when.method.as_deref());
+        let message = "no call has this `method`: write one method, or its start and `*`";
+        self.refuse(path, "when", method.is_some_and(|it| !Selector::is_method(it)), message);
         let is_stray = reply.id.is_some() && reply.tool.is_none() && reply.shell.is_none();
         self.refuse(
             path,
@@ -129,8 +132,7 @@ impl Review {
     /// A side reply for a call that is no prompt has no turn to play.
     fn overriding(&mut self, index: usize, reply: &Reply) {
         let prompt = self.dialect.prompt;
-        let method = reply.when.as_ref().and_then(|when| when.method.as_ref());
-        let is_no_prompt = method.is_some_and(|it| !it.eq_ignore_ascii_case(prompt));
+        let is_no_prompt = reply.when.as_ref().is_some_and(|when| !when.takes_method(prompt));
         let is_turn = reply.text.is_some()
             || reply.reasoning.is_some()
             || !reply.calls().is_empty()
@@ -146,6 +148,7 @@ impl Review {
                 ("reasoning", event.reasoning.is_some()),
                 ("tool", event.tool.is_some()),
                 ("shell", event.shell.is_some()),
+                ("result_error", event.result_error.is_some()),
             ],
         );
         self.finish(path, event.finish);

@@ -22,7 +22,7 @@ pub(super) fn authenticate(core: &Core, view: &RequestView) -> Result<(), Refusa
     };
     if let Some(key) = view.bearer() {
         // A secret access key is no API key.
-        let is_valid = credential.identity.is_none() && key == credential.value;
+        let is_valid = credential.identity.is_none() && credential.accepts(key);
         let message = "Authentication failed: Please make sure your API Key is valid.";
         return is_valid.then_some(()).ok_or_else(|| forbidden("AccessDeniedException", message));
     }

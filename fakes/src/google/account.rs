@@ -49,6 +49,7 @@ pub(super) fn service_account(spec: &FakeSpec) -> Result<Minted, MintError> {
         files: vec![MintedFile { path: SERVICE_ACCOUNT_PATH.into(), content, mode: 0o600 }],
         identity: Some(email),
         public_key: Some(public_key.into_vec()),
+        ..Minted::default()
     })
 }
 

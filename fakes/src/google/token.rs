@@ -154,14 +154,7 @@ fn invalid_grant(message: &str) -> Refusal {
 
 pub(super) fn error_answer(refusal: &Refusal) -> Answer {
     let kind = refusal.error.kind();
-    let code = refusal.code.unwrap_or(match kind {
-        ErrorKind::InvalidGrant => "invalid_grant",
-        ErrorKind::Unauthenticated => "invalid_client",
-        ErrorKind::PermissionDenied => "access_denied",
-        ErrorKind::Server | ErrorKind::Timeout => "server_error",
-        ErrorKind::Overloaded | ErrorKind::RateLimit => "temporarily_unavailable",
-        _ => "invalid_request",
-    });
+    let code = refusal.code.unwrap_or(crate::oauth::error_code(kind));
     let description = refusal.error.message_or(kind.usual_message());
     let body = refusal.body_or(json!({ "error": code, "error_description": description }));
     Answer::json(refusal.error.status_or(kind.usual_status()), &body)

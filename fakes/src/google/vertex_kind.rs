@@ -12,7 +12,7 @@ crate::spec::keys! {
         pub project: Option<String>,
         /// `vertex`: the only location that has the models. Default: any.
         pub location: Option<String>,
-        /// `vertex`: how long an access token lasts. Default: 1h.
+        /// `vertex`, `oauth`: how long an access token lasts. Default: 1h.
         pub token_lifetime: Option<Span>,
     }
 }

@@ -85,7 +85,7 @@ impl Core {
     pub fn accepts<'a>(&self, offered: impl IntoIterator<Item = Option<&'a str>>) -> bool {
         let mut offered = offered.into_iter().flatten();
         let credential = self.credential.as_ref();
-        credential.is_none_or(|credential| offered.any(|key| key == credential.value))
+        credential.is_none_or(|credential| offered.any(|key| credential.accepts(key)))
     }
 
     pub fn contract(&self, api: Api) -> Contract<'_> {

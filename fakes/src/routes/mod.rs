@@ -41,7 +41,7 @@ impl HttpFake {
             return Err(Box::new(ErrorKind::TooLarge.into()));
         }
         if let Some(credential) = &self.setup.credential
-            && !view.presents(&credential.value)
+            && !credential.is_presented_by(view)
         {
             return Err(Box::new(ErrorKind::Unauthenticated.into()));
         }

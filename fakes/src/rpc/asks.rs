@@ -24,9 +24,17 @@ pub(crate) fn shape_of<T: DeserializeOwned>() -> Shape {
 #[derive(Clone, Default)]
 pub(crate) struct Expectation {
     pub(crate) result: Option<Matcher>,
+    /// The client must answer with an error, which this matches.
+    pub(crate) error: Option<Matcher>,
     pub(crate) within: Option<Duration>,
     /// Set once the answer was checked, or reported as late.
     pub(crate) judged: Arc<AtomicBool>,
+}
+
+impl Expectation {
+    pub(crate) fn is_demanding(&self) -> bool {
+        self.result.is_some() || self.error.is_some()
+    }
 }
 
 struct Open {
@@ -42,12 +50,13 @@ pub(crate) struct Asks {
     open: Mutex<HashMap<u64, Open>>,
     observer: Observer,
     clock: Clock,
+    checks_shape: bool,
 }
 
 impl Asks {
-    pub(crate) fn new(setup: &Setup) -> Self {
+    pub(crate) fn new(setup: &Setup, checks_shape: bool) -> Self {
         let (observer, clock) = (setup.observer.clone(), setup.clock.clone());
-        Self { next_id: AtomicU64::new(0), open: Mutex::default(), observer, clock }
+        Self { next_id: AtomicU64::new(0), open: Mutex::default(), observer, clock, checks_shape }
     }
 
     /// Gives the id to ask under, and the result to come. That is `None` if the client answers
@@ -92,21 +101,31 @@ impl Asks {
         };
         open.expectation.judged.store(true, Ordering::Relaxed);
         let report = |rule, message| (self.observer)(violation(rule, &open.method, message));
+        let compare = |matcher: &Option<Matcher>, answer: &Value| {
+            if let Some(Err(mismatch)) = matcher.as_ref().map(|it| it.check_json(answer)) {
+                let (expected, actual) = (mismatch.expected, mismatch.actual);
+                report("ask.result", format!("expected {expected}, got {actual}"));
+            }
+        };
         let result = match outcome {
             Ok(result) => result,
             Err(error) if open.expectation.result.is_some() => {
                 return report("ask.result", format!("expected a result, got {error}"));
             }
-            Err(_) => return,
+            Err(error) => return compare(&open.expectation.error, &error),
         };
+        if open.expectation.error.is_some() {
+            report("ask.result", format!("expected an error, got the result {result}"));
+        }
         if let Err(why) = (open.shape)(&result) {
-            return report("ask.shape", format!("{result} is no valid answer: {why}"));
+            report("ask.shape", format!("{result} is no valid answer: {why}"));
+            // With that rule off, the scenario's own demand must still be judged.
+            if !self.checks_shape {
+                compare(&open.expectation.result, &result);
+            }
+            return;
         }
-        let mut matcher = open.expectation.result.iter();
-        if let Err(mismatch) = matcher.try_for_each(|matcher| matcher.check_json(&result)) {
-            let (expected, actual) = (mismatch.expected, mismatch.actual);
-            report("ask.result", format!("expected {expected}, got {actual}"));
-        }
+        compare(&open.expectation.result, &result);
         // The turn may have been cancelled meanwhile.
         let _ = open.waiter.send(result);
     }

@@ -16,6 +16,8 @@ pub(crate) trait Service: Send + Sync + 'static {
 
     fn class(&self, view: &RequestView) -> Class;
     fn asks(&self) -> &Asks;
+    /// Refuses a request or notification before it takes effect.
+    fn vet(&self, view: &RequestView) -> Result<(), Refusal>;
     fn request(self: Arc<Self>, request: Request) -> Result<Answer, Refusal>;
     fn notification(&self, _method: &str, _params: &Value) {}
 
@@ -62,6 +64,7 @@ pub(crate) fn dispatch<S: Service>(
     view: &RequestView,
 ) -> Result<Answer, Refusal> {
     let act = |message| {
+        service.vet(view)?;
         match message {
             Message::Request(request) => return Arc::clone(service).request(request),
             Message::Notification { method, params } => service.notification(&method, &params),

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use super::Review;
 use crate::agents::Dialect;
 use crate::live::Relaying;
-use crate::{Api, Fake, FakeSpec, MintError, Minted, Setup};
+use crate::{Api, Fake, FakeSpec, MintError, Minted, ProtocolRule, Setup};
 
 pub(crate) const NETWORK: &[&str] = &["hosts", "listen"];
 pub(crate) const CONVERSATION: &[&str] = &["replies", "side", "models"];
 pub(crate) const VENDOR: &[&str] = &["rules", "live"];
-pub(crate) const PROCESS: &[&str] = &["program", "version", "ignore", "spawn"];
+pub(crate) const PROCESS: &[&str] = &["program", "version", "ignore", "spawn", "rules", "strict"];
 
 type Build = fn(&FakeSpec, Setup) -> Result<Arc<dyn Fake>, String>;
 
@@ -26,6 +26,8 @@ pub struct Descriptor {
     pub(crate) hosts: &'static [&'static str],
     /// The request formats that it checks. Only a model vendor has any.
     pub(crate) apis: &'static [Api],
+    /// The contract rules of a kind that is no model vendor.
+    pub(crate) protocol_rules: &'static [&'static [ProtocolRule]],
     /// The variables that hold its credential by default.
     pub(crate) variables: fn(&FakeSpec) -> &'static [&'static str],
     /// Makes a credential, to be held in the given variables.
@@ -53,6 +55,7 @@ impl Descriptor {
             build,
             hosts: &[],
             apis: &[],
+            protocol_rules: &[],
             variables: |_| &[],
             mint: |_, _| Minted::generic(),
             program: |_, _| None,

@@ -32,6 +32,7 @@ kinds! {
     Acp => crate::agents::acp::kind::KIND,
     Mcp => crate::agents::mcp::kind::KIND,
     OpencodeServer => crate::agents::opencode::kind::KIND,
+    Oauth => crate::oauth::kind::KIND,
     Http => crate::routes::kind::KIND,
     Forward => crate::forward::KIND,
 }
@@ -48,6 +49,11 @@ impl Kind {
     /// Whether it is a model vendor's HTTPS API.
     pub fn is_vendor(self) -> bool {
         !self.apis().is_empty()
+    }
+
+    /// Whether it has a credential of its own name, unless its table names another.
+    pub fn has_own_credential(self) -> bool {
+        self.is_vendor() || self.descriptor().issues_tokens
     }
 
     /// Whether it can be an executable.

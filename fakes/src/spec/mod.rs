@@ -35,7 +35,7 @@ keys! {
         /// Globs for the host names that it answers as. Default: the vendor's.
         pub hosts: Option<Vec<String>>,
         /// The name of the only credential that it accepts, or `false` to ask for none.
-        /// A vendor fake has one of its own name by default.
+        /// A vendor fake or `oauth` has one of its own name by default.
         pub credential: Option<CredentialChoice>,
         /// The script, served in order.
         pub replies: Vec<Reply>,
@@ -56,7 +56,11 @@ keys! {
         pub bedrock: crate::bedrock::kind::Keys,
         #[serde(flatten)]
         pub http: crate::routes::kind::Keys,
+        #[serde(flatten)]
+        pub oauth: crate::oauth::kind::Keys,
 
+        /// Stand-ins: also refuse unknown members and a missing `initialized`, and demand a start.
+        pub strict: bool,
         /// Stand-ins: the name of the executable on PATH, or its absolute path.
         pub program: Option<String>,
         /// Stand-ins: the version that it reports.
@@ -99,7 +103,7 @@ impl FakeSpec {
         match &self.credential {
             Some(CredentialChoice::Named(credential)) => Some(credential),
             Some(CredentialChoice::None) => None,
-            None => self.kind_of(name)?.is_vendor().then_some(name),
+            None => self.kind_of(name)?.has_own_credential().then_some(name),
         }
     }
 

@@ -28,6 +28,10 @@ pub struct Reply {
     pub tools: Vec<ToolCall>,
     /// A command, sent through whichever shell tool the client declared.
     pub shell: Option<String>,
+    /// Stand-ins: what the command of `shell` printed.
+    pub output: Option<String>,
+    /// Stand-ins: the exit status of `shell`. Default: 0.
+    pub exit: Option<u8>,
     pub error: Option<ErrorReply>,
     pub finish: Option<Finish>,
     pub usage: Option<Usage>,
@@ -117,6 +121,10 @@ pub struct Event {
     pub tool: Option<String>,
     pub args: Option<Value>,
     pub shell: Option<String>,
+    /// Stand-ins: what the command of `shell` printed.
+    pub output: Option<String>,
+    /// Stand-ins: the exit status of `shell`. Default: 0.
+    pub exit: Option<u8>,
     pub pause: Option<Span>,
     /// An error in mid-stream.
     pub error: Option<ErrorReply>,
@@ -128,6 +136,8 @@ pub struct Event {
     pub params: Option<Value>,
     /// What the client must answer to `request`.
     pub result: Option<Matcher>,
+    /// The JSON-RPC error with which the client must answer `request`.
+    pub result_error: Option<Matcher>,
     /// How long the client may take to answer `request`.
     pub within: Option<Span>,
     /// Whether the next event waits for the answer to `request`. Default: true.

@@ -20,16 +20,17 @@ pub struct Credential {
 }
 
 impl Credential {
-    /// In the shape of the first vendor among `fakes` that accepts it. A Vertex key blocks for a
-    /// moment.
+    /// In the shape of the provider among `fakes` that issues it, or else of the first vendor that
+    /// accepts it. A Vertex key blocks for a moment.
     pub fn mint<'a>(
         name: &str,
         spec: CredentialSpec,
         fakes: impl IntoIterator<Item = (&'a String, &'a FakeSpec)>,
     ) -> Result<Self, MintError> {
         let accepting = fakes.into_iter().filter(|(fake, it)| it.credential_of(fake) == Some(name));
-        let mut kinds = accepting.filter_map(|(fake, spec)| Some((spec.kind_of(fake)?, spec)));
-        let mut minted = match kinds.find(|(kind, _)| kind.is_vendor()) {
+        let kinds = accepting.filter_map(|(fake, spec)| Some((spec.kind_of(fake)?, spec)));
+        let owners = kinds.filter(|(kind, _)| kind.has_own_credential());
+        let mut minted = match owners.min_by_key(|(kind, _)| kind.is_vendor()) {
             Some((kind, spec)) => kind.mint(spec)?,
             None => Minted::generic()?,
         };

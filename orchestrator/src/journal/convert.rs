@@ -66,6 +66,7 @@ impl From<fakes::ReplyList> for ReplyList {
     fn from(value: fakes::ReplyList) -> Self {
         match value {
             fakes::ReplyList::Replies => Self::Replies,
+            fakes::ReplyList::Strict => Self::Strict,
             fakes::ReplyList::Side => Self::Side,
             fakes::ReplyList::Routes => Self::Routes,
             fakes::ReplyList::Tool(name) => Self::Tool(name),

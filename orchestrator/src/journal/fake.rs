@@ -84,6 +84,8 @@ pub enum ReplyList {
     Routes,
     /// The replies of one MCP tool.
     Tool(String),
+    /// No list: the demand of `strict` that a stand-in is started.
+    Strict,
 }
 
 impl ReplyId {
@@ -91,6 +93,7 @@ impl ReplyId {
     pub fn path(&self) -> Vec<String> {
         let list: &[&str] = match &self.list {
             ReplyList::Replies => &["replies"],
+            ReplyList::Strict => return vec!["strict".to_owned()],
             ReplyList::Side => &["side"],
             ReplyList::Routes => &["routes"],
             ReplyList::Tool(name) => &["tools", name, "replies"],
@@ -104,6 +107,7 @@ impl fmt::Display for ReplyId {
         let number = self.index.saturating_add(1);
         match &self.list {
             ReplyList::Replies => write!(f, "reply {number}"),
+            ReplyList::Strict => write!(f, "the stand-in"),
             ReplyList::Side => write!(f, "side reply {number}"),
             ReplyList::Routes => write!(f, "route {number}"),
             ReplyList::Tool(name) => write!(f, "reply {number} of tool {name}"),

@@ -14,6 +14,7 @@ mod forward;
 mod guarantee;
 mod images;
 mod network;
+mod oauth;
 mod onboarding;
 mod protocol;
 mod released;

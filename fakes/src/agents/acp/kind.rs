@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::Acp;
 use crate::Finish;
-use crate::agents::Dialect;
 use crate::agents::role::Role;
+use crate::agents::{Dialect, rules};
 use crate::spec::{CONVERSATION, Descriptor, PROCESS};
 
 crate::spec::keys! {
@@ -19,6 +19,7 @@ pub(crate) static KIND: Descriptor = Descriptor {
     keys: &[CONVERSATION, PROCESS, Keys::NAMES],
     validate: crate::agents::validate::some_model,
     speaks_on_stdio: true,
+    protocol_rules: &[rules::RPC, rules::ACP, rules::STRICT],
     program: |_, _| Some("copilot"),
     dialect: Some(Dialect {
         prompt: "session/prompt",

@@ -70,7 +70,7 @@ impl Agent for Acp {
             return misuse(HELP);
         }
         Launch::Session(Box::new(Connection(Arc::new(Process {
-            asks: Asks::new(&self.role.setup),
+            asks: self.role.new_asks(),
             acp: self,
             model: line.value("--model").map(Into::into),
             capabilities: Mutex::default(),
@@ -108,11 +108,15 @@ impl Service for Process {
         &self.asks
     }
 
+    fn vet(&self, view: &RequestView) -> Result<(), Refusal> {
+        self.acp.role.check_members("acp", view)
+    }
+
     fn request(self: Arc<Self>, request: Request) -> Result<Answer, Refusal> {
-        if self.capabilities.lock().is_none() && request.method != "initialize" {
-            let refusal = Refusal::new(Refusal::INVALID_REQUEST, "`initialize` must come first");
-            return Err(refusal.breaks("acp.handshake"));
-        }
+        self.acp.role.check("acp.handshake", || {
+            let is_early = self.capabilities.lock().is_none() && request.method != "initialize";
+            is_early.then(|| Refusal::new(Refusal::INVALID_REQUEST, "`initialize` must come first"))
+        })?;
         if request.method == "session/prompt" {
             return self.prompt(request);
         }

@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 
 use super::params::{self, Outcome};
 use super::{Process, read, update};
-use crate::agents::instruction::{Ask, Asked, Ending, Instruction, Voice};
+use crate::agents::instruction::{Ask, Asked, Ending, Instruction, Ran, Voice};
 use crate::agents::role::overlay;
 use crate::rpc::{Dialect, Outbox, Refusal, Request, Service, Shape, shape_of};
 use crate::{Answer, Finish, ReplyId};
@@ -114,11 +114,12 @@ impl Prompt {
             let (id, answer) = self.process.asks.open(&method, shape, &ask.expects);
             let request = Dialect::Standard.request(id, &method, params.clone());
             self.out.send(request).await;
-            answers.push(answer.map(|result| (method, params, result.unwrap_or_default())));
+            answers
+                .push(answer.map(|result| (method, params, ask.ran, result.unwrap_or_default())));
         }
-        while let Some((method, params, result)) = answers.next().await {
+        while let Some((method, params, ran, result)) = answers.next().await {
             match method.as_str() {
-                PERMISSION => self.conclude(&params, &result).await,
+                PERMISSION => self.conclude(&params, &result, &ran).await,
                 "terminal/create" => self.terminal = result["terminalId"].clone(),
                 _ => {}
             }
@@ -165,16 +166,20 @@ impl Prompt {
         false
     }
 
-    async fn conclude(&self, params: &Value, result: &Value) {
+    async fn conclude(&self, params: &Value, result: &Value, ran: &Ran) {
         let chosen = option(params, &result["outcome"]["optionId"]);
         let kind = chosen.and_then(|option| option["kind"].as_str());
         let is_allowed = kind.is_some_and(|kind| kind.starts_with("allow"));
-        let concluded = self.record(json!({
+        let mut concluded = json!({
             "sessionUpdate": "tool_call_update",
             "toolCallId": params["toolCall"]["toolCallId"],
-            "status": if is_allowed { "completed" } else { "failed" },
-        }));
-        self.out.send(concluded).await;
+            "status": if is_allowed && ran.exit == 0 { "completed" } else { "failed" },
+        });
+        if let Some(output) = ran.output.as_ref().filter(|_| is_allowed) {
+            let text = json!({ "type": "text", "text": output });
+            concluded["content"] = json!([{ "type": "content", "content": text }]);
+        }
+        self.out.send(self.record(concluded)).await;
     }
 }
 

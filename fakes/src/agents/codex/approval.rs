@@ -12,7 +12,7 @@ use super::params::{
 };
 use super::turn::Turn;
 use super::with_nulls;
-use crate::agents::instruction::{Ask, Asked};
+use crate::agents::instruction::{Ask, Asked, Ran};
 use crate::agents::role::overlay;
 use crate::rpc::{Dialect, Shape, shape_of};
 
@@ -42,7 +42,7 @@ impl Turn {
                 None => None,
             };
             if matches!(ask.what, Asked::Shell(_)) && self.never_asks() {
-                self.settle(item, &json!({ "decision": "accept" })).await;
+                self.settle(item, &json!({ "decision": "accept" }), &ask.ran).await;
                 continue;
             }
             if question.method.ends_with("requestApproval") {
@@ -51,15 +51,15 @@ impl Turn {
             let Question { method, params, shape, .. } = question;
             let (id, answer) = self.server.asks.open(&method, shape, &ask.expects);
             self.out.send(Dialect::Bare.request(id, &method, params)).await;
-            answers.push(answer.map(move |result| (id, item, result.unwrap_or_default())));
+            answers.push(answer.map(move |result| (id, item, ask.ran, result.unwrap_or_default())));
         }
-        while let Some((id, item, result)) = answers.next().await {
+        while let Some((id, item, ran, result)) = answers.next().await {
             let resolved = json!({ "requestId": id });
             self.tell_thread("serverRequest/resolved", resolved).await;
             if answers.is_empty() {
                 self.active(&[]).await;
             }
-            self.settle(item, &result).await;
+            self.settle(item, &result, &ran).await;
             if result["decision"] == "cancel" {
                 return ControlFlow::Break(());
             }
@@ -95,7 +95,7 @@ impl Turn {
         Some(Question { method: method.into(), item: item_for(method, &mut params), params, shape })
     }
 
-    async fn settle(&mut self, item: Option<Value>, result: &Value) {
+    async fn settle(&mut self, item: Option<Value>, result: &Value, ran: &Ran) {
         let Some(item) = item else { return };
         let decision = &result["decision"];
         let is_declined = decision.is_null() || decision == "decline" || decision == "cancel";
@@ -105,9 +105,17 @@ impl Turn {
                 "success": result["success"], "contentItems": result["contentItems"],
             }),
             _ if is_declined => json!({ "status": "declined" }),
-            Some("commandExecution") => json!({
-                "status": "completed", "processId": "1", "exitCode": 0, "durationMs": 0,
-            }),
+            Some("commandExecution") => {
+                if let Some(output) = &ran.output {
+                    let delta = json!({ "itemId": item["id"], "delta": output });
+                    self.tell("item/commandExecution/outputDelta", delta).await;
+                }
+                json!({
+                    "status": if ran.exit == 0 { "completed" } else { "failed" },
+                    "processId": "1", "aggregatedOutput": ran.output, "exitCode": ran.exit,
+                    "durationMs": 0,
+                })
+            }
             _ => json!({ "status": "completed" }),
         };
         self.complete_item(overlay(item, &outcome)).await;

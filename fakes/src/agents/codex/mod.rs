@@ -1,6 +1,7 @@
 //! `codex app-server`. Its shapes and error texts are those of the release named in `VERSION`.
 
 mod approval;
+mod capabilities;
 mod control;
 mod error;
 pub(crate) mod kind;
@@ -70,11 +71,13 @@ impl Agent for Codex {
         let variable = |name| invocation.env.get(name).cloned();
         let home = variable("HOME").unwrap_or_else(|| "/home/user".into());
         Launch::Session(Box::new(Connection(Arc::new(AppServer {
-            asks: Asks::new(&self.role.setup),
+            asks: self.role.new_asks(),
             codex: self,
             home: variable("CODEX_HOME").unwrap_or_else(|| format!("{home}/.codex")),
             cwd: invocation.cwd.clone(),
             client: OnceLock::new(),
+            capabilities: OnceLock::new(),
+            confirmed: OnceLock::new(),
             loaded: Mutex::default(),
         }))))
     }
@@ -91,6 +94,9 @@ struct AppServer {
     cwd: String,
     /// The client's name, from the handshake.
     client: OnceLock<String>,
+    capabilities: OnceLock<params::Capabilities>,
+    /// Set by the `initialized` notification.
+    confirmed: OnceLock<()>,
     /// The threads that this process started or resumed, each with its turn while that runs.
     loaded: Mutex<BTreeMap<String, Weak<Running>>>,
     asks: Asks,
@@ -111,15 +117,23 @@ impl Service for AppServer {
         &self.asks
     }
 
+    fn vet(&self, view: &RequestView) -> Result<(), Refusal> {
+        self.codex.role.check_members("codex", view)
+    }
+
     fn request(self: Arc<Self>, request: Request) -> Result<Answer, Refusal> {
-        if self.client.get().is_none() && request.method != "initialize" {
-            return Err(invalid("Not initialized").breaks("codex.handshake"));
-        }
+        self.admit(&request)?;
         if request.method == "turn/start" {
             return self.start_turn(request);
         }
         let usual = || Arc::clone(&self).route(&request);
         self.codex.role.override_or(&request, Self::word, usual)
+    }
+
+    fn notification(&self, method: &str, _: &Value) {
+        if method == "initialized" && self.client.get().is_some() {
+            self.confirmed.get_or_init(|| ());
+        }
     }
 
     fn word(error: &ErrorReply) -> Refusal {
@@ -166,8 +180,10 @@ impl AppServer {
 
     fn initialize(&self, params: params::Initialize) -> Result<Value, Refusal> {
         let params::ClientInfo { name, version } = params.client_info;
-        let twice = |_| invalid("Already initialized").breaks("codex.handshake");
-        self.client.set(name.clone()).map_err(twice)?;
+        let is_second = self.client.set(name.clone()).is_err();
+        let twice = || is_second.then(|| invalid("Already initialized"));
+        self.codex.role.check("codex.handshake", twice)?;
+        self.capabilities.get_or_init(|| params.capabilities.unwrap_or_default());
         let own = self.codex.role.version_or(VERSION);
         Ok(json!({
             "userAgent": format!("{name}/{own} (Linux) unknown ({name}; {version})"),
@@ -177,9 +193,11 @@ impl AppServer {
         }))
     }
 
-    fn notification(&self, method: &str, params: Value) -> String {
+    /// `None` if the client has opted out of it.
+    fn notice(&self, method: &str, params: Value) -> Option<String> {
         let now = self.codex.role.now_ms();
-        json!({ "method": method, "params": params, "emittedAtMs": now }).to_string()
+        let notice = json!({ "method": method, "params": params, "emittedAtMs": now });
+        self.wants(method).then(|| notice.to_string())
     }
 
     fn list_models(&self) -> Value {

@@ -72,9 +72,9 @@ impl AppServer {
         thread.apply(settings);
         self.loaded.lock().insert(thread.id.clone(), Weak::new());
         let opened = self.opened(&thread, false);
-        let started = self.notification("thread/started", json!({ "thread": opened["thread"] }));
+        let started = self.notice("thread/started", json!({ "thread": opened["thread"] }));
         self.codex.threads.lock().insert(thread.id.clone(), thread);
-        Ok(Answer::messages(StatusCode::OK, [request.result(opened), started]))
+        Ok(Answer::messages(StatusCode::OK, [request.result(opened)].into_iter().chain(started)))
     }
 
     pub(super) fn resume_thread(&self, params: OnThread) -> Result<Value, Refusal> {

@@ -74,8 +74,11 @@ impl Turn {
             ending = self.perform(&mut instructions) => ending,
         };
         let goes_on = matches!(ending, Ok(finish) if finish != Finish::Cancelled);
-        if goes_on {
+        // The model finished its message before it failed, so only an interruption leaves one open.
+        if !matches!(ending, Ok(Finish::Cancelled)) {
             self.close_stream().await;
+        }
+        if goes_on {
             self.count(usage).await;
         }
         self.end(ending).await;
@@ -92,7 +95,10 @@ impl Turn {
                 Instruction::Notify { method, params } => {
                     self.tell_scripted(&method, &params).await
                 }
-                Instruction::Retry(error) => self.tell_error(describe_retry(&error), true).await,
+                Instruction::Retry(error) => {
+                    self.close_stream().await;
+                    self.tell_error(describe_retry(&error), true).await;
+                }
                 Instruction::Asks(asks) => {
                     self.close_stream().await;
                     if self.ask_all(asks).await.is_break() {
@@ -124,7 +130,9 @@ impl Turn {
                 "item/reasoning/summaryTextDelta"
             }
         };
-        self.out.send_content(self.server.notification(method, params)).await;
+        if let Some(notice) = self.server.notice(method, params) {
+            self.out.send_content(notice).await;
+        }
     }
 
     async fn open_stream(&self, voice: Voice) -> Value {
@@ -212,7 +220,7 @@ impl Turn {
             self.tell_error(describe_error(error), false).await;
         }
         let mut turn = overlay(self.described(), &outcome);
-        if let Some(message) = &self.last_message {
+        if let Some(message) = self.last_message.as_ref().filter(|_| ending.is_ok()) {
             turn = overlay(turn, &json!({ "items": [message], "itemsView": "summary" }));
         }
         let completed = json!({ "turn": turn });
@@ -261,14 +269,20 @@ impl Turn {
         self.tell(method, overlay(known, params)).await;
     }
 
-    async fn tell(&self, method: &str, params: Value) {
+    pub(super) async fn tell(&self, method: &str, params: Value) {
         let params = overlay(self.ids(), &params);
-        self.out.send(self.server.notification(method, params)).await;
+        self.send(method, params).await;
     }
 
     pub(super) async fn tell_thread(&self, method: &str, mut params: Value) {
         params["threadId"] = self.thread_id.clone().into();
-        self.out.send(self.server.notification(method, params)).await;
+        self.send(method, params).await;
+    }
+
+    async fn send(&self, method: &str, params: Value) {
+        if let Some(notice) = self.server.notice(method, params) {
+            self.out.send(notice).await;
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
 use super::CAPABILITIES_KEY;
-use super::peer::{Peer, invalid_params};
+use super::peer::{Peer, RESOURCE_UPDATED, invalid_params};
 use crate::agents::instruction::{Ask, Asked, Cue, Instruction};
 use crate::agents::role::overlay;
 use crate::rpc::{Asks, Dialect, Outbox, Refusal, Request, Service, Shape, shape_of};
@@ -60,6 +60,7 @@ impl Peer {
         let unknown = || invalid_params(format!("Unknown tool: {name}")).breaks("mcp.tool");
         let schema = spec.mcp.tools.get(name).ok_or_else(unknown)?.schema.as_ref();
         // A schema that is itself broken is there to be shown to clients, and checks nothing.
+        let schema = schema.filter(|_| role.enforces("mcp.arguments"));
         let validator = schema.and_then(|schema| jsonschema::validator_for(schema).ok());
         if let Some(Err(why)) = validator.as_ref().map(|it| it.validate(arguments)) {
             let message = format!("Invalid arguments for tool {name}: {why}");
@@ -157,7 +158,7 @@ impl ToolCall {
             }
             params = overlay(json!({ "progressToken": token }), &params);
         }
-        if method.ends_with("/list_changed") {
+        if method.ends_with("/list_changed") || method == RESOURCE_UPDATED {
             let is_heard = self.peer.server.changes.send((method.clone(), params.clone())).is_ok();
             let is_http = !self.request.view.path.is_empty();
             if self.is_stateless || (is_heard && is_http) {
@@ -183,7 +184,7 @@ impl ToolCall {
 
     async fn suspend(&self, asks: Vec<Ask>, rest: Rest) {
         let server = &self.peer.server;
-        let questions = Asks::new(&server.role.setup);
+        let questions = server.role.new_asks();
         let (mut ids, mut inputs) = (Vec::new(), Map::new());
         for ask in asks {
             if let Some((method, params, shape)) = self.question(&ask, &rest) {

@@ -2,27 +2,25 @@
 
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{StatusCode, Uri};
 use serde_json::Value;
 
 use super::peer::Peer;
-use super::{Mcp, REVISION_KEY, STATELESS};
+use super::{Mcp, STATELESS};
 use crate::rpc::{self, Deferred, Dialect, Refusal, Service};
-use crate::{Answer, Call, Class, ErrorKind, ErrorReply, Frame, RequestView};
+use crate::{Answer, Call, Class, ErrorKind, Frame, RequestView};
 
-const SESSION: &str = "mcp-session-id";
-const REVISION: &str = "mcp-protocol-version";
+pub(super) const SESSION: &str = "mcp-session-id";
+pub(super) const REVISION: &str = "mcp-protocol-version";
 const JSON: &str = "application/json";
-const EVENTS: &str = "text/event-stream";
+pub(super) const EVENTS: &str = "text/event-stream";
 const TRANSPORT_ERROR: i32 = -32000;
-const HEADER_MISMATCH: i32 = -32020;
 
 pub(super) fn receive(mcp: Arc<Mcp>, view: RequestView) -> Box<dyn Call> {
     let verb = view.method.clone();
-    let peer = mcp.session(&view).unwrap_or_else(|_| Peer::new(&mcp.server));
+    let peer = mcp.session(&view).ok().or_else(|| mcp.streams.peer_of(&view));
+    let peer = peer.unwrap_or_else(|| Peer::new(&mcp.server));
     let view = rpc::view_of(view, peer.asks());
     Box::new(Deferred {
         class: if is_endpoint(&view) { peer.class(&view) } else { Class::Other },
@@ -41,43 +39,53 @@ fn is_endpoint(view: &RequestView) -> bool {
 impl Mcp {
     fn answer(&self, verb: &str, view: &RequestView) -> Answer {
         if !is_endpoint(view) {
-            return Answer::error(&ErrorKind::NotFound.into());
+            let metadata = self.server.resource_metadata(view);
+            return metadata.unwrap_or_else(|| Answer::error(&ErrorKind::NotFound.into()));
         }
-        let credential = self.server.role.setup.credential.as_ref();
-        if credential.is_some_and(|it| view.bearer() != Some(&it.value)) {
-            let error = ErrorReply::from(ErrorKind::Unauthenticated);
-            return Answer::error(&error)
-                .with_header("www-authenticate", "Bearer error=\"invalid_token\"");
+        if let Some(challenge) = self.server.challenge(view) {
+            return challenge;
         }
-        let answer = check_origin(view).and_then(|()| match verb {
+        let streamable = || match verb {
             "POST" => self.post(view),
             "GET" => self.open_stream(view),
             "DELETE" => self.close(view),
             _ => Err(not_allowed()),
-        });
+        };
+        let admitted = self.server.role.check("mcp.origin", || foreign_origin(view));
+        let answer = admitted.and_then(|()| self.serve_sse(verb, view).unwrap_or_else(streamable));
         answer.unwrap_or_else(|refusal| {
             self.server.role.report(view, &refusal);
             refuse(view, &refusal)
         })
     }
 
-    fn post(&self, view: &RequestView) -> Result<Answer, Refusal> {
-        if !accepts(view, JSON) || !accepts(view, EVENTS) {
-            let message = format!("Not Acceptable: Client must accept both {JSON} and {EVENTS}");
-            return Err(transport(StatusCode::NOT_ACCEPTABLE, message).breaks("mcp.accept"));
-        }
-        if !view.header("content-type").is_some_and(|it| it.contains(JSON)) {
+    pub(super) fn check_content_type(&self, view: &RequestView) -> Result<(), Refusal> {
+        self.server.role.check("mcp.content-type", || {
+            let is_json = view.header("content-type").is_some_and(|it| it.contains(JSON));
             let message = format!("Unsupported Media Type: Content-Type must be {JSON}");
-            return Err(
-                transport(StatusCode::UNSUPPORTED_MEDIA_TYPE, message).breaks("mcp.content-type")
-            );
-        }
+            (!is_json).then(|| transport(StatusCode::UNSUPPORTED_MEDIA_TYPE, message))
+        })
+    }
+
+    fn check_accept(&self, view: &RequestView, media_types: &[&str]) -> Result<(), Refusal> {
+        self.server.role.check("mcp.accept", || {
+            let both = if media_types.len() > 1 { "both " } else { "" };
+            let message =
+                format!("Not Acceptable: Client must accept {both}{}", media_types.join(" and "));
+            let is_missed = !media_types.iter().all(|media_type| accepts(view, media_type));
+            is_missed.then(|| transport(StatusCode::NOT_ACCEPTABLE, message))
+        })
+    }
+
+    fn post(&self, view: &RequestView) -> Result<Answer, Refusal> {
+        self.check_accept(view, &[JSON, EVENTS])?;
+        self.check_content_type(view)?;
         rpc::Message::read(view, Dialect::Standard)?;
         let message = view.json().unwrap_or(&Value::Null);
         let claims_stateless = view.header(REVISION) == Some(STATELESS);
         if self.server.is_stateless(message) || (claims_stateless && self.server.speaks(STATELESS))
         {
-            check_mirrors(view, message)?;
+            self.server.check_mirrors(view, message)?;
             return Ok(relay(&Peer::new(&self.server), view, true));
         }
         match view.method.as_str() {
@@ -89,7 +97,7 @@ impl Mcp {
     }
 
     fn open_session(&self, view: &RequestView) -> Result<Answer, Refusal> {
-        if view.header(SESSION).is_some() {
+        if view.header(SESSION).is_some() && self.server.role.enforces("mcp.handshake") {
             self.session(view)?;
             let message = "Invalid Request: Server already initialized";
             return Err(Refusal::new(Refusal::INVALID_REQUEST, message).breaks("mcp.handshake"));
@@ -110,7 +118,8 @@ impl Mcp {
         let unknown =
             || Refusal::new(-32001, "Session not found").with_status(StatusCode::NOT_FOUND);
         let peer = self.sessions.lock().get(id).cloned().ok_or_else(unknown)?;
-        match view.header(REVISION).filter(|it| !self.server.speaks(it)) {
+        let revision = view.header(REVISION).filter(|_| self.server.role.enforces("mcp.headers"));
+        match revision.filter(|it| !self.server.speaks(it)) {
             Some(revision) => {
                 let message = format!("Bad Request: Unsupported protocol version: {revision}");
                 Err(transport(StatusCode::BAD_REQUEST, message).breaks("mcp.headers"))
@@ -123,10 +132,7 @@ impl Mcp {
     fn open_stream(&self, view: &RequestView) -> Result<Answer, Refusal> {
         // Without a session this is a probe for the transport before this one.
         view.header(SESSION).ok_or_else(not_allowed)?;
-        if !accepts(view, EVENTS) {
-            let message = format!("Not Acceptable: Client must accept {EVENTS}");
-            return Err(transport(StatusCode::NOT_ACCEPTABLE, message).breaks("mcp.accept"));
-        }
+        self.check_accept(view, &[EVENTS])?;
         self.session(view)?;
         let changes = self.server.follow_changes().map(|(method, params)| {
             as_event(Frame::event(Dialect::Standard.notification(&method, params)))
@@ -152,67 +158,43 @@ fn relay(peer: &Arc<Peer>, view: &RequestView, is_stateless: bool) -> Answer {
             Answer { frames, ..answer }.with_header("content-type", EVENTS)
         }
         Ok(answer) => answer.with_header("content-type", JSON),
-        Err(refusal) if is_stateless && !is_about_the_tool(&refusal) => refuse(view, &refusal),
+        Err(refusal) if is_stateless && !is_the_handlers(&refusal) => refuse(view, &refusal),
         Err(refusal) => refuse(view, &refusal.with_status(StatusCode::OK)),
     }
 }
 
-fn is_about_the_tool(refusal: &Refusal) -> bool {
-    matches!(refusal.rule, Some("mcp.tool" | "mcp.params"))
+/// Whether it is about what was asked for, and not about the message. Those come with a 200.
+fn is_the_handlers(refusal: &Refusal) -> bool {
+    matches!(refusal.rule, Some("mcp.tool" | "mcp.params" | "mcp.prompt"))
+        || refusal.message() == super::catalogue::NOT_FOUND
 }
 
-/// A stateless request repeats in headers what a proxy needs to route it.
-fn check_mirrors(view: &RequestView, message: &Value) -> Result<(), Refusal> {
-    if message.get("id").is_none() {
-        return Ok(());
-    }
-    let revision = &message["params"]["_meta"][REVISION_KEY];
-    if revision.is_null() {
-        let why = format!("params._meta needs `{REVISION_KEY}`");
-        return Err(Refusal::new(Refusal::INVALID_PARAMS, why).breaks("mcp.envelope"));
-    }
-    let tool = (view.method == "tools/call").then(|| ("mcp-name", &message["params"]["name"]));
-    let mirrors = [(REVISION, revision), ("mcp-method", &message["method"])];
-    for (header, member) in mirrors.into_iter().chain(tool) {
-        if view.header(header).and_then(decode).as_deref() != member.as_str() {
-            let why = format!("{header} header does not match the request body's {member}");
-            return Err(Refusal::new(HEADER_MISMATCH, why).breaks("mcp.headers"));
-        }
-    }
-    Ok(())
-}
-
-/// Text that a header cannot hold comes as `=?base64?…?=`.
-fn decode(header: &str) -> Option<String> {
-    match header.strip_prefix("=?base64?").and_then(|it| it.strip_suffix("?=")) {
-        Some(encoded) => String::from_utf8(STANDARD.decode(encoded).ok()?).ok(),
-        None => Some(header.into()),
-    }
-}
-
-fn check_origin(view: &RequestView) -> Result<(), Refusal> {
-    let Some(origin) = view.header("origin") else {
-        return Ok(());
-    };
+fn foreign_origin(view: &RequestView) -> Option<Refusal> {
+    let origin = view.header("origin")?;
     let uri: Uri = origin.parse().unwrap_or_default();
-    match uri.host() {
-        Some(host) if [view.host.as_str(), "localhost", "127.0.0.1"].contains(&host) => Ok(()),
-        _ => Err(transport(StatusCode::FORBIDDEN, format!("Invalid Origin header: {origin}"))
-            .breaks("mcp.origin")),
-    }
+    let own = [view.host.as_str(), "localhost", "127.0.0.1"];
+    let is_own = uri.host().is_some_and(|host| own.contains(&host));
+    (!is_own).then(|| transport(StatusCode::FORBIDDEN, format!("Invalid Origin header: {origin}")))
 }
 
+/// Wildcards count, as they do for the Python SDK's server.
 fn accepts(view: &RequestView, media_type: &str) -> bool {
-    let mut values = view.headers.get_all("accept").iter();
-    values.any(|value| value.to_str().is_ok_and(|it| it.contains(media_type)))
+    let values = view.headers.get_all("accept").iter().filter_map(|value| value.to_str().ok());
+    let mut ranges = values.flat_map(|value| value.split(','));
+    ranges.any(|range| {
+        let range = range.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+        let family = range.strip_suffix('*').filter(|it| it.ends_with('/'));
+        range.contains(media_type)
+            || family.is_some_and(|it| it == "*/" || media_type.starts_with(it))
+    })
 }
 
-fn as_event(frame: Frame) -> Frame {
+pub(super) fn as_event(frame: Frame) -> Frame {
     let bytes = [b"event: message\ndata: ", &frame.bytes[..], b"\n\n"].concat().into();
     Frame { bytes, ..frame }
 }
 
-fn transport(status: StatusCode, message: impl Into<String>) -> Refusal {
+pub(super) fn transport(status: StatusCode, message: impl Into<String>) -> Refusal {
     Refusal::new(TRANSPORT_ERROR, message).with_status(status)
 }
 
@@ -220,7 +202,7 @@ fn no_session() -> Refusal {
     transport(StatusCode::BAD_REQUEST, "Bad Request: Server not initialized")
 }
 
-fn not_allowed() -> Refusal {
+pub(super) fn not_allowed() -> Refusal {
     transport(StatusCode::METHOD_NOT_ALLOWED, "Method not allowed.")
 }
 

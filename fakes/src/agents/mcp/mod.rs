@@ -1,12 +1,16 @@
-//! A Model Context Protocol server with scripted tools.
+//! A Model Context Protocol server with scripted tools, and fixed resources and prompts.
 //!
 //! It speaks two generations. Up to 2025-11-25 a client shakes hands and has a session. From
 //! 2026-07-28 on, each request carries its revision and capabilities, and there is no session.
 
+mod authorization;
 mod call;
+mod catalogue;
 mod http;
 pub(crate) mod kind;
+mod mirrors;
 mod peer;
+mod sse;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -35,6 +39,7 @@ pub(super) struct Mcp {
     server: Arc<Server>,
     /// Those of HTTP clients, by `Mcp-Session-Id`.
     sessions: Mutex<BTreeMap<String, Arc<Peer>>>,
+    streams: sse::Streams,
 }
 
 /// What all clients share.
@@ -56,7 +61,7 @@ impl Mcp {
             restarts: watch::Sender::new(()),
         });
         let sessions = Mutex::default();
-        Self { server, sessions }
+        Self { server, sessions, streams: sse::Streams::default() }
     }
 }
 
@@ -129,6 +134,7 @@ impl Agent for Mcp {
 
     fn forget_sessions(&self) {
         self.sessions.lock().clear();
+        self.streams.clear();
         self.server.suspended.lock().clear();
         self.server.restarts.send_replace(());
     }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Process;
 use super::routes::Rejection;
 use super::turn::Turn;
-use crate::agents::instruction::{Ask, Asked};
+use crate::agents::instruction::{Ask, Asked, Ran};
 use crate::agents::role::overlay;
 use crate::rpc::shape_of;
 
@@ -132,13 +132,13 @@ impl Turn {
         let mut answers = FuturesUnordered::new();
         for ask in asks {
             let (part, answer) = self.ask(&ask);
-            answers.push(answer.map(move |answer| (part, answer.unwrap_or_default())));
+            answers.push(answer.map(move |answer| (part, ask.ran, answer.unwrap_or_default())));
         }
         let mut flow = ControlFlow::Continue(());
-        while let Some((part, answer)) = answers.next().await {
+        while let Some((part, ran, answer)) = answers.next().await {
             let is_granted = answer["reply"] == "once" || answer["reply"] == "always";
             if is_granted || answer["answers"].is_array() {
-                self.complete_tool(part, &answer);
+                self.complete_tool(part, &answer, &ran);
             } else {
                 self.fail_tool(
                     part,
@@ -181,15 +181,16 @@ impl Turn {
         (part, answer)
     }
 
-    fn complete_tool(&mut self, part: usize, answer: &Value) {
+    fn complete_tool(&mut self, part: usize, answer: &Value, ran: &Ran) {
+        let output = ran.output.as_deref().unwrap_or_default();
         let metadata = match answer.get("answers") {
             Some(answers) => json!({ "answers": answers, "truncated": false }),
-            None => json!({ "output": "", "exit": 0, "truncated": false }),
+            None => json!({ "output": output, "exit": ran.exit, "truncated": false }),
         };
         let now = self.now_ms();
         self.change_part(part, |part| {
             let completed = json!({
-                "status": "completed", "output": "", "title": part["tool"],
+                "status": "completed", "output": output, "title": part["tool"],
                 "metadata": metadata, "time": { "end": now },
             });
             part["state"] = overlay(part["state"].take(), &completed);

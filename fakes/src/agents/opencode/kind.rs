@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use super::Server;
 use crate::Finish;
-use crate::agents::Dialect;
 use crate::agents::role::Role;
+use crate::agents::{Dialect, rules};
 use crate::spec::{Descriptor, NETWORK, PROCESS};
 
 pub(crate) static KIND: Descriptor = Descriptor {
     keys: &[NETWORK, PROCESS, &["replies", "side"]],
+    protocol_rules: &[rules::OPENCODE, rules::STRICT],
     program: |_, is_server| (!is_server).then_some("opencode"),
     dialect: Some(Dialect {
         prompt: "POST",
-        lacks: &[],
+        lacks: &["result_error"],
         announces_retries: true,
         requests: Some(&["permission.asked", "question.asked"]),
         finishes: &[

@@ -103,7 +103,7 @@ impl Server {
             authorization: variable("OPENCODE_SERVER_PASSWORD").or(minted).map(basic),
             events: broadcast::Sender::new(BACKLOG),
             lanes: Mutex::default(),
-            asks: Asks::new(&store.role.setup),
+            asks: store.role.new_asks(),
             asked: Mutex::default(),
             mcp: Mutex::default(),
             alive: alive.subscribe(),

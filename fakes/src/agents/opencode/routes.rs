@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 
 use super::asks::Topic;
 use super::{Conversation, Process, VERSION, payload, tokens};
+use crate::agents::members;
+use crate::agents::rules::UNKNOWN_MEMBER;
 use crate::rpc::Deferred;
 use crate::{Answer, Call, Class, ErrorKind, ErrorReply, Frame, RequestView};
 
@@ -208,11 +210,20 @@ impl Process {
     pub(super) fn read<T: DeserializeOwned>(&self, view: &RequestView) -> Result<T, Rejection> {
         let object = view.json().filter(|body| body.is_object());
         let object = object.ok_or_else(|| self.bad_payload(view, "expected a JSON object"))?;
+        if self.store.role.enforces(UNKNOWN_MEMBER)
+            && let Some(why) = members::unknown_in_body("opencode", &view.path, object)
+        {
+            return Err(self.bad_request(UNKNOWN_MEMBER, view, &why));
+        }
         T::deserialize(object).map_err(|why| self.bad_payload(view, &why.to_string()))
     }
 
     pub(super) fn bad_payload(&self, view: &RequestView, why: &str) -> Rejection {
-        self.store.role.violation("opencode.payload", view, why);
+        self.bad_request("opencode.payload", view, why)
+    }
+
+    fn bad_request(&self, rule: &str, view: &RequestView, why: &str) -> Rejection {
+        self.store.role.violation(rule, view, why);
         let body = json!({ "name": "BadRequest", "data": { "message": why, "kind": "Payload" } });
         Rejection(StatusCode::BAD_REQUEST, body)
     }

@@ -6,7 +6,8 @@ const COMMAND: &str = "item/commandExecution/requestApproval";
 
 async fn initialized(bench: &Bench) -> Client {
     let client = bench.start("codex app-server");
-    let info = json!({ "clientInfo": { "name": "test", "version": "1" } });
+    let client_info = json!({ "name": "test", "version": "1" });
+    let info = json!({ "clientInfo": client_info, "capabilities": { "experimentalApi": true } });
     assert!(client.call("initialize", info).await["result"].is_object());
     client
 }

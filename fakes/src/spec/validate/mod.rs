@@ -134,7 +134,8 @@ impl Review {
     }
 
     fn rules(&mut self, spec: &FakeSpec) {
-        let known = Rule::ids_of(self.kind);
+        let mut known = Rule::ids_of(self.kind);
+        known.extend(self.kind.protocol_rules().map(|rule| rule.id.to_owned()));
         for id in spec.rules.keys().filter(|id| !known.contains(id)) {
             let Some(nearest) = known.iter().min_by_key(|known| strsim::levenshtein(known, id))
             else {

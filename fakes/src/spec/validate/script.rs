@@ -36,6 +36,7 @@ impl Review {
             self.refuse("error", has_content || reply.finish.is_some(), message);
             self.error(error);
         }
+        self.command_result(reply.shell.is_some(), reply.output.is_some(), reply.exit.is_some());
         self.finish(reply.finish);
         self.each("tools", &reply.tools, Self::call);
         let mut has_ended = false;
@@ -54,6 +55,16 @@ impl Review {
         let message = "replies answer model calls; to refuse a token exchange, use a fault with \
                        `action = \"error\"` and `when = { path = \"/token\" }`";
         self.refuse("error", error.kind() == ErrorKind::InvalidGrant, message);
+    }
+
+    fn command_result(&mut self, has_shell: bool, has_output: bool, has_exit: bool) {
+        for (key, is_given) in [("output", has_output), ("exit", has_exit)] {
+            let (is_wrong, why) = match self.kind.is_stand_in() {
+                true => (!has_shell, "needs `shell`"),
+                false => (true, "is for stand-ins: here the client really runs the command"),
+            };
+            self.refuse(key, is_given && is_wrong, &format!("`{key}` {why}"));
+        }
     }
 
     fn finish(&mut self, finish: Option<Finish>) {
@@ -99,6 +110,11 @@ impl Review {
         if let Some(error) = &event.error {
             self.error(error);
         }
+        let stray = event.result_error.is_some() && event.request.is_none();
+        self.refuse("result_error", stray, "`result_error` needs `request`");
+        let both = event.result_error.is_some() && event.result.is_some();
+        self.refuse("result_error", both, "an answer is either a `result` or a `result_error`");
+        self.command_result(event.shell.is_some(), event.output.is_some(), event.exit.is_some());
         self.finish(event.finish);
     }
 

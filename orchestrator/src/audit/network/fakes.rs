@@ -31,6 +31,9 @@ fn observed<'a>(
             let message = match rule.starts_with("ask.") {
                 // These rules are about the client's answer to a request of the fake's.
                 true => format!("`{fake}` asked {subject}: {message}"),
+                false if rule.starts_with("strict.") => {
+                    format!("`{fake}` refused a request that the real one lets pass: {message}")
+                }
                 false => format!("`{fake}` refused a request, as the real one would: {message}"),
             };
             Finding::new(FindingKind::Contract, subject, message)

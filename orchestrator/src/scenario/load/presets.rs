@@ -9,6 +9,7 @@ macro_rules! presets {
 /// Each name, and its text.
 pub const PRESETS: &[(&str, &str)] = presets![
     "claude",
+    "claude-subscription",
     "codex",
     "gemini",
     "hermes",

@@ -66,13 +66,15 @@ fn odd_method(method: &str, name: &str, spec: &FakeSpec) -> Option<Flaw> {
     if method.contains("${{") {
         return None;
     }
-    if method.is_empty() || method.contains([' ', '*', '|', ',']) {
+    if !Selector::is_method(method) {
         let flaw = Flaw::new(format!("no request has the method `{method}`"));
-        return Some(flaw.help("write one method, or leave `method` out to select any"));
+        return Some(
+            flaw.help("write one method or its start and `*`, or leave `method` out to select any"),
+        );
     }
     let method = method.to_ascii_uppercase();
     let is_http = spec.kind_of(name).is_some_and(|kind| !kind.is_stand_in());
-    let is_known = HTTP_METHODS.contains(&method.as_str());
+    let is_known = HTTP_METHODS.contains(&method.as_str()) || method.ends_with('*');
     let meant = closest(&method, HTTP_METHODS.into_iter()).filter(|_| is_http && !is_known)?;
     let flaw = Flaw::new(format!("`{method}` is not a method of HTTP"));
     Some(flaw.help(format!("did you mean `{meant}`?")))

@@ -4,6 +4,7 @@ mod executables;
 mod faults;
 mod live;
 mod real_peers;
+mod rules;
 
 use crate::support::{Project, each_user, tool};
 
@@ -27,5 +28,5 @@ fn real_hermes_meets_the_codex_and_acp_stand_ins() {
         return;
     };
     let outcome = Project::default().on_path(agents).examples("standins/hermes");
-    assert_eq!(outcome.passes().scenarios().len(), 6);
+    assert_eq!(outcome.passes().scenarios().len(), 7);
 }

@@ -16,6 +16,7 @@ fn passes(name: &str) {
         project.file(entry.file_name(), fs::read(entry.path()).unwrap());
     }
     project.file("rpc.py", include_str!("../../../../scenarios/standins/hosts/rpc.py"));
+    project.file("members.json", include_str!("../../../../fakes/src/agents/members.json"));
     let scenario = fs::read_to_string(fixtures.join(format!("{name}.toml"))).unwrap();
     let modules = format!("from = {:?}", modules.to_str().unwrap());
     project.scenario(&scenario.replace("from = \"node_modules\"", &modules)).passes();
@@ -39,4 +40,14 @@ fn the_acp_sdk_works_and_its_schema_holds() {
 #[test]
 fn both_mcp_sdks_work_on_both_transports_in_both_generations() {
     passes("mcp");
+}
+
+#[test]
+fn both_mcp_sdks_read_resources_and_prompts_on_all_three_transports() {
+    passes("catalogue");
+}
+
+#[test]
+fn strict_knows_the_members_of_the_real_schemas() {
+    passes("members");
 }

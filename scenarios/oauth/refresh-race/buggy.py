@@ -1,0 +1,3 @@
+from worker import load_session, run_two
+
+run_two(load_session)
