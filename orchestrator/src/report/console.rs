@@ -13,7 +13,7 @@ use super::folder::HTML;
 use super::reporter::Display;
 use super::summary::{ScenarioResult, Summary, Totals, is_failure};
 use super::text;
-use crate::audit::{Disposition, Status};
+use crate::audit::{Disposition, Finding, Status};
 use crate::model::FindingKind;
 
 const MOST_RECAPPED: usize = 30;
@@ -167,8 +167,24 @@ fn sheds_light(result: &ScenarioResult, step: &str, printed: &Printed) -> bool {
 }
 
 /// For `backlot exec`, whose stdout and stderr belong to the command.
-pub(super) fn findings_only(result: &ScenarioResult, display: Display) -> Vec<String> {
+pub(super) fn findings_only(
+    result: &ScenarioResult,
+    output: &[Printed],
+    display: Display,
+) -> Vec<String> {
     let mut lines = explain::findings(result, false);
+    let services = result.verdict.steps.iter().enumerate().filter(|(_, it)| it.verb == "start");
+    for (index, service) in services {
+        let is_its_failure = |finding: &Finding| {
+            finding.disposition == Disposition::Failed && finding.step.as_ref() == Some(&service.name)
+        };
+        if result.verdict.findings.iter().any(is_its_failure) {
+            lines.push(format!("the service `{}` failed", text::line(&service.name)));
+            let printed = output.iter().filter(|printed| printed.step == index);
+            let shown = printed.flat_map(|it| explain::output(&service.name, it, false));
+            lines.extend(explain::indented(shown.collect()));
+        }
+    }
     if display.show_credentials {
         lines.extend(result.verdict.credentials.iter().flat_map(explain::credential));
     }

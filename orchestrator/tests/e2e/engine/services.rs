@@ -70,7 +70,7 @@ fn a_service_is_audited() {
 
     project.file("db.toml", "[service.db]\nstart = 'echo no disk; exit 4'\nready.port = 1");
     let outcome = project.backlot(&["exec", "--use", "db.toml", "--", "echo", "ran"]);
-    assert_eq!(outcome.exits(1).says("exit 4").stdout, "");
+    assert_eq!(outcome.exits(1).says("the service `db` failed").says("| no disk").stdout, "");
 }
 
 #[test]
