@@ -4,16 +4,8 @@
 # shellcheck source=ci/install/common
 source "$(dirname "$0")/common"
 
-node_version=26
 npm_pins=(@openai/codex@0.177.3 @anthropic-ai/claude-code@2.1.358 @google/gemini-cli@0.72.0 opencode-ai@1.19.5)
 folder=$TOOLS/agents
-
-install_node() {
-    [ ! -x "$TOOLS/node/bin/node" ] || return 0
-    command -v micromamba >/dev/null || return 0
-    echo "installing Node $node_version"
-    micromamba create --quiet --yes --always-copy --prefix "$TOOLS/node" -c conda-forge "nodejs=$node_version" >/dev/null
-}
 
 install_npm_packages() {
     [ "$(cat "$folder/pins" 2>/dev/null)" != "${npm_pins[*]}" ] || return 0

@@ -15,6 +15,7 @@ mod guarantee;
 mod images;
 mod network;
 mod oauth;
+mod node_client;
 mod onboarding;
 mod protocol;
 mod released;

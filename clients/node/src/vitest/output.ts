@@ -1,0 +1,24 @@
+import { Buffer } from "node:buffer";
+import type { Writable } from "node:stream";
+import type { Stream } from "../inside.js";
+
+const watched = new WeakSet<Writable>();
+
+/** Tells `listener` what this process prints. vitest's main process would print it as its own. */
+export function watchOutput(listener: (stream: Stream, text: string) => void): void {
+  // vitest gives `console` streams of its own.
+  const { _stdout, _stderr } = console as { _stdout?: Writable; _stderr?: Writable };
+  const streams = { stdout: [process.stdout, _stdout], stderr: [process.stderr, _stderr] };
+  for (const name of ["stdout", "stderr"] as const) {
+    for (const stream of streams[name]) {
+      if (!stream || watched.has(stream)) continue;
+      watched.add(stream);
+      const write = stream.write.bind(stream) as (...all: unknown[]) => boolean;
+      stream.write = (chunk: string | Uint8Array, ...others: unknown[]) => {
+        const result = write(chunk, ...others);
+        listener(name, typeof chunk === "string" ? chunk : Buffer.from(chunk).toString());
+        return result;
+      };
+    }
+  }
+}

@@ -1,0 +1,3 @@
+import { declareTests } from "./suite.js";
+
+declareTests(100, 200);
