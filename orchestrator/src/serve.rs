@@ -69,7 +69,7 @@ impl Server {
         server.stop.cancel();
         let left: Vec<_> = server.sandboxes.lock().keys().copied().collect();
         for number in left {
-            server.conclude(number, false).await;
+            server.conclude(number, &Close::default()).await;
         }
         server.tasks.close();
         server.tasks.wait().await;
@@ -96,10 +96,10 @@ impl Server {
         let sandbox = sandbox.ok_or(Error::no_such_scope(handle))?;
         params[key] = own.into();
         if method == "scope.close" && own == ROOT {
-            let Close { failed, .. } = parameters(params.clone())?;
+            let close: Close = parameters(params.clone())?;
             sandbox.peer.call(method, params).await;
             return result(
-                self.conclude(number, failed).await.ok_or(Error::no_such_scope(handle))?,
+                self.conclude(number, &close).await.ok_or(Error::no_such_scope(handle))?,
             );
         }
         let Some(outcome) = sandbox.peer.call(method, params).await else {
@@ -156,7 +156,7 @@ impl Server {
         if peer.call("hello", json!({ "protocol": control::VERSION })).await.is_some() {
             return Ok(Handle { scope: number << HANDLE_BITS | ROOT });
         }
-        let closed = self.conclude(number, false).await;
+        let closed = self.conclude(number, &Close::default()).await;
         let closed = closed.ok_or_else(|| Error::refused("the sandbox has been closed"))?;
         let code = match closed.status {
             Status::NotRun => Error::NOT_RUN,
@@ -187,11 +187,11 @@ impl Server {
     }
 
     /// Waits for a sandbox's end, and stores its record.
-    async fn conclude(&self, number: u64, failed: bool) -> Option<Closed> {
+    async fn conclude(&self, number: u64, close: &Close) -> Option<Closed> {
         let ended = self.sandboxes.lock().get(&number)?.ended.clone();
         let mut record = ended.await.lock().take()?;
         self.sandboxes.lock().remove(&number);
-        let closed = Closed::of(&mut record, failed);
+        let closed = Closed::of(&mut record, close);
         (self.keep)(record);
         Some(closed)
     }

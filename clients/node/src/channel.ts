@@ -4,22 +4,23 @@ import type { Table } from "./tables.js";
 import { Request, type Verdict } from "./values.js";
 
 export type Variables = Record<string, string>;
+type OnAdded = (tables: Table, variables: Variables) => void;
 
 /** The calls on one scope, and what must be undone when it closes. Not part of the interface. */
 export class Channel {
   readonly #connection: Connection;
-  readonly #export: ((variables: Variables) => void) | undefined;
+  readonly #onAdded: OnAdded | undefined;
   readonly #callbacks: number[] = [];
   /** What reply functions threw. No caller awaits them, so nobody else would see it. */
   readonly #replyErrors: unknown[] = [];
   #lastNumber = 0;
   readonly handle: number;
 
-  /** `onVariables` gets those of new credentials. Only a caller inside the sandbox needs them. */
-  constructor(connection: Connection, handle: number, onVariables?: (added: Variables) => void) {
+  /** `onAdded` gets the variables of new credentials. Only a caller inside the sandbox needs them. */
+  constructor(connection: Connection, handle: number, onAdded?: OnAdded) {
     this.#connection = connection;
     this.handle = handle;
-    this.#export = onVariables;
+    this.#onAdded = onAdded;
   }
 
   call<Answer>(method: string, params: Table = {}): Promise<Answer> {
@@ -28,7 +29,7 @@ export class Channel {
 
   async add(method: "scope.add" | "fake.reply", params: Table): Promise<void> {
     const { variables } = await this.call<{ variables?: Variables }>(method, params);
-    this.#export?.(variables ?? {});
+    this.#onAdded?.(params, variables ?? {});
   }
 
   newName(prefix: string): string {

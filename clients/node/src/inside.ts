@@ -5,23 +5,38 @@ import { Channel, type Variables } from "./channel.js";
 import { Connection } from "./connection.js";
 import { setCurrent } from "./current.js";
 import { Scope } from "./scope.js";
+import type { Settings } from "./tables.js";
 
 /** How much of each end of a stream is searched for credentials. */
 const KEPT_CHARACTERS = 1 << 20;
 
 export type Stream = "stdout" | "stderr";
 
+/** After either, a reply that is left over is no finding. */
+export interface Ending {
+  /** By itself, apart from any finding. */
+  failed?: boolean;
+  /** Some of it was skipped. */
+  partial?: boolean;
+}
+
 export class InnerScope {
   readonly channel: Channel;
   readonly scope: Scope;
   readonly outer: InnerScope | undefined;
+  /** Whether a rule that the whole sandbox lacks covers a `credential-leak` here. */
+  mayLeakCredentials: boolean;
   readonly #replacedVariables = new Map<string, string | undefined>();
   readonly #output = { stdout: "", stderr: "" };
 
   constructor(connection: Connection, handle: number, outer?: InnerScope) {
-    this.channel = new Channel(connection, handle, (variables) => this.#export(variables));
+    this.channel = new Channel(connection, handle, ({ allow = [], known = [] }: Settings, variables) => {
+      this.mayLeakCredentials ||= [...allow, ...known].some((rule) => rule.kind === "credential-leak");
+      this.#export(variables);
+    });
     this.scope = new Scope(this.channel);
     this.outer = outer;
+    this.mayLeakCredentials = outer?.mayLeakCredentials ?? false;
   }
 
   printed(stream: Stream, text: string): void {
@@ -32,11 +47,11 @@ export class InnerScope {
     this.#output[stream] = isLong ? ends() : all;
   }
 
-  async close(failed: boolean): ReturnType<Channel["close"]> {
+  async close(ending: Ending): ReturnType<Channel["close"]> {
     const { stdout, stderr } = this.#output;
     const output = { stdout: stdout.toWellFormed(), stderr: stderr.toWellFormed() };
     try {
-      return await this.channel.close({ failed, output: stdout || stderr ? output : undefined });
+      return await this.channel.close({ ...ending, output: stdout || stderr ? output : undefined });
     } finally {
       for (const [name, value] of this.#replacedVariables) {
         if (value === undefined) Reflect.deleteProperty(process.env, name);
@@ -85,9 +100,9 @@ export class Inside {
   }
 
   /** backlot moves this process back to the scope that it was in before. */
-  async close(scope: InnerScope, failed: boolean): ReturnType<Channel["close"]> {
+  async close(scope: InnerScope, ending: Ending): ReturnType<Channel["close"]> {
     this.#enter(scope.outer ?? this.root);
-    return await scope.close(failed);
+    return await scope.close(ending);
   }
 
   #enter(scope: InnerScope): void {

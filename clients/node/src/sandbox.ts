@@ -55,11 +55,13 @@ export class Sandbox extends Scope {
       value = await body(box);
     } catch (error) {
       const problem = await box.#tearDown(true).catch((failure: unknown) => failure);
-      // The audit's report includes the failed step.
+      let isNews = true;
+      // The audit includes the failed step.
       if (error instanceof Failed && problem instanceof Failed) {
-        Object.assign(error, { findings: problem.findings, cause: problem.cause });
-        setMessage(error, problem.message);
-      } else if (error instanceof Error && problem instanceof Error) {
+        isNews = problem.findings.length > error.findings.length;
+        Object.assign(error, { findings: problem.findings }, problem.cause && { cause: problem.cause });
+      }
+      if (isNews && error instanceof Error && problem instanceof Error) {
         setMessage(error, `${error.message}\nbacklot also found:\n${problem.message}`);
       }
       throw error;

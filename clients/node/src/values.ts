@@ -18,7 +18,7 @@ export interface Finding {
   issue?: string | null;
 }
 
-/** How a step left its process. Credentials in the output are masked. */
+/** How a step left its process. */
 export interface Result {
   name: string;
   /** Null while the process runs, and if a signal ended it. */

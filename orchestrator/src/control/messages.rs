@@ -246,6 +246,9 @@ pub struct Close {
     /// The test has failed by itself, so what it left unused says nothing new.
     #[serde(default)]
     pub failed: bool,
+    /// It has not failed, but some of it was skipped, so what it left unused says nothing either.
+    #[serde(default)]
+    pub partial: bool,
     /// What the test runner captured, which is searched for credentials.
     pub output: Option<Output>,
 }
@@ -269,10 +272,10 @@ pub struct Closed {
 
 impl Closed {
     /// If the test `failed` by itself, its record says so afterwards.
-    pub fn of(record: &mut Record, failed: bool) -> Self {
+    pub fn of(record: &mut Record, &Close { failed, partial, .. }: &Close) -> Self {
         let verdict = &mut record.verdict;
         let was_judged = !matches!(verdict.status, Status::Error | Status::NotRun);
-        if failed && was_judged {
+        if (failed || partial) && was_judged {
             verdict.findings.retain(|finding| finding.kind != FindingKind::Unused);
             verdict.fixed.clear();
             let has = |wanted| verdict.findings.iter().any(|it| it.disposition == wanted);

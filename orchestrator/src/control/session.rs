@@ -228,7 +228,8 @@ impl Session {
     }
 
     /// The root's verdict comes only with the record of the whole sandbox, so it has no result here.
-    async fn close(self: Arc<Self>, Close { scope: handle, failed, output }: Close) -> Outcome {
+    async fn close(self: Arc<Self>, mut close: Close) -> Outcome {
+        let (handle, failed, output) = (close.scope, close.failed, close.output.take());
         let scope = self.own_scope(handle)?;
         let streams = match output {
             Some(Output::Text(text)) => BTreeMap::from([("output".to_owned(), text)]),
@@ -255,7 +256,7 @@ impl Session {
         let tasks = self.sandbox.tasks.clone();
         let closed = tasks.spawn(async move {
             let mut record = self.sandbox.close(&scope).await?;
-            let closed = Closed::of(&mut record, failed);
+            let closed = Closed::of(&mut record, &close);
             let fails_the_run = !failed && !matches!(closed.status, Status::Passed | Status::Known);
             self.sandbox.keep(&scope, InnerRecord { record, fails_the_run, was_reported: true });
             result(closed)

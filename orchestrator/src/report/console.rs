@@ -176,7 +176,8 @@ pub(super) fn findings_only(
     let services = result.verdict.steps.iter().enumerate().filter(|(_, it)| it.verb == "start");
     for (index, service) in services {
         let is_its_failure = |finding: &Finding| {
-            finding.disposition == Disposition::Failed && finding.step.as_ref() == Some(&service.name)
+            finding.disposition == Disposition::Failed
+                && finding.step.as_ref() == Some(&service.name)
         };
         if result.verdict.findings.iter().any(is_its_failure) {
             lines.push(format!("the service `{}` failed", text::line(&service.name)));

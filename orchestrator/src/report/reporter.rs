@@ -133,7 +133,9 @@ impl Reporter {
         };
         match mode {
             Mode::Run => self.console.finished(&result, &output),
-            Mode::Exec => console::print_to_stderr(&console::findings_only(&result, &output, self.display)),
+            Mode::Exec => {
+                console::print_to_stderr(&console::findings_only(&result, &output, self.display))
+            }
             Mode::Sweep => {}
         }
         self.summary.scenarios.push(result);

@@ -83,7 +83,9 @@ fn tests(project: &Project) -> Vec<Test> {
 
 #[test]
 fn only_the_tests_that_misbehave_fail_also_in_parallel() {
-    for (user, args) in [(User::Current, "--maxWorkers=1 --no-isolate"), (User::Ordinary, "--maxWorkers=2")] {
+    for (user, args) in
+        [(User::Current, "--maxWorkers=1 --no-isolate"), (User::Ordinary, "--maxWorkers=2")]
+    {
         let Some(project) = project_as(user, "tests/unaware") else { return };
         let outcome = vitest(&project, args);
         outcome.exits(1).says("3 failed | 197 passed");
@@ -93,6 +95,7 @@ fn only_the_tests_that_misbehave_fail_also_in_parallel() {
             ("logs its key", "credential-leak"),
             ("calls home", "egress"),
         ] {
+            outcome.says(&format!("{title}\nFailed: {kind}"));
             let test = tests.iter().find(|test| test.title == title).unwrap();
             assert!(test.failures.contains(kind), "{title}: {outcome}");
         }
@@ -108,12 +111,21 @@ fn each_test_and_group_has_its_own_verdict() {
     let outcome = vitest(&project, "");
     outcome.exits(1).says("Failed Suites 1").says("FAIL  fixtures.test.ts > an untidy group");
     let tests = tests(&project);
-    assert_eq!(tests.len(), 23, "{outcome}");
+    assert_eq!(tests.len(), 25, "{outcome}");
     for Test { title, status, failures } in tests {
         let parts: Vec<_> = title.split(": ").collect();
         assert_eq!(status, parts[0], "{title}: {outcome}");
         assert!(status != "failed" || failures.contains(parts[1]), "{title}: {failures}");
     }
+}
+
+#[test]
+fn skips_and_pins_fail_nothing() {
+    let Some(project) = project("tests/scopes") else { return };
+    vitest(&project, "pinned").passes().says("2 skipped");
+    let summary = fs::read(project.path("results/summary.json")).unwrap();
+    let totals = &serde_json::from_slice::<Value>(&summary).unwrap()["totals"];
+    assert_eq!([&totals["failed"], &totals["known"]], [0, 1], "{totals}");
 }
 
 #[test]
@@ -131,7 +143,8 @@ fn the_ai_sdk_example_passes_and_its_reports_come_out() {
 #[test]
 fn a_new_snapshot_is_kept() {
     let Some(project) = project("tests/unaware") else { return };
-    let test = "import { expect, test } from 'vitest'; test('a', () => expect('kept').toMatchSnapshot());";
+    let test =
+        "import { expect, test } from 'vitest'; test('a', () => expect('kept').toMatchSnapshot());";
     vitest(project.file("deep/snap.test.ts", test), "snap").passes();
     let snapshot = fs::read_to_string(project.path("deep/__snapshots__/snap.test.ts.snap"));
     assert!(snapshot.unwrap().contains("kept"));
@@ -144,7 +157,8 @@ fn what_cannot_be_audited_is_refused() {
     vitest(&project, "--watch").exits(1).says("cannot watch");
     vitest(&project, "--outputFile.junit=../junit.xml").exits(1).says("would be lost");
     let config = |rest: &str| {
-        let text = format!("import {{ backlot }} from 'backlot/vitest/config'; export default {rest}");
+        let text =
+            format!("import {{ backlot }} from 'backlot/vitest/config'; export default {rest}");
         project.file("vitest.config.ts", text)
     };
     vitest(config("{ plugins: [backlot({ servce: {} })] }"), "").exits(2).says("servce");
@@ -155,5 +169,8 @@ fn what_cannot_be_audited_is_refused() {
 #[test]
 fn a_sandbox_is_driven_under_another_runner() {
     let Some(project) = project("tests/sandbox") else { return };
-    node(&project, &["--test-reporter=tap", "sandbox.test.ts"]).passes().says("# fail 0").says("ok 7");
+    node(&project, &["--test-reporter=tap", "sandbox.test.ts"])
+        .passes()
+        .says("# fail 0")
+        .says("ok 7");
 }

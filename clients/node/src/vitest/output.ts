@@ -2,10 +2,11 @@ import { Buffer } from "node:buffer";
 import type { Writable } from "node:stream";
 import type { Stream } from "../inside.js";
 
+const WITHHELD = "[withheld by backlot, since it may hold a credential]\n";
 const watched = new WeakSet<Writable>();
 
-/** Tells `listener` what this process prints. vitest's main process would print it as its own. */
-export function watchOutput(listener: (stream: Stream, text: string) => void): void {
+/** Tells `listener` what this process prints, and holds it back unless that gives true. */
+export function watchOutput(listener: (stream: Stream, text: string) => boolean): void {
   // vitest gives `console` streams of its own.
   const { _stdout, _stderr } = console as { _stdout?: Writable; _stderr?: Writable };
   const streams = { stdout: [process.stdout, _stdout], stderr: [process.stderr, _stderr] };
@@ -15,9 +16,8 @@ export function watchOutput(listener: (stream: Stream, text: string) => void): v
       watched.add(stream);
       const write = stream.write.bind(stream) as (...all: unknown[]) => boolean;
       stream.write = (chunk: string | Uint8Array, ...others: unknown[]) => {
-        const result = write(chunk, ...others);
-        listener(name, typeof chunk === "string" ? chunk : Buffer.from(chunk).toString());
-        return result;
+        const text = typeof chunk === "string" ? chunk : Buffer.from(chunk).toString();
+        return write(listener(name, text) ? chunk : WITHHELD, ...others);
       };
     }
   }

@@ -2,7 +2,7 @@
 
 import { relative } from "node:path";
 import { type RunnerTask, type RunnerTestCase, type RunnerTestSuite, TestRunner } from "vitest";
-import { type InnerScope, Inside } from "../inside.js";
+import { type Ending, type InnerScope, Inside } from "../inside.js";
 import type { Verdict } from "../values.js";
 import { AUDITED_BY_PARENT } from "./names.js";
 import { watchOutput } from "./output.js";
@@ -34,7 +34,11 @@ export default class AuditingRunner extends TestRunner {
 
   /** Before the file and the setup files are imported, which may already start things. */
   async onBeforeCollect(paths: string[]): Promise<void> {
-    watchOutput((stream, text) => inside.joined.printed(stream, text));
+    watchOutput((stream, text) => {
+      inside.joined.printed(stream, text);
+      // The main process would print it, and the key that this test may log would fail the run.
+      return !inside.joined.mayLeakCredentials;
+    });
     const name = paths.map((path) => relative(this.config.root, path)).join(", ");
     file = await inside.open(name, "fixture", name);
   }
@@ -65,15 +69,23 @@ export default class AuditingRunner extends TestRunner {
     this.#test.scope = await inside.open(test.fullName, "test", test.file.name);
     await run();
     // After `context.skip()`, vitest calls nothing else for this test.
-    if (isSkipped(test)) await this.#endTest(test);
+    if (isSkipped(test)) await this.#endSkippedTest(test);
+  }
+
+  /** Reporters must not hear of the skip while the audit may still fail the test. */
+  async #endSkippedTest(test: RunnerTestCase): Promise<void> {
+    const result = Object.assign(test.result ?? {}, { state: "run", pending: true });
+    await this.#endTest(test);
+    if (result.state === "run") result.state = "skip";
   }
 
   async #endAttempt(test: RunnerTestCase): Promise<void> {
     const { scope, oldErrors, problems } = this.#test;
     if (!scope) return;
     this.#test.scope = undefined;
-    const hasFailed = test.fails === true || (test.result?.errors?.length ?? 0) > oldErrors;
-    const { verdict, problem } = await close(scope, hasFailed || isSkipped(test));
+    const failed = (test.result?.errors?.length ?? 0) > oldErrors;
+    const partial = test.fails === true || isSkipped(test);
+    const { verdict, problem } = await close(scope, { failed, partial });
     this.#test.verdict = verdict;
     if (problem) problems.push(problem);
   }
@@ -101,7 +113,7 @@ export default class AuditingRunner extends TestRunner {
     const scope = suite === suite.file ? file : this.#groups.get(suite);
     this.#groups.delete(suite);
     if (scope === file) file = undefined;
-    const { problem } = scope ? await close(scope, !hasRunInFull(suite)) : {};
+    const { problem } = scope ? await close(scope, { partial: !hasRunInFull(suite) }) : {};
     if (problem) fail(suite, problem);
     await super.onAfterRunSuite(suite);
   }
@@ -110,7 +122,7 @@ export default class AuditingRunner extends TestRunner {
   // eslint-disable-next-line @typescript-eslint/no-misused-promises -- vitest awaits it
   override async onAfterRunFiles(...all: Parameters<TestRunner["onAfterRunFiles"]>): Promise<void> {
     super.onAfterRunFiles(...all);
-    const { problem } = file ? await close(file, true) : {};
+    const { problem } = file ? await close(file, { partial: true }) : {};
     file = undefined;
     if (problem) throw problem;
   }
@@ -118,10 +130,10 @@ export default class AuditingRunner extends TestRunner {
 
 async function close(
   scope: InnerScope,
-  failed: boolean,
+  ending: Ending,
 ): Promise<{ verdict?: Verdict; problem?: Error | undefined }> {
   try {
-    return await inside.close(scope, failed);
+    return await inside.close(scope, ending);
   } catch (error) {
     return { problem: new Error(`backlot could not audit this: ${String(error)}`) };
   }
@@ -139,10 +151,15 @@ function hasRunInFull(task: RunnerTask): boolean {
 
 function fail(task: RunnerTask, { name, message, cause }: Error): void {
   const result = (task.result ??= { state: "fail" });
+  const isSkipping = task.type === "test" && isSkipped(task);
   Object.assign(result, { state: "fail", pending: undefined });
   // This runner's own frames would only mislead.
   const where = task.location ? `:${task.location.line}:${task.location.column}` : "";
   const stack = `${name}: ${message}\n    at ${task.file.filepath}${where}`;
   const inner = cause instanceof Error && { name: cause.name, message: cause.message, stack: cause.stack ?? "" };
-  (result.errors ??= []).push({ name, message, stack, ...(inner && { cause: inner }) });
+  const error = { name, message, stack, ...(inner && { cause: inner }) };
+  (result.errors ??= []).push(error);
+  // vitest 5 prints the errors of attempts. That of a skipped test is recorded after this.
+  const attempt = isSkipping ? undefined : result.attempts?.at(-1);
+  if (attempt) Object.assign(attempt, { state: "fail", errors: [...(attempt.errors ?? []), error] });
 }

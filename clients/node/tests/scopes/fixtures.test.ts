@@ -49,6 +49,6 @@ describe("an untidy group", () => {
 });
 
 test("passed: a sandbox within the sandbox", async () => {
-  const result = await Sandbox.with({ files: { a: "b" } }, (box) => box.run("cat a"));
+  const result = await Sandbox.with({ files: { a: "b" }, sandbox: { trace: false } }, (box) => box.run("cat a"));
   expect(result.stdout).toBe("b");
 });
