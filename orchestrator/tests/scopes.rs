@@ -78,7 +78,7 @@ fn bash(index: usize, script: &str, argument: &str, prints: &str) -> Command {
         stdin: String::new(),
         env: Default::default(),
         cwd: WORKSPACE.into(),
-        tty: false,
+        tty: None,
         timeout: None,
     };
     let stdout = Some(from_value(json!({ "matches": prints })).unwrap());

@@ -180,7 +180,7 @@ impl Conditions {
             return Some(format!("exactly {whole:?}"));
         }
         for piece in Texts::of(&self.contains) {
-            let found = subject.most(piece, |text| text.matches(piece.as_str()).count());
+            let found = subject.tally(piece, |text| text.matches(piece.as_str()).count());
             if let Some(how_often) = self.miscount(found) {
                 return Some(format!("text that contains {piece:?}{how_often}"));
             }
@@ -191,7 +191,7 @@ impl Conditions {
             }
         }
         if let Some(Pattern(regex)) = &self.matches {
-            let found = subject.most(regex.as_str(), |text| regex.find_iter(text).count());
+            let found = subject.tally(regex.as_str(), |text| regex.find_iter(text).count());
             if let Some(how_often) = self.miscount(found) {
                 return Some(format!("text that matches /{regex}/{how_often}"));
             }

@@ -11,16 +11,21 @@ use super::spelling::{self, Controls};
 pub struct Subject<'a> {
     text: Cow<'a, str>,
     json: Option<&'a Value>,
-    form: Form,
+    form: Form<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Form {
+enum Form<'a> {
     Plain,
     /// A URL's path and query, or a form's body.
     PercentEncoded,
     /// `name: value` lines, whose names have no case.
     Headers,
+    /// What a terminal has made of the text, and all that it ever showed of it.
+    Terminal {
+        rendered: &'a str,
+        transcript: &'a str,
+    },
 }
 
 impl<'a> Subject<'a> {
@@ -50,14 +55,23 @@ impl<'a> Subject<'a> {
         Self { text: lines.into(), json: Some(object), form: Form::Headers }
     }
 
+    /// A redrawn row is in `transcript` many times, so that says only whether something occurs.
+    pub fn terminal(text: &'a str, rendered: &'a str, transcript: &'a str) -> Self {
+        Self { text: text.into(), json: None, form: Form::Terminal { rendered, transcript } }
+    }
+
     pub(super) fn as_str(&self) -> &str {
         &self.text
     }
 
     pub(super) fn json(&self) -> Result<Cow<'a, Value>, serde_json::Error> {
-        match self.json {
-            Some(json) => Ok(Cow::Borrowed(json)),
-            None => serde_json::from_str(&self.text).map(Cow::Owned),
+        let parse = |text| serde_json::from_str(text).map(Cow::Owned);
+        match (self.json, self.form) {
+            (Some(json), _) => Ok(Cow::Borrowed(json)),
+            (None, Form::Terminal { rendered, .. }) => {
+                parse(&self.text).or_else(|_| parse(rendered))
+            }
+            (None, _) => parse(&self.text),
         }
     }
 
@@ -73,6 +87,10 @@ impl<'a> Subject<'a> {
         let is_whole = |text: &str| matches!(text.strip_prefix(whole), Some("" | "\n" | "\r\n"));
         match self.form {
             Form::Plain => is_whole(&self.text),
+            Form::Terminal { rendered, .. } => {
+                is_whole(&self.text)
+                    || (!rendered.is_empty() && rendered == whole.trim_end_matches('\n'))
+            }
             _ => self.most(whole, |text| usize::from(is_whole(text))) > 0,
         }
     }
@@ -83,11 +101,28 @@ impl<'a> Subject<'a> {
         others.iter().map(|text| count(text)).fold(count(&self.text), usize::max)
     }
 
+    /// As `most`, where the number of occurrences matters.
+    pub(super) fn tally(&self, wanted: &str, count: impl Fn(&str) -> usize) -> usize {
+        match self.form {
+            Form::Terminal { rendered, transcript } => {
+                let raw = Subject::text(&self.text).most(wanted, &count);
+                // An empty reading is none: a regex such as `^$` must not be met by it.
+                let count = |text: &str| if text.is_empty() { 0 } else { count(text) };
+                raw.max(count(rendered)).max(count(transcript).min(1))
+            }
+            _ => self.most(wanted, count),
+        }
+    }
+
     fn other_readings(&self, wanted: &str) -> Vec<String> {
         let text = self.as_str();
         match self.form {
             Form::Headers => spelling::header_readings(text, wanted),
             Form::PercentEncoded => spelling::percent_readings(text),
+            Form::Terminal { rendered, transcript } => {
+                let drawn = [rendered, transcript].map(str::to_owned);
+                spelling::json_readings(text, Controls::Kept).into_iter().chain(drawn).collect()
+            }
             Form::Plain if self.json.is_some() => spelling::json_readings(text, Controls::Undone),
             Form::Plain => spelling::json_readings(text, Controls::Kept),
         }

@@ -7,6 +7,7 @@ mod keys;
 mod network;
 mod signal;
 mod storage;
+mod terminal;
 
 use std::sync::Arc;
 
@@ -32,7 +33,7 @@ pub struct Definition {
 pub enum Action {
     Network(Arc<dyn NetworkAction>),
     Storage(StorageAction),
-    Signal { signal: Signal, group: bool },
+    Signal { signal: Signal, group: bool, by_terminal: bool },
 }
 
 impl Action {
@@ -43,7 +44,11 @@ impl Action {
 
 /// In the order in which messages list them.
 pub fn all() -> impl Iterator<Item = &'static Definition> + Clone {
-    network::ALL.iter().chain(storage::ALL).chain([&signal::DEFINITION])
+    network::ALL.iter().chain(storage::ALL).chain([
+        &signal::DEFINITION,
+        &terminal::CTRL_C,
+        &terminal::HANGUP,
+    ])
 }
 
 /// Declares each action's module and lists its definition, so that neither can be forgotten.

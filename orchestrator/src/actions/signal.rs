@@ -10,6 +10,6 @@ pub const DEFINITION: Definition = Definition {
     keys: &[&["signal", "group"]],
     build: |settings| {
         let signal = needed(settings.signal, "signal")?;
-        Ok(Action::Signal { signal, group: settings.group.unwrap_or_default() })
+        Ok(Action::Signal { signal, group: settings.group.unwrap_or_default(), by_terminal: false })
     },
 };

@@ -24,6 +24,9 @@ pub struct Finding {
     /// What was found. `actual` in `allow` and `known` reads this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub actual: Option<String>,
+    /// What the terminal showed at that moment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub screen: Option<String>,
     /// From the `allow` or `known` entry that covers it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -59,6 +62,7 @@ impl Finding {
             disposition: Disposition::Failed,
             expected: None,
             actual: None,
+            screen: None,
             reason: None,
             issue: None,
             location: None,

@@ -69,7 +69,7 @@ pub(super) fn findings(terms: &Terms, journal: &[Entry]) -> Vec<Finding> {
 }
 
 fn failed_check(failed: &FailedCheck) -> Finding {
-    let FailedCheck { step, check, subject, expected, actual, notes, stuck } = failed;
+    let FailedCheck { step, check, subject, expected, actual, notes, stuck, screen } = failed;
     let is_brief = |text: &str| text.len() <= 80 && !text.contains('\n');
     let mut message = format!("`{check}` did not hold");
     if is_brief(expected) {
@@ -84,6 +84,7 @@ fn failed_check(failed: &FailedCheck) -> Finding {
         check,
     ]);
     (finding.expected, finding.actual) = (Some(expected.clone()), Some(actual.clone()));
+    finding.screen.clone_from(screen);
     finding.explained(notes.lines()).explained(stuck.iter().flat_map(processes::describe_stuck))
 }
 
@@ -97,6 +98,7 @@ fn timed_out(timeout: &Timeout) -> Finding {
     let mut finding = Finding::new(FindingKind::Timeout, &timeout.subject, message);
     (finding.expected, finding.actual) =
         timeout.awaited.clone().map(|awaited| (awaited.expected, awaited.actual)).unzip();
+    finding.screen.clone_from(&timeout.screen);
     finding.with_check("timeout").at(keys).explained(processes::describe_stuck(&timeout.stuck))
 }
 

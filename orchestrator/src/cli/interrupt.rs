@@ -16,6 +16,15 @@ pub struct Interrupt {
 impl Interrupt {
     /// Call it on the runtime.
     pub fn watch() -> Result<Self, Failure> {
+        Self::watch_all(false)
+    }
+
+    /// For a command on the caller's terminal, which gets the hangup and is then audited as usual.
+    pub fn watch_attached() -> Result<Self, Failure> {
+        Self::watch_all(crate::process::has_callers_terminal())
+    }
+
+    fn watch_all(passes_on_hangup: bool) -> Result<Self, Failure> {
         let interrupt = Self::default();
         for number in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
             // `nohup` asks for exactly this.
@@ -28,7 +37,11 @@ impl Interrupt {
             tokio::spawn(async move {
                 arrivals.recv().await;
                 interrupt.signal.get_or_init(|| number);
-                interrupt.token.cancel();
+                if number == libc::SIGHUP && passes_on_hangup {
+                    crate::process::pass_on_hangup();
+                } else {
+                    interrupt.token.cancel();
+                }
             });
         }
         Ok(interrupt)

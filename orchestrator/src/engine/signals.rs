@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use nix::sys::signal::Signal;
+
 use crate::faults::{Declared, Faults};
 use crate::model::{Effect, SignalFault};
 use crate::process::Processes;
@@ -22,9 +24,14 @@ pub(super) async fn send_due(faults: &Faults, processes: &Processes, sandbox: &S
         };
         for drawn in faults.draw_once(is_aimed_here) {
             faults.fired(&drawn.fault, format!("step `{name}`"));
-            if let Some(fault) = as_signal(&drawn.fault) {
+            let Some(fault) = as_signal(&drawn.fault) else {
+                continue;
+            };
+            match processes.console(step).filter(|_| fault.by_terminal) {
+                Some(console) if fault.signal == Signal::SIGINT => console.press_ctrl_c(),
+                Some(console) => console.hang_up(),
                 // It fails only if init is gone, which ends the sandbox by itself.
-                let _ = sandbox.signal(pid, fault.group, fault.signal).await;
+                None => drop(sandbox.signal(pid, fault.group, fault.signal).await),
             }
         }
     }

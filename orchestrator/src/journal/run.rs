@@ -34,6 +34,12 @@ pub enum RunEvent {
         text: String,
         omitted_bytes: usize,
     },
+    /// All that a step's terminal showed. Results keep it in a file of its own.
+    Recorded {
+        step: usize,
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        asciicast: String,
+    },
     Captured {
         step: usize,
         name: String,
@@ -97,6 +103,9 @@ pub struct FailedCheck {
     /// Where a step gave up waiting, what it was waiting for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stuck: Option<Stuck>,
+    /// What the terminal showed at that moment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub screen: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -110,6 +119,9 @@ pub struct Timeout {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub awaited: Option<Awaited>,
     pub stuck: Stuck,
+    /// What the terminal showed at that moment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub screen: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -92,4 +92,6 @@ pub struct SignalFault {
     pub signal: Signal,
     /// To the step's whole process group.
     pub group: bool,
+    /// If the step has a terminal, that is what gets the Ctrl-C or the hangup.
+    pub by_terminal: bool,
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use backlot_fakes::Selector;
 use backlot_matchers::Matcher;
+use backlot_terminal::{Key, Size};
 use indexmap::IndexMap;
 use nix::sys::signal::Signal;
 use schemars::JsonSchema;
@@ -39,10 +40,11 @@ pub enum Verb {
         /// A later `send` writes to it.
         keep_stdin_open: bool,
     },
-    /// Waits until `output` holds and every `capture` matches.
+    /// Waits until `output` and `screen` hold, and every `capture` matches.
     Until {
         step: String,
         output: Option<Matcher>,
+        screen: Option<Matcher>,
         capture: Captures,
         /// The key as it was written, from which a scenario works out `since`.
         new: Option<bool>,
@@ -53,7 +55,13 @@ pub enum Verb {
     Send {
         step: String,
         text: Option<String>,
+        /// Pressed after the text.
+        keys: Vec<Key>,
         eof: bool,
+    },
+    Resize {
+        step: String,
+        size: Size,
     },
     Wait {
         step: String,
@@ -64,6 +72,8 @@ pub enum Verb {
         step: String,
         signal: Signal,
         group: bool,
+        /// The signal is the `SIGHUP` that comes of closing its terminal.
+        hangup: bool,
         within: Option<Duration>,
         expect: Expect,
     },
@@ -98,6 +108,8 @@ impl Verb {
             Self::Until { .. } => "until",
             Self::Send { .. } => "send",
             Self::Wait { .. } => "wait",
+            Self::Resize { .. } => "resize",
+            Self::Stop { hangup: true, .. } => "hangup",
             Self::Stop { .. } => "stop",
             Self::Inject { .. } => "inject",
             Self::Heal { .. } => "heal",
@@ -123,6 +135,7 @@ impl Verb {
         match self {
             Self::Until { step, .. }
             | Self::Send { step, .. }
+            | Self::Resize { step, .. }
             | Self::Wait { step, .. }
             | Self::Stop { step, .. } => Some(step),
             Self::Run { .. }
@@ -152,9 +165,23 @@ impl Verb {
             | Self::Stop { expect, .. } => Some(expect),
             Self::Until { .. }
             | Self::Send { .. }
+            | Self::Resize { .. }
             | Self::Inject { .. }
             | Self::Heal { .. }
             | Self::Check { .. } => None,
+        }
+    }
+
+    /// The key for which its process, or its target's, needs a terminal.
+    pub fn terminal_key(&self) -> Option<&'static str> {
+        match self {
+            Self::Resize { .. } | Self::Stop { hangup: true, .. } => Some(self.key()),
+            Self::Send { keys, .. } if !keys.is_empty() => Some("keys"),
+            Self::Until { screen: Some(_), .. } => Some("screen"),
+            Self::Start { ready: Some(Ready { when: ReadyWhen::Screen(_), .. }), .. } => {
+                Some("ready")
+            }
+            _ => self.expect()?.screen.as_ref().map(|_| "screen"),
         }
     }
 
@@ -182,7 +209,7 @@ pub struct Launch {
     /// On top of the scope's variables.
     pub env: IndexMap<String, String>,
     pub cwd: PathBuf,
-    pub tty: bool,
+    pub tty: Option<Size>,
     pub timeout: Option<Duration>,
 }
 
@@ -194,6 +221,7 @@ pub struct Expect {
     pub stdout: Option<Matcher>,
     pub stderr: Option<Matcher>,
     pub output: Option<Matcher>,
+    pub screen: Option<Matcher>,
     pub capture: Captures,
     /// Each pattern has a group 1.
     pub facts: IndexMap<String, Pattern>,
@@ -215,6 +243,7 @@ pub enum ReadyWhen {
         path: String,
     },
     Output(Matcher),
+    Screen(Matcher),
     File(PathBuf),
 }
 

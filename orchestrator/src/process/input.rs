@@ -13,7 +13,7 @@ const END_OF_FILE: u8 = 4;
 
 pub(super) struct Input {
     fd: AsyncFd<OwnedFd>,
-    is_terminal: bool,
+    pub is_terminal: bool,
     in_mid_line: bool,
 }
 

@@ -16,12 +16,11 @@ use super::output::{Output, Printed};
 use super::passthrough::callers_pipes;
 use super::relay::{self, RawMode};
 use super::supervisor::Supervisor;
-use super::{Launcher, shown};
+use super::terminal::Keyboard;
+use super::{Console, Launcher, shown};
 use crate::ask::ask;
 use crate::model::{Ending, Launch, Step, Verb};
 use crate::sandbox::{self, Error, Spawn, StartProblem, Stdio, TerminalSize};
-
-const TERMINAL: TerminalSize = TerminalSize { rows: 24, columns: 80 };
 
 /// Where a step's stdio leads.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,17 +36,19 @@ pub enum Attachment {
 pub struct Launched {
     supervisor: Supervisor,
     pid: i32,
-    output: Output,
-    feed: mpsc::UnboundedSender<Feed>,
+    pub(super) output: Output,
+    pub(super) console: Console,
+    /// Set if it has a terminal.
+    pub(super) keyboard: Option<Keyboard>,
     audited: Shared<BoxFuture<'static, sandbox::Result<()>>>,
     _tasks: JoinSet<()>,
     _raw_mode: Option<RawMode>,
 }
 
-struct Feed {
-    text: String,
-    then_close: bool,
-    written: oneshot::Sender<io::Result<()>>,
+pub(super) struct Feed {
+    pub text: String,
+    pub then_close: bool,
+    pub written: oneshot::Sender<io::Result<()>>,
 }
 
 impl std::ops::Deref for Launched {
@@ -67,8 +68,7 @@ impl Launched {
         attachment: Attachment,
     ) -> sandbox::Result<Self> {
         let is_relayed = attachment == Attachment::Caller;
-        let terminal =
-            if is_relayed { relay::callers_terminal() } else { launch.tty.then_some(TERMINAL) };
+        let terminal = if is_relayed { relay::callers_terminal() } else { launch.tty };
         let env = environment(scope_env, launch, terminal.is_some());
         let id = launcher.journal.scope().step(step.index);
         // A file needs a known writer only if it may hold a key, and another step may have written it.
@@ -77,43 +77,52 @@ impl Launched {
         let trace_writes = needs_writers && launcher.processes.are_traced();
         launcher.causes.step_begins(id, trace_writes);
         launcher.processes.step_begins(id, &step.name);
+        let (feed, feeds) = mpsc::unbounded_channel();
+        let console = Console { feed, hung_up: CancellationToken::new() };
+        if terminal.is_some() && !is_relayed {
+            launcher.processes.add_console(id, console.clone());
+        }
         let spawn = Spawn {
             step: id,
             argv: launch.argv.clone(),
             env,
             cwd: launch.cwd.clone(),
-            terminal,
+            terminal: terminal.map(|size| TerminalSize { rows: size.rows, columns: size.cols }),
             trace_writes,
             pipes: is_relayed.then(callers_pipes).unwrap_or_default(),
         };
         let spawned = launcher.sandbox.spawn(spawn).await?;
 
         let mut tasks = JoinSet::new();
-        let (feed, feeds) = mpsc::unbounded_channel();
+        let mut keyboard = None;
         let connect = || {
             let mut raw_mode = None;
             let (stdin, stdout, stderr) = match spawned.stdio {
                 Stdio::Pipes { stdin, stdout, stderr } => (stdin, stdout, stderr),
                 Stdio::Terminal(master) => {
-                    if is_relayed {
-                        raw_mode = Some(RawMode::enter()?);
-                        tasks.spawn(relay::forward_resizes(master.try_clone()?));
-                    }
+                    raw_mode = is_relayed.then(RawMode::enter).transpose()?;
+                    let held = Arc::new(master.try_clone()?);
+                    keyboard = Some(Keyboard::new(Arc::downgrade(&held)));
+                    tasks.spawn(console.hung_up.clone().cancelled_owned().map(|()| drop(held)));
                     (master.try_clone()?, master, None)
                 }
             };
             let input = Input::new(stdin, terminal.is_some())?;
-            tasks.spawn(if is_relayed {
+            let write = if is_relayed {
                 relay::forward_stdin(input).boxed()
             } else {
                 write_feeds(input, feeds).boxed()
-            });
-            io::Result::Ok((Output::start(launcher, step, stdout, stderr, is_relayed)?, raw_mode))
+            };
+            let hung_up = console.hung_up.clone();
+            tasks.spawn(hung_up.clone().run_until_cancelled_owned(write).map(drop));
+            let output =
+                Output::start(launcher, step, stdout, stderr, is_relayed, terminal, hung_up)?;
+            io::Result::Ok((output, raw_mode))
         };
         let (output, raw_mode) = connect()
             .map_err(|error| Error::new(format!("cannot connect the step's stdio: {error}")))?;
         // A program need not read its stdin, so nobody waits for this.
-        let _ = feed.send(Feed {
+        let _ = console.feed.send(Feed {
             text: launch.stdin.clone(),
             then_close: attachment == Attachment::Closed,
             written: oneshot::channel().0,
@@ -125,6 +134,13 @@ impl Launched {
             command: shown(&launch.argv.join(" "), launcher.journal.masker()),
             abandoned: CancellationToken::new(),
         };
+        if is_relayed {
+            let console = terminal.map(|_| console.clone());
+            tasks.spawn(relay::forward_hangup(supervisor.clone(), spawned.pid, console));
+            if let Some(size) = terminal {
+                tasks.spawn(relay::forward_resizes(output.resizer(), size));
+            }
+        }
         let audited =
             supervisor.clone().run(launch.timeout, output.printed.clone()).boxed().shared();
         // On its own, so that a background step is audited when it ends and not when it is asked for.
@@ -133,7 +149,8 @@ impl Launched {
             supervisor,
             pid: spawned.pid,
             output,
-            feed,
+            console,
+            keyboard,
             audited,
             _tasks: tasks,
             _raw_mode: raw_mode,
@@ -162,8 +179,8 @@ impl Launched {
         self.output.printed.clone()
     }
 
-    pub async fn send(&self, text: String, then_close: bool) -> io::Result<()> {
-        let result = ask(&self.feed, |written| Feed { text, then_close, written }).await;
+    pub(super) async fn send(&self, text: String, then_close: bool) -> io::Result<()> {
+        let result = ask(&self.console.feed, |written| Feed { text, then_close, written }).await;
         result.unwrap_or_else(|| Err(io::ErrorKind::BrokenPipe.into()))
     }
 

@@ -11,12 +11,15 @@ pub mod stand_in;
 mod supervisor;
 mod survivors;
 mod table;
+mod terminal;
 
 pub use launched::{Attachment, Launched};
 pub use launcher::Launcher;
 pub use output::{Budget, Printed};
+pub use relay::{has_callers_terminal, pass_on_hangup};
 pub use survivors::command_of;
 pub use table::Processes;
+pub use terminal::{Console, Display};
 
 use crate::model::Ending;
 use crate::scan::Masker;

@@ -6,13 +6,17 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use backlot_matchers::{Matcher, Mismatch};
+use backlot_terminal::Size;
+use rustix::termios::{Winsize, tcsetwinsize};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::{mpsc, oneshot, watch};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Launcher;
 use super::passthrough::Passthrough;
+use super::{Display, Launcher};
 use crate::ask::ask;
 use crate::credential::{Place, Watch};
 use crate::journal::run::Stream;
@@ -31,7 +35,7 @@ const JOURNAL_BYTES: usize = 1 << 20;
 pub struct Budget(Arc<AtomicUsize>);
 
 impl Budget {
-    const BYTES: usize = 32 << 20;
+    pub(super) const BYTES: usize = 32 << 20;
 
     fn spend(&self, bytes: usize) -> bool {
         self.0
@@ -53,7 +57,8 @@ pub struct Printed {
     bytes: Vec<u8>,
     /// Where each stretch of one stream ends in `bytes`.
     stretches: Vec<(Stream, u32)>,
-    is_terminal: bool,
+    /// Set if the step has a terminal.
+    display: Option<Display>,
     /// The budget ran out, and the rest was dropped.
     pub overflowed: bool,
 }
@@ -78,9 +83,59 @@ impl Printed {
 
     /// As `text`, of a part of the bytes that have come.
     pub fn text_in(&self, part: Range<usize>, only: Option<Stream>) -> String {
-        let bytes = self.bytes_in(part, only.filter(|_| !self.is_terminal));
+        let bytes = self.bytes_in(part, only.filter(|_| self.display.is_none()));
         let text = String::from_utf8_lossy(&bytes).into_owned();
-        if self.is_terminal { text.replace("\r\n", "\n") } else { text }
+        if self.display.is_some() { text.replace("\r\n", "\n") } else { text }
+    }
+
+    pub fn display(&self) -> Option<&Display> {
+        self.display.as_ref()
+    }
+
+    /// The program has told its terminal that it is in the middle of drawing.
+    pub fn is_mid_frame(&self) -> bool {
+        self.display.as_ref().is_some_and(|display| display.screen.is_mid_frame())
+    }
+
+    /// Matches one stream or both. On a terminal, what they drew counts too.
+    pub fn check(&self, matcher: &Matcher, only: Option<Stream>) -> Result<(), Mismatch> {
+        self.check_in(matcher, 0..self.end(), only)
+    }
+
+    pub fn check_in(
+        &self,
+        matcher: &Matcher,
+        part: Range<usize>,
+        only: Option<Stream>,
+    ) -> Result<(), Mismatch> {
+        let text = self.text_in(part.clone(), only);
+        match &self.display {
+            Some(display) => display.check_output(matcher, &text, &part),
+            None => matcher.check(&text),
+        }
+    }
+
+    /// Matches what is visible now.
+    pub fn check_screen(&self, matcher: &Matcher) -> Result<(), Mismatch> {
+        let no_terminal = || Mismatch::new("a screen".into(), "a step without `tty`");
+        self.display.as_ref().ok_or_else(no_terminal)?.check_screen(matcher)
+    }
+
+    /// Takes a value from each stream apart, since the order between the two is a matter of chance.
+    /// On a terminal, what is drawn takes the place of a value that is missing or holds escapes.
+    pub fn find(
+        &self,
+        part: Range<usize>,
+        take: impl Fn(&str) -> Option<String>,
+    ) -> Option<String> {
+        let streams = [Stream::Stdout, Stream::Stderr].into_iter();
+        let raw = streams.map(|it| self.text_in(part.clone(), Some(it))).find_map(|it| take(&it));
+        match &self.display {
+            Some(display) if raw.as_ref().is_none_or(|value| value.contains('\x1b')) => {
+                display.rendered(&part).iter().find_map(|text| take(text)).or(raw)
+            }
+            _ => raw,
+        }
     }
 
     fn bytes_in(&self, part: Range<usize>, only: Option<Stream>) -> Vec<u8> {
@@ -99,12 +154,15 @@ impl Printed {
         if self.overflowed {
             return;
         }
-        if !budget.spend(chunk.len()) {
+        let has_drawn_too_much = self.display.as_ref().is_some_and(|it| it.screen.has_overflowed());
+        if has_drawn_too_much || !budget.spend(chunk.len()) {
             self.overflowed = true;
-            let message = format!(
-                "the steps printed more than {} MiB; this one was cut off",
-                Budget::BYTES >> 20
-            );
+            let message = if has_drawn_too_much {
+                "the step redrew more text than can be kept; it was cut off".into()
+            } else {
+                let most = Budget::BYTES >> 20;
+                format!("the steps printed more than {most} MiB; this one was cut off")
+            };
             journal.record(RunEvent::LimitHit { limit: "output".into(), message });
             return;
         }
@@ -116,8 +174,23 @@ impl Printed {
 
 pub(super) struct Output {
     pub printed: watch::Receiver<Printed>,
-    drains: mpsc::UnboundedSender<oneshot::Sender<()>>,
+    drains: mpsc::UnboundedSender<Drain>,
     reader: AbortOnDropHandle<()>,
+}
+
+/// Asks the reader for all that has been written.
+struct Drain {
+    /// The terminal then gets this size.
+    resize: Option<Size>,
+    done: oneshot::Sender<()>,
+}
+
+pub(super) struct Resizer(mpsc::UnboundedSender<Drain>);
+
+impl Resizer {
+    pub async fn resize(&self, size: Size) {
+        ask(&self.0, |done| Drain { resize: Some(size), done }).await;
+    }
 }
 
 struct Source {
@@ -134,6 +207,7 @@ struct Reader {
     budget: Budget,
     journal: Journal,
     buffer: Vec<u8>,
+    hung_up: CancellationToken,
 }
 
 impl Output {
@@ -144,9 +218,12 @@ impl Output {
         stdout: OwnedFd,
         stderr: Option<OwnedFd>,
         relay: bool,
+        terminal: Option<Size>,
+        hung_up: CancellationToken,
     ) -> io::Result<Self> {
-        let (sender, printed) =
-            watch::channel(Printed { is_terminal: stderr.is_none(), ..Printed::default() });
+        let display =
+            terminal.and_then(|size| Display::new(size, launcher.journal.masker(), !relay));
+        let (sender, printed) = watch::channel(Printed { display, ..Printed::default() });
         let source = |stream, fd| {
             let passthrough = relay.then(|| Passthrough::new(stream, &launcher.journal));
             io::Result::Ok(Source {
@@ -169,6 +246,7 @@ impl Output {
             budget: launcher.output_budget.clone(),
             journal: launcher.journal.clone(),
             buffer: vec![0; CHUNK],
+            hung_up,
         };
         let (drains, requests) = mpsc::unbounded_channel();
         Ok(Self {
@@ -181,7 +259,11 @@ impl Output {
     /// Returns once all that was written before the call has been read.
     pub async fn drain(&self) {
         // No answer means that the streams have ended, and then there is nothing left to read.
-        ask(&self.drains, |done| done).await;
+        ask(&self.drains, |done| Drain { resize: None, done }).await;
+    }
+
+    pub fn resizer(&self) -> Resizer {
+        Resizer(self.drains.clone())
     }
 
     /// Call it when every process is dead, so that the streams end.
@@ -191,12 +273,19 @@ impl Output {
     }
 
     pub fn record(&self, step: usize, journal: &Journal) {
+        let printed = self.printed.borrow();
         for stream in [Stream::Stdout, Stream::Stderr] {
-            let bytes = self.printed.borrow().bytes_in(0..usize::MAX, Some(stream));
+            let bytes = printed.bytes_in(0..usize::MAX, Some(stream));
             if !bytes.is_empty() {
-                let (text, omitted_bytes) = abridge(&journal.masker().bytes(&bytes));
+                let (text, omitted_bytes) = match &printed.display {
+                    Some(display) => abridge(&display.masked(&bytes)),
+                    None => abridge(&journal.masker().bytes(&bytes)),
+                };
                 journal.record(RunEvent::Output { step, stream, text, omitted_bytes });
             }
+        }
+        if let Some(display) = &printed.display {
+            journal.record(RunEvent::Recorded { step, asciicast: display.asciicast() });
         }
     }
 }
@@ -214,7 +303,7 @@ fn abridge(bytes: &[u8]) -> (String, usize) {
 }
 
 impl Reader {
-    async fn run(mut self, mut drains: mpsc::UnboundedReceiver<oneshot::Sender<()>>) {
+    async fn run(mut self, mut drains: mpsc::UnboundedReceiver<Drain>) {
         while self.sources.iter().any(Option::is_some) {
             let [stdout, stderr] = &self.sources;
             tokio::select! {
@@ -222,12 +311,22 @@ impl Reader {
                 () = readable(stderr) => self.read_ready(1).await,
                 () = reader_left(stdout) => self.close(0).await,
                 () = reader_left(stderr) => self.close(1).await,
-                Some(done) = drains.recv() => {
+                () = self.hung_up.cancelled(), if stdout.is_some() => self.close(0).await,
+                Some(Drain { resize, done }) = drains.recv() => {
                     self.drain(0).await;
                     self.drain(1).await;
+                    resize.into_iter().for_each(|size| self.resize(size));
                     let _ = done.send(());
                 }
             }
+        }
+    }
+
+    fn resize(&self, size: Size) {
+        if let Some(source) = &self.sources[0] {
+            self.printed.send_modify(|it| it.display.iter_mut().for_each(|it| it.resize(size)));
+            let size = Winsize { ws_row: size.rows, ws_col: size.cols, ws_xpixel: 0, ws_ypixel: 0 };
+            let _ = tcsetwinsize(&source.fd, size);
         }
     }
 
@@ -272,20 +371,34 @@ impl Reader {
             Ok(bytes) => &self.buffer[..bytes],
         };
         source.credentials.feed(chunk);
+        self.printed.send_modify(|printed| {
+            if source.passthrough.is_none() {
+                printed.keep(source.stream, chunk, &self.budget, &self.journal);
+            }
+            if let Some(display) = printed.display.as_mut().filter(|_| !printed.overflowed) {
+                source.draw(chunk, display);
+            }
+        });
         let goes_on = match &mut source.passthrough {
             // When the caller's end is closed, closing ours gives the program its SIGPIPE.
             Some(passthrough) => passthrough.write(chunk).await.is_ok(),
-            None => {
-                self.printed.send_modify(|printed| {
-                    printed.keep(source.stream, chunk, &self.budget, &self.journal)
-                });
-                true
-            }
+            None => true,
         };
         if chunk.is_empty() || !goes_on {
             self.sources[index] = None;
         }
         chunk.len()
+    }
+}
+
+impl Source {
+    fn draw(&self, chunk: &[u8], display: &mut Display) {
+        let (answers, credentials) = display.feed(chunk);
+        credentials.into_iter().for_each(|found| self.credentials.shown(found));
+        // The caller's terminal answers for itself. What a program leaves no room for is lost.
+        if self.passthrough.is_none() && !answers.is_empty() {
+            let _ = rustix::io::write(&self.fd, answers.as_bytes());
+        }
     }
 }
 

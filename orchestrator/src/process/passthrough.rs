@@ -19,6 +19,7 @@ pub(super) struct Passthrough {
     stream: Stream,
     masked: Option<MaskedStream>,
     journal: Journal,
+    is_terminal: bool,
     reader_left: CancellationToken,
 }
 
@@ -35,7 +36,8 @@ impl Passthrough {
             });
         }
         let masked = Some(journal.masker().live_stream());
-        Self { stream, masked, journal: journal.clone(), reader_left }
+        let is_terminal = rustix::termios::isatty(descriptor(stream));
+        Self { stream, masked, journal: journal.clone(), is_terminal, reader_left }
     }
 
     /// Returns when the caller's pipe has lost its reader, so that the program's next write can fail.
@@ -55,9 +57,10 @@ impl Passthrough {
         let stream = self.stream;
         let written = tokio::task::spawn_blocking(move || write_all(stream, &bytes)).await?;
         // The program was told that these bytes were written, so only backlot can say otherwise.
-        // What a reader leaves unread in a pipe is lost without backlot too.
+        // What a reader leaves unread in a pipe, or a closed terminal, is lost without backlot too.
         if let Err(error) = written
             && error != Errno::PIPE
+            && !(error == Errno::IO && self.is_terminal)
         {
             let name = if stream == Stream::Stdout { "stdout" } else { "stderr" };
             let message = format!("cannot write the command's output to {name}: {error}");

@@ -4,23 +4,62 @@
 //! `/proc/self/fd`, the host file behind it.
 
 use std::io::{self, IsTerminal};
-use std::os::fd::OwnedFd;
+use std::sync::LazyLock;
+use std::time::Duration;
 
+use backlot_terminal::Size;
+use nix::sys::signal::Signal;
 use rustix::stdio;
-use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize};
+use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
+use super::Console;
 use super::input::Input;
-use crate::sandbox::TerminalSize;
+use super::output::Resizer;
+use super::supervisor::Supervisor;
+
+/// How long the command gets to end after a hangup.
+const HANGUP_PATIENCE: Duration = Duration::from_secs(10);
+
+/// The caller's terminal has been closed.
+static HUNG_UP: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
+
+pub fn has_callers_terminal() -> bool {
+    callers_terminal().is_some()
+}
+
+/// Closes the command's terminal, now or as soon as it has one.
+pub fn pass_on_hangup() {
+    HUNG_UP.cancel();
+}
+
+/// A command that outlives its terminal is a leak like any other.
+pub(super) async fn forward_hangup(step: Supervisor, pid: i32, console: Option<Console>) {
+    HUNG_UP.cancelled().await;
+    let launcher = &step.launcher;
+    // These fail only if init is gone, which ends the sandbox by itself.
+    match console {
+        Some(console) => console.hang_up(),
+        None => drop(launcher.sandbox.signal(pid, true, Signal::SIGHUP).await),
+    }
+    if launcher.clock.within(Some(HANGUP_PATIENCE), step.ended()).await.is_none() {
+        let _ = launcher.audit_survivors(step.step).await;
+        let _ = step.abandon().await;
+    }
+}
 
 /// The caller's terminal, if all of its stdio is one and backlot is in the foreground of it.
-pub(super) fn callers_terminal() -> Option<TerminalSize> {
+pub(super) fn callers_terminal() -> Option<Size> {
     let is_interactive = io::stdout().is_terminal()
         && io::stderr().is_terminal()
         && is_in_foreground() == Some(true);
-    let size = is_interactive.then(|| tcgetwinsize(stdio::stdout()).ok())??;
-    Some(TerminalSize { rows: size.ws_row, columns: size.ws_col })
+    is_interactive.then(callers_size)?
+}
+
+fn callers_size() -> Option<Size> {
+    tcgetwinsize(stdio::stdout()).ok().map(|size| Size { cols: size.ws_col, rows: size.ws_row })
 }
 
 /// `None` if stdin is not our terminal.
@@ -38,7 +77,12 @@ pub(super) async fn forward_stdin(mut input: Input) {
             }
         }
     }
-    let _ = input.close().await;
+    if input.is_terminal {
+        // In raw mode, only a hangup ends the input.
+        pass_on_hangup();
+    } else {
+        let _ = input.close().await;
+    }
 }
 
 /// On a thread of its own, because a read that blocks cannot be cancelled and the runtime would
@@ -68,12 +112,19 @@ fn read_stdin() -> mpsc::Receiver<Vec<u8>> {
     chunks
 }
 
-pub(super) async fn forward_resizes(terminal: OwnedFd) {
+pub(super) async fn forward_resizes(terminal: Resizer, mut known: Size) {
     let Ok(mut resizes) = signal(SignalKind::window_change()) else {
         return;
     };
-    while resizes.recv().await.is_some() {
-        let _ = tcgetwinsize(stdio::stdout()).and_then(|size| tcsetwinsize(&terminal, size));
+    // The first look is for a change from before the signal was watched.
+    loop {
+        if let Some(size) = callers_size().filter(|size| *size != known) {
+            known = size;
+            terminal.resize(size).await;
+        }
+        if resizes.recv().await.is_none() {
+            return;
+        }
     }
 }
 

@@ -30,9 +30,11 @@ impl Supervisor {
         timeout: Option<Duration>,
         mut printed: watch::Receiver<Printed>,
     ) -> Result<()> {
+        let seen = printed.clone();
         let overflowed = printed.wait_for(|printed| printed.overflowed).map(|seen| seen.is_ok());
         let ran_its_course = async {
-            let in_time = self.ends_in_time(self.step.index, timeout).await?;
+            let screen = || Some(seen.borrow().display()?.picture());
+            let in_time = self.ends_in_time(self.step.index, timeout, screen).await?;
             if in_time {
                 self.launcher.audit_survivors(self.step).await?;
             }
@@ -83,7 +85,12 @@ impl Supervisor {
     }
 
     /// Past `limit`, records a timeout of `waiting_step`.
-    pub async fn ends_in_time(&self, waiting_step: usize, limit: Option<Duration>) -> Result<bool> {
+    pub async fn ends_in_time(
+        &self,
+        waiting_step: usize,
+        limit: Option<Duration>,
+        screen: impl Fn() -> Option<String>,
+    ) -> Result<bool> {
         if self.launcher.clock.within(limit, self.ended()).await.is_some() {
             return Ok(true);
         }
@@ -93,6 +100,7 @@ impl Supervisor {
             subject: self.command.clone(),
             after_ms: limit.unwrap_or_default().as_millis() as u64,
             awaited: None,
+            screen: screen(),
             stuck: self.launcher.stuck().await?,
         }));
         Ok(false)

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::history::History;
-use super::{ending, shown, stand_in};
+use super::{Console, ending, shown, stand_in};
 use crate::credential::{CredentialTracer, Exec};
 use crate::journal::process::{Listener, runs, signal_name};
 use crate::journal::{Journal, ProcessEvent};
@@ -55,6 +55,8 @@ struct Account {
     history: Option<History>,
     /// Of the steps that have a process, by index.
     step_names: HashMap<usize, String>,
+    /// Of those that have a terminal, by index.
+    consoles: HashMap<usize, Console>,
     /// The shell commands that fakes have issued, and that no process has run yet. Masked.
     expected: Vec<String>,
     journal_bytes: usize,
@@ -146,6 +148,15 @@ impl Processes {
             let own = table.alive.iter().filter(|(_, process)| process.step == Some(step));
             own.map(|(&pid, process)| (pid, Arc::clone(&process.command))).collect()
         })
+    }
+
+    pub(super) fn add_console(&self, step: StepId, console: Console) {
+        self.change(|table| table.account(Some(step.scope)).consoles.insert(step.index, console));
+    }
+
+    /// The step's terminal, if it has one.
+    pub fn console(&self, step: StepId) -> Option<Console> {
+        self.change(|table| table.account(Some(step.scope)).consoles.get(&step.index).cloned())
     }
 
     pub fn forked(&self, pid: i32, parent: i32, step: Option<StepId>) {
@@ -340,6 +351,7 @@ impl Account {
             journal: journal.clone(),
             history: keeps_history.then(History::default),
             step_names: HashMap::new(),
+            consoles: HashMap::new(),
             expected: Vec::new(),
             journal_bytes: 0,
             omitted: 0,

@@ -37,6 +37,21 @@ pub(super) fn take_output(journal: &mut [Entry]) -> Vec<Printed> {
     journal.iter_mut().filter_map(take).collect()
 }
 
+/// Takes the recording of each terminal out of the journal, with the index of its step.
+pub(super) fn take_casts(journal: &mut [Entry]) -> Vec<(usize, String)> {
+    let take = |entry: &mut Entry| match &mut entry.event {
+        Event::Run(RunEvent::Recorded { step, asciicast }) => {
+            Some((*step, std::mem::take(asciicast)))
+        }
+        _ => None,
+    };
+    journal.iter_mut().filter_map(take).collect()
+}
+
+pub(super) fn cast_path(steps: &[StepResult], step: usize) -> PathBuf {
+    output_path(steps, step, Stream::Stdout).with_extension("cast")
+}
+
 /// From the scenario's folder, such as `private/2-resume.stdout`.
 pub(super) fn output_path(steps: &[StepResult], step: usize, stream: Stream) -> PathBuf {
     let number = step + 1;
@@ -55,6 +70,7 @@ pub(super) fn write(
     folder: &Path,
     record: &Record,
     output: &[Printed],
+    casts: &[(usize, String)],
 ) -> Result<Vec<LeftOut>> {
     let is_private =
         |entry: &&Entry| matches!(&entry.event, Event::Network(event) if event.is_private());
@@ -70,6 +86,9 @@ pub(super) fn write(
     for printed in output {
         let path = output_path(&record.verdict.steps, printed.step, printed.stream);
         run.write(&folder.join(path), printed.text.as_bytes())?;
+    }
+    for (step, cast) in casts {
+        run.write(&folder.join(cast_path(&record.verdict.steps, *step)), cast.as_bytes())?;
     }
     let mut left_out = Vec::new();
     for file in &record.files {

@@ -156,6 +156,10 @@ fn sheds_light(result: &ScenarioResult, step: &str, printed: &Printed) -> bool {
     let is_quoted = failed().any(|finding| {
         finding.actual.as_deref().is_some_and(|actual| actual.trim() == printed.text.trim())
     });
+    // A program that moves the cursor is better seen on its screen than in its last lines.
+    let is_drawn = failed().filter_map(|finding| finding.screen.as_deref()).any(|screen| {
+        printed.text.contains('\x1b') || screen.lines().eq(printed.text.trim_end().lines())
+    });
     let verb_of = |name: &str| {
         verdict.steps.iter().find(|step| step.name == name).map(|step| step.verb.as_str())
     };
@@ -163,7 +167,9 @@ fn sheds_light(result: &ScenarioResult, step: &str, printed: &Printed) -> bool {
         .filter(|finding| matches!(finding.kind, FindingKind::Step | FindingKind::Timeout))
         .filter_map(|finding| finding.step.as_deref());
     // What goes wrong in one step is often told by a server that another started.
-    !is_quoted && failed_steps.any(|failed| failed == step || verb_of(step) == Some("start"))
+    !is_quoted
+        && !is_drawn
+        && failed_steps.any(|failed| failed == step || verb_of(step) == Some("start"))
 }
 
 /// For `backlot exec`, whose stdout and stderr belong to the command.

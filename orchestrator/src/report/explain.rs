@@ -134,8 +134,11 @@ pub(super) fn failure(finding: &Finding, locate: bool) -> Vec<String> {
     // An `actual` that stands alone is for pins, and the message already has it.
     if let (Some(expected), Some(actual)) = (&finding.expected, &finding.actual) {
         below.extend(labelled("expected:", expected));
-        below.extend(labelled("actual:  ", actual));
+        if finding.screen.as_ref() != Some(actual) {
+            below.extend(labelled("actual:  ", actual));
+        }
     }
+    below.extend(finding.screen.iter().flat_map(|text| screen(text)));
     below.extend(message);
     [first].into_iter().chain(indented(below)).collect()
 }
@@ -177,6 +180,13 @@ fn labelled(name: &str, value: &str) -> Vec<String> {
             [name.trim_end().to_owned()].into_iter().chain(several.iter().map(quoted)).collect()
         }
     }
+}
+
+fn screen(text: &str) -> Vec<String> {
+    if text.is_empty() {
+        return labelled("screen:  ", text);
+    }
+    ["screen:".to_owned()].into_iter().chain(text.lines().map(text::line).map(quoted)).collect()
 }
 
 fn bounded(text: &str) -> Vec<String> {

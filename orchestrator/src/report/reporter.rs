@@ -110,11 +110,12 @@ impl Reporter {
         let mut inner = std::mem::take(&mut record.inner).into_iter();
         let inner_written = inner.try_for_each(|inner| self.store(inner.record));
         let output = artifacts::take_output(&mut record.journal);
+        let casts = artifacts::take_casts(&mut record.journal);
         let (mut folder, mut files_left_out) = (None, Vec::new());
         let has_files = !record.journal.is_empty();
         let written = self.folder.as_mut().filter(|_| has_files).map_or(Ok(()), |run| {
             let name = folder.insert(run.claim(&record.name, record.repetition)?);
-            files_left_out = artifacts::write(run, Path::new(name), &record, &output)?;
+            files_left_out = artifacts::write(run, Path::new(name), &record, &output, &casts)?;
             Ok(())
         });
         let rerun = self.rerun_command(&record);

@@ -51,6 +51,11 @@ impl Masker {
         }
     }
 
+    /// As `bytes`, but every byte keeps its offset.
+    pub fn keeping_offsets(&self, data: &[u8]) -> Vec<u8> {
+        self.same_length_stream().whole(data)
+    }
+
     /// For a stream that is stored: the result does not depend on how it is cut into chunks.
     pub fn stream(&self) -> MaskedStream {
         MaskedStream::new(&self.secrets, Style::Stored)

@@ -15,6 +15,7 @@ mod form;
 mod layer;
 mod mask;
 mod mask_value;
+mod rows;
 mod runs;
 mod scanner;
 mod search;

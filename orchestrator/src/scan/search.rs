@@ -4,12 +4,13 @@
 //! alone. Only around a hit is the text compared symbol by symbol.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use aho_corasick::{AhoCorasick, Input, MatchKind};
 
 use super::fold::MAX_FOLD;
 use super::form::{Comparison, Encoding, Form};
+use super::rows::Fragments;
 use super::secret::{MIN_SECRET_LEN, Secret};
 
 const ANCHOR_LENS: Range<usize> = 4..9;
@@ -25,6 +26,8 @@ pub(super) struct Search {
     automaton: Option<AhoCorasick>,
     reach: usize,
     shortest: usize,
+    /// Only a terminal needs them.
+    fragments: OnceLock<Fragments>,
 }
 
 struct Anchor {
@@ -55,7 +58,16 @@ impl Search {
             .ok();
         let longest = secrets.iter().map(|secret| secret.value().len()).max().unwrap_or(0);
         let shortest = secrets.iter().map(|secret| secret.value().len()).min().unwrap_or(0);
-        Self { forms, anchors, automaton, reach: longest * MAX_GROWTH + 2 * MAX_FOLD, shortest }
+        let reach = longest * MAX_GROWTH + 2 * MAX_FOLD;
+        Self { forms, anchors, automaton, reach, shortest, fragments: OnceLock::new() }
+    }
+
+    pub(super) fn forms(&self) -> &[Form] {
+        &self.forms
+    }
+
+    pub(super) fn fragments(&self) -> &Fragments {
+        self.fragments.get_or_init(|| Fragments::new(&self.forms))
     }
 
     /// The length of the shortest secret.

@@ -37,6 +37,10 @@ impl Secret {
         Self { name: name.into(), kind: SecretKind::Variable, value: value.into() }
     }
 
+    pub(super) fn is_credential(&self) -> bool {
+        self.kind == SecretKind::Credential
+    }
+
     pub(super) fn value(&self) -> &[u8] {
         &self.value
     }

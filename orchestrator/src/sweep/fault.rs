@@ -24,6 +24,8 @@ pub enum Kind {
     DataLoss,
     Sigterm,
     Sigkill,
+    CtrlC,
+    Hangup,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
@@ -48,7 +50,7 @@ impl Kind {
             Nxdomain | Servfail | Refuse | Error | RateLimit | LostReply | NoReply | Reset
             | Truncate | Stall => Family::Network,
             Enospc | Eio | ShortWrite | Kill | PowerLoss | DataLoss => Family::File,
-            Sigterm | Sigkill => Family::Signal,
+            Sigterm | Sigkill | CtrlC | Hangup => Family::Signal,
         }
     }
 
@@ -73,6 +75,8 @@ impl Kind {
             Self::DataLoss => toml! { action = "power-loss" keep = "names" },
             Self::Sigterm => toml! { action = "signal" signal = "TERM" },
             Self::Sigkill => toml! { action = "signal" signal = "KILL" },
+            Self::CtrlC => toml! { action = "ctrl-c" },
+            Self::Hangup => toml! { action = "hangup" },
         }
     }
 }

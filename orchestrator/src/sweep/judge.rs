@@ -52,6 +52,11 @@ impl Faulted<'_> {
         if !self.has_fired() {
             return Outcome::Missed;
         }
+        if self.may_have_only_cancelled() {
+            return Outcome::NotJudged(
+                "Ctrl-C may rightly cancel what a later step waits for".into(),
+            );
+        }
         let harmful = self.failures().filter_map(|finding| Some((self.harm(finding)?, finding)));
         let first_failed =
             self.failures().find_map(|finding| Some((self.step_of(finding)?, finding)));
@@ -70,6 +75,22 @@ impl Faulted<'_> {
                 .or_else(|| self.skipped_step())
                 .unwrap_or(Outcome::Recovered),
         }
+    }
+
+    /// An interactive program takes Ctrl-C as "stop this turn", and goes on running.
+    fn may_have_only_cancelled(&self) -> bool {
+        let waited_in_vain = |finding: &Finding| {
+            let step = finding.step.as_deref().and_then(|name| self.plan.step(name));
+            (finding.kind == FindingKind::Timeout || self.was_still_running(finding))
+                && step.is_some_and(|step| {
+                    matches!(step.verb, Verb::Until { .. } | Verb::Wait { .. })
+                        && self.launcher_of(step).verb.launch().is_some_and(|it| it.tty.is_some())
+                })
+        };
+        let is_defect = |finding: &Finding| self.harm(finding).is_some_and(|it| it != Harm::Hang);
+        self.kind == Kind::CtrlC
+            && self.failures().any(waited_in_vain)
+            && !self.failures().any(is_defect)
     }
 
     fn failures(&self) -> impl Iterator<Item = &Finding> {

@@ -13,7 +13,7 @@ use crate::run::Record;
 use crate::scenario::literal;
 
 /// The keys with which a step expects its program to succeed.
-const EXPECTATIONS: [&str; 5] = ["stdout", "stderr", "output", "capture", "facts"];
+const EXPECTATIONS: [&str; 6] = ["stdout", "stderr", "output", "screen", "capture", "facts"];
 
 pub struct Cause<'a> {
     pub defect: &'a Defect,
@@ -114,7 +114,7 @@ impl Cause<'_> {
                 return false;
             }
             let ends_a_process =
-                ["run", "wait", "stop"].iter().any(|verb| step.keys.contains_key(*verb));
+                ["run", "wait", "stop", "hangup"].iter().any(|verb| step.keys.contains_key(*verb));
             let was_cut_off = Some(index) == culprit && *harm == Harm::Runaway;
             if (result.status == StepStatus::Failed || was_cut_off) && ends_a_process {
                 step.keys.retain(|key, _| !EXPECTATIONS.contains(&key));

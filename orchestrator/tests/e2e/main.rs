@@ -25,4 +25,5 @@ mod standins;
 mod storage;
 pub mod support;
 mod sweep;
+mod terminals;
 mod verdicts;

@@ -252,7 +252,7 @@ impl Attached {
         let mut reporter = Reporter::begin(&self.report, info)?;
         let turn = Turn { scenario: Arc::new(scenario), options };
         let (record, signal) = block_on(async {
-            let interrupt = Interrupt::watch()?;
+            let interrupt = Interrupt::watch_attached()?;
             // As a task it shares a thread with the tasks that it waits for.
             let running = tokio::spawn(run::run_driven(turn, driver, interrupt.token.clone()));
             Ok::<_, Failure>((running.await.map_err(Failure::engine)?, interrupt.signal()))

@@ -7,7 +7,7 @@ use super::{At, CredentialTracer};
 use crate::journal::Attribution;
 use crate::journal::credential::Channel;
 use crate::model::StepId;
-use crate::scan::{Scan, Scanner, Secret};
+use crate::scan::{Found, Scan, Scanner, Secret};
 
 /// A program can make up new spellings without end.
 const MAX_MASKED: usize = 500;
@@ -118,6 +118,14 @@ impl Watch {
         if *self.scanner.so_far() != self.reported {
             self.reported = self.scanner.so_far().clone();
             self.cause.of(|| self.tracer.judge_at(&self.place, &self.reported, None));
+        }
+    }
+
+    /// The stream's bytes do not hold this credential, but a terminal has drawn it from them.
+    pub fn shown(&self, found: Found) {
+        if !self.reported.holds(&found.name) {
+            self.cause
+                .of(|| self.tracer.judge_at(&self.place, &found.into(), Some("on the screen")));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backlot_terminal::Key;
 use nix::sys::signal::Signal;
 
 use super::Steps;
@@ -13,6 +14,14 @@ use crate::sandbox::Result;
 
 /// How long a step gets to stop where no `within` says.
 const STOP_WITHIN: Duration = Duration::from_secs(10);
+
+/// How a started step is told to end.
+#[derive(Clone, Copy)]
+pub(super) enum Stop {
+    /// With whether it goes to the whole process group.
+    Signal(Signal, bool),
+    Hangup,
+}
 
 impl Steps {
     pub(super) async fn start(
@@ -36,7 +45,8 @@ impl Steps {
             None => true,
         };
         if is_ready {
-            let wanted = Wanted { output: None, capture: &expect.capture, since: None };
+            let wanted =
+                Wanted { output: None, screen: None, capture: &expect.capture, since: None };
             self.await_output(step, launched, wanted, ready.and_then(|ready| ready.within)).await?;
             self.unjudged.push(step.index);
         } else {
@@ -68,6 +78,7 @@ impl Steps {
         step: &Step,
         target: &str,
         text: String,
+        keys: &[Key],
         eof: bool,
     ) -> Result<()> {
         let Some(launched) = self.started(step, target) else {
@@ -75,7 +86,7 @@ impl Steps {
         };
         let printed_before = launched.printed().await.borrow().end();
         self.mark(step, Mark::At(printed_before));
-        if let Err(error) = launched.send(text, eof).await {
+        if let Err(error) = launched.type_in(text, keys, eof).await {
             self.fail(
                 step.index,
                 &launched.command,
@@ -96,7 +107,7 @@ impl Steps {
         let Some(launched) = self.started(step, target) else {
             return Ok(());
         };
-        if !launched.ends_in_time(step.index, limit).await? {
+        if !launched.ends_in_time(step.index, limit, || launched.screen()).await? {
             launched.abandon().await?;
         }
         let index = launched.step.index;
@@ -107,7 +118,7 @@ impl Steps {
         &mut self,
         step: &Step,
         target: &str,
-        how: (Signal, bool),
+        how: Stop,
         limit: Option<Duration>,
         expect: &Expect,
     ) -> Result<()> {
@@ -125,14 +136,15 @@ impl Steps {
         while let Some(&index) = self.unjudged.last() {
             let launched = self.launched(index)?;
             let lost_power = launched.has_ended() && launched.lost_power();
-            let default_exit =
-                match self.stops_in_time(index, launched, (Signal::SIGTERM, false), None).await? {
-                    Some(_) if lost_power => Some(ExpectedExit::OneOf(vec![
-                        Ending::Code(0),
-                        Ending::Signal(libc::SIGKILL),
-                    ])),
-                    other => other,
-                };
+            let default_exit = match self
+                .stops_in_time(index, launched, Stop::Signal(Signal::SIGTERM, false), None)
+                .await?
+            {
+                Some(_) if lost_power => {
+                    Some(ExpectedExit::OneOf(vec![Ending::Code(0), Ending::Signal(libc::SIGKILL)]))
+                }
+                other => other,
+            };
             self.conclude(index, None, default_exit).await?;
         }
         self.launcher.note_late_listeners().await?;
@@ -144,9 +156,13 @@ impl Steps {
         &self,
         step: usize,
         launched: &Launched,
-        (signal, group): (Signal, bool),
+        how: Stop,
         limit: Option<Duration>,
     ) -> Result<Option<ExpectedExit>> {
+        let (signal, group) = match how {
+            Stop::Signal(signal, group) => (signal, group),
+            Stop::Hangup => (Signal::SIGHUP, false),
+        };
         // One that was dead already has not died of this signal.
         let in_order = if launched.has_ended() {
             ExpectedExit::success()
@@ -154,7 +170,10 @@ impl Steps {
             ExpectedExit::stopped_by(signal)
         };
         let limit = limit.unwrap_or(STOP_WITHIN);
-        launched.signal(signal, group).await?;
+        match how {
+            Stop::Signal(..) => launched.signal(signal, group).await?,
+            Stop::Hangup => launched.hang_up().await?,
+        }
         if self.machinery.clock.within(Some(limit), launched.ended()).await.is_some() {
             return Ok(Some(in_order));
         }
@@ -213,7 +232,7 @@ impl Steps {
     }
 
     /// `None`, and a failure, for an `always` step whose target was skipped.
-    fn started(&self, step: &Step, target: &str) -> Option<&Launched> {
+    pub(super) fn started(&self, step: &Step, target: &str) -> Option<&Launched> {
         let launched = self.launched_by(target);
         if launched.is_none() {
             self.fail(

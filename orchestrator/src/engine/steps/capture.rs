@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use super::Steps;
 use crate::journal::RunEvent;
-use crate::journal::run::Stream;
 use crate::model::Unmet;
 use crate::model::{Capture, Captures};
 use crate::process::{Launched, Printed};
@@ -24,8 +23,11 @@ impl Steps {
         captures: &Captures,
     ) -> crate::sandbox::Result<()> {
         let printed = launched.printed().await;
-        let printed = printed.borrow();
-        match self.values_in_output(captures, &printed, 0..printed.end()) {
+        let found = {
+            let printed = printed.borrow();
+            self.values_in_output(captures, &printed, 0..printed.end())
+        };
+        match found {
             Ok(values) => self.set_vars(step, values),
             Err(_) if launched.was_abandoned() => self.skip(step, vec!["capture"]),
             Err(unmet) => self.fail(step, &launched.command, unmet, None),
@@ -33,20 +35,18 @@ impl Steps {
         Ok(())
     }
 
-    /// Each stream apart, since the order between the two is a matter of chance.
     pub(super) fn values_in_output(
         &self,
         captures: &Captures,
         printed: &Printed,
         part: Range<usize>,
     ) -> Result<Values, Unmet> {
-        let text = |stream| printed.text_in(part.clone(), stream);
-        let find = |capture: &Capture| {
-            [Stream::Stdout, Stream::Stderr]
-                .into_iter()
-                .find_map(|it| capture.in_text(&text(Some(it))))
+        let find = |capture: &Capture| printed.find(part.clone(), |text| capture.in_text(text));
+        let searched = || match printed.display() {
+            Some(display) => self.tail(&self.journal.masker().rows(&display.rendered(&part)[0])),
+            None => self.tail(&printed.text_in(part.clone(), None)),
         };
-        values(captures, find, || self.tail(&text(None)))
+        values(captures, find, searched)
     }
 
     pub(super) fn set_vars(&self, step: usize, values: Values) {
@@ -54,7 +54,7 @@ impl Steps {
             self.journal.record(RunEvent::Captured {
                 step,
                 name: name.clone(),
-                value: value.clone(),
+                value: self.masked_value(step, value),
             });
         }
         self.captured.lock().extend(values);

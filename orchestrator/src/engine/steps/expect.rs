@@ -1,6 +1,6 @@
 //! Judges how a process ended and what it printed.
 
-use backlot_matchers::Matcher;
+use backlot_matchers::{Matcher, Mismatch};
 
 use super::Steps;
 use super::capture::LONGEST_VALUE;
@@ -42,9 +42,9 @@ impl Steps {
         {
             fail(Unmet::new("exit", exit, ending));
         }
-        let printed = launched.printed().await;
-        for (key, matcher, stream) in output_matchers(expect) {
-            unmet(key, matcher, &printed.borrow().text(stream)).into_iter().for_each(fail);
+        let checks = output_checks(expect, &launched.printed().await.borrow());
+        for (key, _, checked) in checks {
+            checked.map_err(|mismatch| Unmet::mismatch(key, mismatch)).unwrap_or_else(fail);
         }
         Ok(())
     }
@@ -52,32 +52,34 @@ impl Steps {
     pub(super) async fn publish_facts(&self, step: usize, launched: &Launched, expect: &Expect) {
         for (name, pattern) in &expect.facts {
             if let Some(value) = find(pattern, &launched.printed().await.borrow()) {
-                let value = shorten(&self.journal.masker().text(&value), LONGEST_VALUE);
+                let value = shorten(&self.masked_value(step, &value), LONGEST_VALUE);
                 self.journal.record(RunEvent::Fact { step, name: name.clone(), value });
             }
         }
     }
 }
 
-/// Each key on the output that is given, with its matcher and its stream.
-pub(super) fn output_matchers(
-    expect: &Expect,
-) -> impl Iterator<Item = (&'static str, &Matcher, Option<Stream>)> {
-    let all = [
+/// Each key on the output that is given, with its matcher and what that finds.
+pub(super) fn output_checks<'a>(
+    expect: &'a Expect,
+    printed: &Printed,
+) -> Vec<(&'static str, &'a Matcher, std::result::Result<(), Mismatch>)> {
+    let streams = [
         ("stdout", &expect.stdout, Some(Stream::Stdout)),
         ("stderr", &expect.stderr, Some(Stream::Stderr)),
         ("output", &expect.output, None),
     ];
-    all.into_iter().filter_map(|(key, matcher, stream)| Some((key, matcher.as_ref()?, stream)))
+    let streams = streams.into_iter().filter_map(|(key, matcher, stream)| {
+        matcher.as_ref().map(|matcher| (key, matcher, printed.check(matcher, stream)))
+    });
+    let screen = expect.screen.iter().map(|it| ("screen", it, printed.check_screen(it)));
+    streams.chain(screen).collect()
 }
 
 pub(super) fn unmet(key: &'static str, matcher: &Matcher, text: &str) -> Option<Unmet> {
     matcher.check(text).err().map(|mismatch| Unmet::mismatch(key, mismatch))
 }
 
-/// Each stream apart, since the order between the two is a matter of chance.
 fn find(pattern: &Pattern, printed: &Printed) -> Option<String> {
-    [Stream::Stdout, Stream::Stderr]
-        .into_iter()
-        .find_map(|stream| pattern.capture(&printed.text(Some(stream))).map(str::to_owned))
+    printed.find(0..printed.end(), |text| pattern.capture(text).map(str::to_owned))
 }

@@ -8,6 +8,7 @@ mod expect;
 mod file;
 mod ready;
 mod skipped;
+mod terminal;
 mod until;
 
 use std::collections::BTreeMap;
@@ -23,6 +24,7 @@ use crate::journal::{Journal, RunEvent};
 use crate::model::{Ending, Expect, ExpectedExit, Launch, ScopeId, Step, Unmet, Verb};
 use crate::process::{self, Attachment, Budget, Launched, Launcher};
 use crate::sandbox::{Error, Result};
+use background::Stop;
 use capture::Values;
 pub(super) use checks::cell_to_json;
 pub(super) use file::{LARGEST_FILE, text_of};
@@ -127,23 +129,32 @@ impl Steps {
     }
 
     async fn run_verb(&mut self, step: &Step, attach: bool) -> Result<()> {
+        if self.lacks_terminal(step) {
+            return Ok(());
+        }
         match &step.verb {
             Verb::Run { launch, expect } => self.run(step, launch, expect, attach).await,
             Verb::Start { launch, ready, expect, keep_stdin_open } => {
                 self.start(step, launch, ready.as_ref(), expect, *keep_stdin_open).await
             }
-            Verb::Until { step: target, output, capture, since, within, new: _ } => {
-                let wanted = until::Wanted { output: output.as_ref(), capture, since: *since };
+            Verb::Until { step: target, output, screen, capture, since, within, new: _ } => {
+                let (output, screen) = (output.as_ref(), screen.as_ref());
+                let wanted = until::Wanted { output, screen, capture, since: *since };
                 self.until(step, target, wanted, *within).await
             }
-            Verb::Send { step: target, text, eof } => {
-                self.send(step, target, text.clone().unwrap_or_default(), *eof).await
+            Verb::Send { step: target, text, keys, eof } => {
+                self.send(step, target, text.clone().unwrap_or_default(), keys, *eof).await
+            }
+            Verb::Resize { step: target, size } => {
+                self.resize(step, target, *size).await;
+                Ok(())
             }
             Verb::Wait { step: target, timeout, expect } => {
                 self.wait(step, target, *timeout, expect).await
             }
-            Verb::Stop { step: target, signal, group, within, expect } => {
-                self.stop(step, target, (*signal, *group), *within, expect).await
+            Verb::Stop { step: target, signal, group, hangup, within, expect } => {
+                let how = if *hangup { Stop::Hangup } else { Stop::Signal(*signal, *group) };
+                self.stop(step, target, how, *within, expect).await
             }
             Verb::Inject { fault } => {
                 self.faults.named(fault).inspect(|fault| self.faults.inject(fault));
@@ -234,7 +245,9 @@ impl Steps {
             actual: self.shown(&actual),
         });
         let stuck = self.stuck().await?;
-        let timeout = Timeout { step, whole_scenario: true, subject, after_ms, awaited, stuck };
+        let screen = self.screen_for(step);
+        let timeout =
+            Timeout { step, whole_scenario: true, subject, after_ms, awaited, stuck, screen };
         self.journal.record(RunEvent::TimedOut(timeout));
         self.skip_the_rest(waiting).await;
         for (index, launched) in &self.launched {
@@ -251,14 +264,19 @@ impl Steps {
 
     fn fail(&self, step: usize, subject: &str, unmet: Unmet, stuck: Option<Stuck>) {
         let Unmet { check, expected, actual, notes, .. } = unmet;
+        let screen = self.screen_for(Some(step));
         let failed = FailedCheck {
             step,
             check: check.into(),
             subject: subject.into(),
             expected,
-            actual: self.shown(&actual),
+            actual: match &screen {
+                Some(screen) if *screen == actual => actual,
+                _ => self.shown(&actual),
+            },
             notes: self.shown(&notes),
             stuck,
+            screen,
         };
         self.journal.record(RunEvent::CheckFailed(failed));
     }

@@ -8,7 +8,6 @@ use rustix::net::{AddressFamily, SocketType};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpSocket;
 
-use super::expect::unmet;
 use super::until::{Mark, Wanted};
 use super::{Pace, Steps};
 use crate::journal::RunEvent;
@@ -56,9 +55,16 @@ impl Steps {
             Some(true) => {
                 if let ReadyWhen::Output(matcher) = &ready.when {
                     let printed = launched.printed().await;
-                    let wanted =
-                        Wanted { output: Some(matcher), capture: &Captures::new(), since: None };
+                    let wanted = Wanted {
+                        output: Some(matcher),
+                        screen: None,
+                        capture: &Captures::new(),
+                        since: None,
+                    };
                     self.mark(step, Mark::end_of_match(wanted, 0..printed.borrow().end()));
+                }
+                if let ReadyWhen::Screen(_) = &ready.when {
+                    self.mark(step, Mark::At(launched.printed().await.borrow().end()));
                 }
                 return Ok(true);
             }
@@ -80,7 +86,7 @@ impl Steps {
     /// Says what is missing, and for `output` what came instead.
     async fn unready(&self, launched: &Launched, when: &ReadyWhen, outcome: &str) -> Unmet {
         if let ReadyWhen::Output(matcher) = when
-            && let Err(mismatch) = matcher.check(&launched.printed().await.borrow().text(None))
+            && let Err(mismatch) = launched.printed().await.borrow().check(matcher, None)
         {
             let unmet = Unmet::mismatch("ready", mismatch);
             let came = match unmet.actual.as_str() {
@@ -88,6 +94,11 @@ impl Steps {
                 printed => format!("it printed:\n{printed}"),
             };
             return Unmet { actual: format!("{outcome}; {came}"), ..unmet };
+        }
+        if let ReadyWhen::Screen(matcher) = when
+            && let Err(mismatch) = launched.printed().await.borrow().check_screen(matcher)
+        {
+            return Unmet::new("ready", format!("a screen with {}", mismatch.expected), outcome);
         }
         Unmet::new("ready", awaited(when), outcome)
     }
@@ -99,7 +110,13 @@ impl Steps {
                 self.listens(launched, *port).await? && self.answers(*port, path).await?
             }
             ReadyWhen::Output(matcher) => {
-                unmet("ready", matcher, &launched.printed().await.borrow().text(None)).is_none()
+                launched.printed().await.borrow().check(matcher, None).is_ok()
+            }
+            ReadyWhen::Screen(matcher) => {
+                let printed = launched.printed().await;
+                let printed = printed.borrow();
+                let is_drawn = !printed.is_mid_frame() || launched.has_ended();
+                is_drawn && printed.check_screen(matcher).is_ok()
             }
             ReadyWhen::File(path) => {
                 let found = self
@@ -168,6 +185,7 @@ fn awaited(when: &ReadyWhen) -> String {
             format!("a 2xx or 3xx answer to GET {path} on port {port}")
         }
         ReadyWhen::Output(_) => "output that matches".into(),
+        ReadyWhen::Screen(_) => "a screen that matches".into(),
         ReadyWhen::File(path) => format!("a file at {}", path.display()),
     }
 }

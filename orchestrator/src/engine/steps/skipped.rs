@@ -1,7 +1,7 @@
 //! Checks of a step that backlot cut short. If the cause is allowed, they must not pass unseen.
 
 use super::Steps;
-use super::expect::output_matchers;
+use super::expect::output_checks;
 use crate::journal::RunEvent;
 use crate::model::{Ending, Expect, ExpectedExit, Step, Verb};
 use crate::process::Launched;
@@ -21,10 +21,12 @@ impl Steps {
         let exit = expect.exit.iter().filter(|exit| {
             **exit == ExpectedExit::Nonzero || !exit.accepts(Ending::Signal(libc::SIGKILL))
         });
-        let output = output_matchers(expect).filter(|(_, matcher, stream)| {
-            let needs_the_rest = printed.overflowed && !matcher.only_looks_for_text();
-            needs_the_rest || matcher.check(&printed.text(*stream)).is_err()
-        });
+        let output =
+            output_checks(expect, &printed).into_iter().filter(|(key, matcher, checked)| {
+                let needs_the_rest =
+                    printed.overflowed && (*key == "screen" || !matcher.only_looks_for_text());
+                needs_the_rest || checked.is_err()
+            });
         self.skip(step, exit.map(|_| "exit").chain(output.map(|(key, ..)| key)).collect());
     }
 

@@ -6,16 +6,16 @@ use std::time::Duration;
 use backlot_matchers::Matcher;
 
 use super::Steps;
-use super::capture::Values;
-use super::expect::unmet;
+use super::capture::{Values, values};
 use crate::model::Unmet;
 use crate::model::{Captures, Step};
-use crate::process::{Launched, Printed};
+use crate::process::{Display, Launched, Printed};
 use crate::sandbox;
 
 #[derive(Clone, Copy)]
 pub(super) struct Wanted<'a> {
     pub output: Option<&'a Matcher>,
+    pub screen: Option<&'a Matcher>,
     pub capture: &'a Captures,
     /// The index of the step since which output counts.
     pub since: Option<usize>,
@@ -35,6 +35,9 @@ pub(super) enum Mark {
 
 impl Mark {
     pub fn end_of_match(wanted: Wanted<'_>, part: Range<usize>) -> Self {
+        if wanted.screen.is_some() {
+            return Self::At(part.end);
+        }
         let output = wanted.output.cloned().map(Box::new);
         Self::EndOfMatch { output, capture: wanted.capture.clone(), part }
     }
@@ -52,20 +55,31 @@ impl Steps {
         let start = wanted.since.map_or(0, |since| self.marked_by(since, &printed.borrow()));
         let look = |printed: &Printed| {
             let mut found = self.look_at(wanted, printed, start..printed.end());
-            if let (Err(unmet), true) = (&mut found, start > 0) {
+            if let Err(unmet) = &mut found
+                && start > 0
+                && unmet.check != "screen"
+            {
                 unmet.expected += ", in new output";
             }
             *self.awaited.lock() = found.as_ref().err().cloned();
             found
         };
+        // The screen moves on, so what was seen on it is kept.
+        let mut seen = None;
+        let is_met = |printed: &Printed| {
+            let is_half_drawn = wanted.screen.is_some() && printed.is_mid_frame();
+            seen = look(printed).ok().filter(|_| !is_half_drawn);
+            seen.is_some()
+        };
         let waited = self.machinery.clock.within(limit, async {
             tokio::select! {
-                true = async { printed.wait_for(|printed| look(printed).is_ok()).await.is_ok() } => Ok(()),
+                true = async { printed.wait_for(is_met).await.is_ok() } => Ok(()),
                 settled = launched.settled() => settled.map(drop),
             }
         });
         let timed_out = waited.await.transpose()?.is_none();
-        let found = look(&printed.borrow());
+        let seen = seen.filter(|_| wanted.screen.is_some());
+        let found = seen.map_or_else(|| look(&printed.borrow()), Ok);
         match found {
             Ok(values) => {
                 self.mark(step, Mark::end_of_match(wanted, start..printed.borrow().end()));
@@ -86,11 +100,17 @@ impl Steps {
         printed: &Printed,
         part: Range<usize>,
     ) -> Result<Values, Unmet> {
-        let text = || printed.text_in(part.clone(), None);
-        match wanted.output.and_then(|matcher| unmet("output", matcher, &text())) {
-            Some(unmet) => Err(unmet),
-            None => self.values_in_output(wanted.capture, printed, part),
+        if let Some(matcher) = wanted.output {
+            let checked = printed.check_in(matcher, part.clone(), None);
+            checked.map_err(|mismatch| Unmet::mismatch("output", mismatch))?;
         }
+        let Some(matcher) = wanted.screen else {
+            return self.values_in_output(wanted.capture, printed, part);
+        };
+        printed.check_screen(matcher).map_err(|mismatch| Unmet::mismatch("screen", mismatch))?;
+        let display = printed.display();
+        let picture = || display.map(Display::picture).unwrap_or_default();
+        values(wanted.capture, |capture| capture.in_text(&display?.visible()), picture)
     }
 
     pub(super) fn mark(&self, step: &Step, mark: Mark) {
@@ -102,7 +122,8 @@ impl Steps {
         let position = |mark: &Mark| match mark {
             Mark::At(position) => *position,
             Mark::EndOfMatch { output, capture, part } => {
-                let wanted = Wanted { output: output.as_deref(), capture, since: None };
+                let wanted =
+                    Wanted { output: output.as_deref(), screen: None, capture, since: None };
                 self.end_of_match(wanted, printed, part.clone())
             }
         };

@@ -126,6 +126,9 @@ fn private_files(result: &ScenarioResult, journal: &[Entry]) -> Vec<String> {
                 .to_string_lossy()
                 .into_owned(),
         ),
+        Event::Run(RunEvent::Recorded { step, .. }) => {
+            Some(artifacts::cast_path(&result.verdict.steps, step).to_string_lossy().into_owned())
+        }
         _ => None,
     });
 

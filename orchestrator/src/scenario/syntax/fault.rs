@@ -179,9 +179,9 @@ impl FaultKeys {
                 ops: settings.ops,
                 action: storage,
             }),
-            Action::Signal { signal, group } => {
+            Action::Signal { signal, group, by_terminal } => {
                 let step = written.needed(self.step, "step", action.name)?;
-                Effect::Signal(SignalFault { step, signal, group })
+                Effect::Signal(SignalFault { step, signal, group, by_terminal })
             }
         })
     }

@@ -56,7 +56,7 @@ impl Place {
             (Step, "ready") => Ready,
             (Step, "capture" | "facts") => Each(&Regex),
             (Step, "env") if table.get("processes").is_none() => Text,
-            (Step, "stdout" | "stderr" | "output" | "content") => Matcher,
+            (Step, "stdout" | "stderr" | "output" | "screen" | "content") => Matcher,
             (Step, "path" | "headers" | "body" | "env") => Matcher,
             (Step | Reply | Route | Fault, "when") => Selector,
 
@@ -67,7 +67,9 @@ impl Place {
             (Credential, "programs" | "files") | (Selector | Route, "host" | "path") => Glob,
 
             (Rule, "actual") => Matcher,
-            (Ready, "output") | (Reply, "result") | (Selector, "headers" | "body") => Matcher,
+            (Ready, "output" | "screen") | (Reply, "result") | (Selector, "headers" | "body") => {
+                Matcher
+            }
             (Rule | Matcher | JsonCheck, "matches") => Regex,
             (Matcher | JsonCheck, "json") => JsonChecks,
             (Matcher | JsonCheck, "count" | "length" | "exists") | (JsonCheck, "equals") => Data,

@@ -49,6 +49,7 @@ impl Review<'_> {
             let faults = self.plan.faults.iter().map(|fault| fault.name.as_str());
             self.exists(&path, "fault", fault, faults)?;
         }
+        self.has_terminal(step, index)?;
         let next = match &step.verb {
             Verb::Start { .. } => {
                 started.insert(&step.name, Life::Running);
@@ -85,6 +86,16 @@ impl Review<'_> {
             }
         };
         Err(self.at(&path, Flaw::new(format!("`{target}` {complaint}"))))
+    }
+
+    fn has_terminal(&self, step: &Step, index: &str) -> Result<(), Flaw> {
+        let launcher = step.verb.target().map_or(Some(step), |name| self.plan.step(name));
+        let lacking = launcher.filter(|it| it.verb.launch().is_some_and(|it| it.tty.is_none()));
+        let Some((key, Step { name, .. })) = step.verb.terminal_key().zip(lacking) else {
+            return Ok(());
+        };
+        let flaw = Flaw::new(format!("`{key}` needs a terminal, and step `{name}` has none"));
+        Err(self.at(&["step", index, key], flaw.help("give that step `tty = true`")))
     }
 
     fn fault(&self, fault: &Fault) -> Result<(), Flaw> {

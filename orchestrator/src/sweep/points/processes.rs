@@ -6,7 +6,7 @@ use super::{Point, is_open_to_faults, number, table, text};
 use crate::journal::{Entry, Event, ProcessEvent};
 use crate::model::Glob;
 use crate::scenario::Plan;
-use crate::sweep::fault::Kind::{Sigkill, Sigterm};
+use crate::sweep::fault::Kind::{CtrlC, Hangup, Sigkill, Sigterm};
 
 const INIT: i32 = 1;
 
@@ -60,7 +60,7 @@ fn point(entry: &Entry, step: &str, commands: &[&str]) -> Option<Point> {
         entry,
         format!("step {step} starts {name} #{ordinal}"),
         aim,
-        &[Sigterm, Sigkill],
+        &[Sigterm, Sigkill, CtrlC, Hangup],
     ))
 }
 

@@ -9,7 +9,7 @@ use super::{WORLD, result_of, table};
 use crate::support::Project;
 
 /// Keys that say what to do or add a note, and so have no condition that could fail.
-const NOT_CHECKS: [&str; 16] = [
+const NOT_CHECKS: [&str; 19] = [
     "name",
     "always",
     "stdin",
@@ -20,6 +20,9 @@ const NOT_CHECKS: [&str; 16] = [
     "facts",
     "text",
     "eof",
+    "keys",
+    "resize",
+    "size",
     "signal",
     "group",
     "inject",

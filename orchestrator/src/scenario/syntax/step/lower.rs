@@ -20,10 +20,16 @@ use crate::scenario::tree::{Node, Origin};
 
 /// The first `services` of them have names, and do not count in the numbers of the others.
 pub fn lower_all(steps: Vec<StepKeys>, written: &Node, services: usize) -> Result<Vec<Step>, Flaw> {
-    let sent_to: HashSet<_> = steps.iter().filter_map(|step| step.send.clone()).collect();
+    let name_of = |index: usize, keys: &StepKeys| {
+        keys.name.clone().unwrap_or_else(|| format!("#{}", index + 1 - services))
+    };
+    let typed_to = |(index, keys): (usize, &StepKeys)| {
+        keys.send.clone().or_else(|| keys.drives(&name_of(index, keys)))
+    };
+    let sent_to: HashSet<_> = steps.iter().enumerate().filter_map(typed_to).collect();
     let mut lowered = Vec::new();
-    for (index, (mut keys, written)) in steps.into_iter().zip(written.items()).enumerate() {
-        let name = keys.name.take().unwrap_or_else(|| format!("#{}", index + 1 - services));
+    for (index, (keys, written)) in steps.into_iter().zip(written.items()).enumerate() {
+        let name = name_of(index, &keys);
         let is_odd = name.trim().is_empty() || name.contains(char::is_control);
         written.refuse("name", is_odd, "a step's name is one line of text")?;
         check_keys(written)?;
@@ -50,6 +56,7 @@ impl StepKeys {
             ("stdout", &self.stdout),
             ("stderr", &self.stderr),
             ("output", &self.output),
+            ("screen", &self.screen),
             ("content", &self.content),
             ("path", &self.path),
             ("headers", &self.headers),
@@ -78,12 +85,13 @@ impl StepKeys {
         };
         written.refuse(verb, is_empty, "the command is empty")?;
         let env = written.get("env").map(Environment::deserialize).transpose()?;
+        let tty = self.terminal(written)?;
         Ok(Launch {
             argv,
             stdin: self.stdin.unwrap_or_default(),
             env: environment(env.unwrap_or_default()),
             cwd: self.cwd.map_or_else(|| WORKSPACE.into(), |path| path.0),
-            tty: self.tty.unwrap_or_default(),
+            tty,
             timeout: timeout(self.timeout, written)?,
         })
     }
@@ -91,7 +99,7 @@ impl StepKeys {
     pub(super) fn expect(&mut self, written: &Node) -> Result<Expect, Flaw> {
         let exit = self.exit.take().map(|words| expected_exit(&words.into_vec()));
         let exit = exit.transpose().map_err(|flaw| flaw.at(written.nearest(&["exit"]).span))?;
-        let is_merged = self.tty == Some(true) && self.stderr.is_some();
+        let is_merged = self.terminal(written)?.is_some() && self.stderr.is_some();
         let message = "a terminal has one stream, so `stderr` would be empty; use `output`";
         written.refuse("stderr", is_merged, message)?;
         Ok(Expect {
@@ -99,6 +107,7 @@ impl StepKeys {
             stdout: self.stdout.take(),
             stderr: self.stderr.take(),
             output: self.output.take(),
+            screen: self.screen.take(),
             capture: capture::captures(self.capture.take(), written)?,
             facts: capture::facts(self.facts.take(), written)?,
         })
@@ -226,12 +235,13 @@ fn lower_count(count: Either<usize, CountKeys>, step: &Node) -> Result<Count, Fl
 impl ReadyKeys {
     pub(super) fn lower(self, written: &Node) -> Result<Ready, Flaw> {
         let port_key = if self.http.is_some() { "http" } else { "port" };
-        let keys = [port_key, "http", "output", "file"];
+        let keys = [port_key, "http", "output", "screen", "file"];
         written.only_one_of(&keys, "`ready`")?;
         written.refuse("port", self.port == Some(0), "a port is from 1 to 65535")?;
-        let when = match (self.http, self.port, self.output, self.file) {
+        let printed = self.output.map(ReadyWhen::Output).or(self.screen.map(ReadyWhen::Screen));
+        let when = match (self.http, self.port, printed, self.file) {
             (Some(url), port, ..) => http_probe(&url, port, written.nearest(&["http"]))?,
-            (_, _, Some(output), _) => ReadyWhen::Output(output),
+            (_, _, Some(printed), _) => printed,
             (.., Some(path)) => ReadyWhen::File(path.0),
             (_, port, ..) => ReadyWhen::Port(written.needed(port, "port", "ready")?),
         };

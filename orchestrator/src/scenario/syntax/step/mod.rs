@@ -4,6 +4,7 @@ mod capture;
 mod file;
 mod lower;
 mod new_output;
+mod terminal;
 
 use std::collections::BTreeMap;
 
@@ -18,6 +19,7 @@ pub use lower::lower_all;
 pub use new_output::mark_new_output;
 
 use capture::CaptureKeys;
+use terminal::{KeyName, SizeKeys};
 
 use super::timeout;
 use super::values::{Argument, Either, Mode, OneOrMany, SandboxPath, SignalName, Word};
@@ -27,7 +29,7 @@ use crate::scenario::tree::Node;
 
 pub const COMMON: &[&str] = &["name", "always"];
 const LAUNCH: &[&str] = &["stdin", "env", "cwd", "tty", "timeout"];
-const EXPECT: &[&str] = &["exit", "stdout", "stderr", "output", "capture", "facts"];
+const EXPECT: &[&str] = &["exit", "stdout", "stderr", "output", "screen", "capture", "facts"];
 const WITHIN: &[&str] = &["within"];
 const CAPTURE: &[&str] = &["capture"];
 const SELECT: &[&str] = &["when", "during", "nth"];
@@ -35,13 +37,15 @@ const REQUESTS: &[&str] =
     &["count", "statuses", "methods", "same_body_as", "path", "headers", "body"];
 
 /// Each verb, and the keys that it takes besides [`COMMON`].
-pub const VERBS: [(&str, &[&[&str]]); 12] = [
+pub const VERBS: [(&str, &[&[&str]]); 14] = [
     ("run", &[LAUNCH, EXPECT]),
     ("start", &[&["ready"], LAUNCH, EXPECT]),
-    ("until", &[&["output", "capture", "new"], WITHIN]),
-    ("send", &[&["text", "eof"]]),
+    ("until", &[&["output", "screen", "capture", "new"], WITHIN]),
+    ("send", &[&["text", "keys", "eof"]]),
+    ("resize", &[&["size"]]),
     ("wait", &[&["timeout"], EXPECT]),
     ("stop", &[&["signal", "group"], WITHIN, EXPECT]),
+    ("hangup", &[WITHIN, EXPECT]),
     ("inject", &[]),
     ("heal", &[]),
     ("requests", &[SELECT, REQUESTS, CAPTURE, WITHIN]),
@@ -69,6 +73,10 @@ pub struct StepKeys {
     until: Option<String>,
     /// Verb: write to the stdin of this started step.
     send: Option<String>,
+    /// Verb: change the size of this started step's terminal.
+    resize: Option<String>,
+    /// Verb: close this started step's terminal, and wait for it to end.
+    hangup: Option<String>,
     /// Verb: wait for this started step to end.
     wait: Option<String>,
     /// Verb: signal this started step, and wait for it to end.
@@ -94,8 +102,8 @@ pub struct StepKeys {
     _env: Option<serde::de::IgnoredAny>,
     /// Where the command starts. Default: the workspace.
     cwd: Option<SandboxPath>,
-    /// Give the command a terminal.
-    tty: Option<bool>,
+    /// Give the command a terminal: `true`, or `{ cols, rows }`.
+    tty: Option<Either<bool, SizeKeys>>,
     /// How long the command may take.
     timeout: Option<Time>,
     /// What `start` waits for.
@@ -106,6 +114,8 @@ pub struct StepKeys {
     stderr: Option<Matcher>,
     /// Matched against stdout and stderr together.
     output: Option<Matcher>,
+    /// Matched against what is visible on the terminal.
+    screen: Option<Matcher>,
     /// For each name, what becomes `var.NAME`: group 1 of a regex, `{ json }` or `{ header }`.
     #[schemars(with = "Option<BTreeMap<String, Either<Pattern, CaptureKeys>>>")]
     capture: Option<IndexMap<String, Either<Pattern, CaptureKeys>>>,
@@ -119,6 +129,10 @@ pub struct StepKeys {
 
     /// What `send` writes. No newline is added.
     text: Option<String>,
+    /// What `send` presses after `text`, such as "Enter", "Up", "Esc" or "Ctrl-C".
+    keys: Option<OneOrMany<KeyName>>,
+    /// The size that `resize` gives the terminal.
+    size: Option<SizeKeys>,
     /// Close the stdin after `text`.
     eof: Option<bool>,
     /// What `stop` sends. Default: TERM.
@@ -178,25 +192,46 @@ impl StepKeys {
                 keep_stdin_open: is_sent_to,
             }
         } else if let Some(step) = self.until {
-            let Expect { output, capture, .. } = expect;
-            let is_idle = output.is_none() && capture.is_empty();
-            written.refuse("until", is_idle, "`until` needs `output` or `capture`")?;
-            Verb::Until { step, output, capture, new: self.new, since: None, within }
+            let Expect { output, screen, capture, .. } = expect;
+            let is_idle = output.is_none() && screen.is_none() && capture.is_empty();
+            written.refuse(
+                "until",
+                is_idle,
+                "`until` needs `output` or `capture`, or a `screen`",
+            )?;
+            let is_moot = self.new.is_some() && output.is_none() && screen.is_some();
+            written.refuse(
+                "new",
+                is_moot,
+                "`new` is for `output`; `screen` sees all that is visible",
+            )?;
+            Verb::Until { step, output, screen, capture, new: self.new, since: None, within }
         } else if let Some(step) = self.send {
             let (text, eof) = (self.text, self.eof.unwrap_or_default());
+            let keys = self.keys.map(OneOrMany::into_vec);
+            written.refuse(
+                "keys",
+                keys.as_ref().is_some_and(Vec::is_empty),
+                "this list is empty",
+            )?;
             written.refuse(
                 "send",
-                text.is_none() && !eof,
-                "`send` needs `text` or `eof = true`",
+                text.is_none() && keys.is_none() && !eof,
+                "`send` needs `text` or `eof = true`, or `keys`",
             )?;
-            Verb::Send { step, text, eof }
+            let keys = keys.into_iter().flatten().map(|name| name.0).collect();
+            Verb::Send { step, text, keys, eof }
+        } else if let Some(step) = self.resize.take() {
+            Verb::Resize { step, size: self.new_size(written)? }
+        } else if let Some(step) = self.hangup {
+            Verb::Stop { step, signal: Signal::SIGHUP, group: false, hangup: true, within, expect }
         } else if let Some(step) = self.wait {
             let timeout = timeout(self.timeout, written)?;
             Verb::Wait { step, timeout, expect }
         } else if let Some(step) = self.stop {
             let signal = self.signal.map_or(Signal::SIGTERM, |name| name.0);
             let group = self.group.unwrap_or_default();
-            Verb::Stop { step, signal, group, within, expect }
+            Verb::Stop { step, signal, group, hangup: false, within, expect }
         } else if let Some(fault) = self.inject {
             Verb::Inject { fault }
         } else if let Some(fault) = self.heal {
@@ -217,6 +252,8 @@ struct ReadyKeys {
     http: Option<String>,
     /// The output so far matches.
     output: Option<Matcher>,
+    /// What is visible on the terminal matches.
+    screen: Option<Matcher>,
     /// This file exists.
     file: Option<SandboxPath>,
     /// How long to wait.
