@@ -203,6 +203,9 @@ pub struct StepResult {
     pub exit: Exit,
     pub stdout: String,
     pub stderr: String,
+    /// What is visible, if the process has a terminal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub screen: Option<String>,
     pub captured: BTreeMap<String, String>,
     /// The step's checks that failed, and that no rule covers.
     pub findings: Vec<Finding>,

@@ -133,6 +133,7 @@ async fn describe_process(scope: &Scope, name: &str) -> Option<StepResult> {
         exit: process.ending.map(Into::into).unwrap_or_default(),
         stdout: process.stdout,
         stderr: process.stderr,
+        screen: process.screen,
         ..StepResult::default()
     })
 }

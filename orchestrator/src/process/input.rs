@@ -34,7 +34,8 @@ impl Input {
         Ok(())
     }
 
-    pub async fn close(mut self) -> io::Result<()> {
+    /// A pipe ends when this is dropped.
+    pub async fn close(&mut self) -> io::Result<()> {
         // A terminal has no end. There, the first Ctrl-D only delivers an unfinished line.
         let presses = if self.is_terminal { 1 + usize::from(self.in_mid_line) } else { 0 };
         self.write(&[END_OF_FILE; 2][..presses]).await

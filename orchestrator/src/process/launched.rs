@@ -216,9 +216,14 @@ fn environment(
 
 async fn write_feeds(mut input: Input, mut feeds: mpsc::UnboundedReceiver<Feed>) {
     while let Some(Feed { text, then_close, written }) = feeds.recv().await {
-        let result = input.write(text.as_bytes()).await;
+        let mut result = input.write(text.as_bytes()).await;
         if then_close {
-            let _ = written.send(result.and(input.close().await));
+            result = result.and(input.close().await);
+        }
+        // After Ctrl-D a terminal can still get a fault's Ctrl-C.
+        if then_close && !input.is_terminal {
+            drop(input);
+            let _ = written.send(result);
             return;
         }
         let _ = written.send(result);

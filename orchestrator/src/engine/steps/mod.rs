@@ -22,7 +22,7 @@ use crate::faults::Faults;
 use crate::journal::run::{Awaited, FailedCheck, Stream, Stuck, Timeout};
 use crate::journal::{Journal, RunEvent};
 use crate::model::{Ending, Expect, ExpectedExit, Launch, ScopeId, Step, Unmet, Verb};
-use crate::process::{self, Attachment, Budget, Launched, Launcher};
+use crate::process::{self, Attachment, Budget, Display, Launched, Launcher};
 use crate::sandbox::{Error, Result};
 use background::Stop;
 use capture::Values;
@@ -37,6 +37,8 @@ pub struct ProcessView {
     pub ending: Option<Ending>,
     pub stdout: String,
     pub stderr: String,
+    /// What is visible, if it has a terminal.
+    pub screen: Option<String>,
 }
 
 pub(super) struct Steps {
@@ -208,7 +210,9 @@ impl Steps {
         let ending = if launched.has_ended() { Some(launched.ended().await) } else { None };
         let printed = launched.printed().await;
         let text = |stream| printed.borrow().text(Some(stream));
-        Some(ProcessView { ending, stdout: text(Stream::Stdout), stderr: text(Stream::Stderr) })
+        let (stdout, stderr) = (text(Stream::Stdout), text(Stream::Stderr));
+        let screen = printed.borrow().display().map(Display::visible);
+        Some(ProcessView { ending, stdout, stderr, screen })
     }
 
     /// What a step acts on: a command line, a fake or a path.
@@ -264,7 +268,9 @@ impl Steps {
 
     fn fail(&self, step: usize, subject: &str, unmet: Unmet, stuck: Option<Stuck>) {
         let Unmet { check, expected, actual, notes, .. } = unmet;
+        // The screen may have moved on since a `screen` check looked at it.
         let screen = self.screen_for(Some(step));
+        let screen = screen.map(|now| if check == "screen" { actual.clone() } else { now });
         let failed = FailedCheck {
             step,
             check: check.into(),

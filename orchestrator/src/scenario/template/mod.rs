@@ -192,10 +192,17 @@ impl<'a> Filler<'a> {
         let (text, value) = match (reference, self.bindings) {
             (Reference::Matrix(path), _) => return self.matrix_filling(path, span),
             (_, None) => return Err(too_early()),
-            (Reference::Credential(name), Some(bindings)) => {
+            (Reference::Credential(name) | Reference::CredentialEnd(name), Some(bindings)) => {
                 let value = bindings.credential(name);
                 let value = value.ok_or_else(|| Flaw::new(format!("`{name}` was not minted")))?;
-                (value.to_owned(), RuntimeValue::Credential(name.to_owned()))
+                let start = match reference {
+                    Reference::CredentialEnd(_) => value.len().saturating_sub(20),
+                    _ => 0,
+                };
+                (
+                    value[value.ceil_char_boundary(start)..].to_owned(),
+                    RuntimeValue::Credential(name.to_owned()),
+                )
             }
             (Reference::Var(name), Some(bindings)) => {
                 let value = bindings.vars.get(name).cloned();

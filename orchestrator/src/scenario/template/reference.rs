@@ -8,6 +8,8 @@ const LITERAL_HELP: &str = "for the text `${{` itself, write `$${{`";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reference<'t> {
     Credential(&'t str),
+    /// The last 20 characters, by which Claude Code remembers that a key was approved.
+    CredentialEnd(&'t str),
     Var(&'t str),
     /// The name of an axis, then any keys into its value, with dots between.
     Matrix(&'t str),
@@ -52,7 +54,9 @@ pub fn split(mut text: &str) -> Result<Vec<Part<'_>>, Flaw> {
 fn parse(text: &str) -> Result<Reference<'_>, Flaw> {
     let (scope, name) = text.split_once('.').unwrap_or((text, ""));
     let reference = match (scope, name) {
-        ("credential", _) => Reference::Credential(name),
+        ("credential", _) => name
+            .strip_suffix(".last20")
+            .map_or(Reference::Credential(name), Reference::CredentialEnd),
         ("var", _) => Reference::Var(name),
         ("matrix", _) => Reference::Matrix(name),
         ("nonce", _) => Reference::Nonce(name),

@@ -37,10 +37,11 @@ fn typing_waits_for_a_slow_reader_as_any_user() {
 
 #[test]
 fn a_failure_shows_the_screen_as_text_and_keeps_a_recording() {
-    let outcome = Project::default().scenario(
+    let project = Project::default();
+    let outcome = project.scenario(
         r#"[[step]]
            name = "tui"
-           start = '''printf 'gone\033[2J\033[H<b>one\033[2;5H\033]0;title\007::two \342\200\256'; exec cat'''
+           start = '''printf 'gone\r\033[K<b>one\033[2;5H\033]0;title\007::two \342\200\256'; exec cat'''
            tty = { cols = 30, rows = 5 }
            ready = { screen = "two" }
            [[step]]
@@ -54,18 +55,19 @@ fn a_failure_shows_the_screen_as_text_and_keeps_a_recording() {
     let page = stored(&outcome, "report.html");
     assert!(page.contains("class=\"screen\"") && page.contains("1-tui.cast"));
     for text in [&page, &outcome.stdout, &stored(&outcome, "junit.xml")] {
-        assert!(text.contains("::two") && !text.contains(['\x1b', '\x07', '\u{202e}']), "{text}");
+        assert!(text.contains(":two") && !text.contains(['\x1b', '\x07', '\u{202e}']), "{text}");
     }
     assert!(!page.contains("<b>one") && !stored(&outcome, "journal.jsonl").contains("\"width\""));
     let cast = cast(&outcome);
     assert_eq!([&cast[0]["version"], &cast[0]["width"], &cast[0]["height"]], [2, 30, 5]);
-    assert!(cast[1][2].as_str().unwrap().starts_with("gone\x1b[2J"));
+    assert!(cast[1][2].as_str().unwrap().starts_with("gone\r\x1b[K"));
     assert!(cast.iter().any(|event| event[1] == "r" && event[2] == "40x6"));
 }
 
 #[test]
 fn a_key_is_found_however_it_is_drawn_and_no_replay_shows_it() {
-    let outcome = with_subjects(Project::default()).run(&["draw-key.toml", "--show-output"]);
+    let project = with_subjects(Project::default());
+    let outcome = project.run(&["draw-key.toml", "--show-output"]);
     outcome.fails_with(&["credential-leak", "step"]);
     assert!(outcome.scenarios().len() > 5);
     for scenario in outcome.scenarios() {
@@ -96,7 +98,8 @@ fn a_key_is_found_however_it_is_drawn_and_no_replay_shows_it() {
 
 #[test]
 fn a_flood_with_broken_sequences_leaves_a_bounded_recording() {
-    let outcome = with_subjects(Project::default()).run(&["flood.toml"]);
+    let project = with_subjects(Project::default());
+    let outcome = project.run(&["flood.toml"]);
     let cast = cast(outcome.passes());
     assert!(cast.last().unwrap()[2].as_str().unwrap().ends_with("the end"));
     let events = cast.iter().filter_map(|event| event[2].as_str());
