@@ -10,9 +10,11 @@ import sandbox
 
 BENCHMARKS = {
     "boot": sandbox.boot,
+    "vertex": sandbox.vertex,
     "first-request": network.first_request,
     "many": sandbox.many,
     "execs": sandbox.execs,
+    "agent": sandbox.agent,
     "captures": sandbox.captures,
     "requests": network.requests,
     "storage": files.storage,

@@ -3,10 +3,12 @@
 import os
 import re
 import shlex
+import shutil
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
-from measure import BACKLOT, BWRAP, Row, median_ms, medians, once, output, scenario
+from measure import BACKLOT, BWRAP, TOOLS, Row, median_ms, medians, once, output, scenario
 
 EXEC = [BACKLOT, "exec", "--"]
 SAVES = """
@@ -24,10 +26,26 @@ def boot() -> Iterator[Row]:
     yield Row("`backlot exec -- true`", ours, "bubblewrap", theirs, "ms", 1.5)
 
 
+def vertex() -> Iterator[Row]:
+    boots = [[BACKLOT, "exec", f"--fake={kind}", "--", "true"] for kind in ("vertex", "openai")]
+    ours, theirs = median_ms(100, *boots)
+    yield Row("a boot with the `vertex` fake", ours, "one with `openai`", theirs, "ms", 4)
+
+
 def execs() -> Iterator[Row]:
     loop = ["sh", "-c", "for i in $(seq 1000); do /bin/true; done"]
     ours, theirs = medians(31, lambda: once(*EXEC, *loop)[0], lambda: once(*BWRAP, *loop)[0])
     yield Row("a loop of 1,000 execs", ours, "bubblewrap", theirs, "ms", 1.4)
+
+
+def agent() -> Iterator[Row]:
+    shutil.copy(Path(__file__).with_name("turn.py"), "turn.py")
+    claude = str(TOOLS / "agents/bin/claude")
+    turn = ["/usr/bin/python3", "turn.py", claude]
+    inside = [BACKLOT, "exec", f"--program={claude}", "--credential=TOKEN", "--", *turn]
+    outside = [*BWRAP, "--tmpfs", "/tmp", "--ro-bind", os.getcwd(), os.getcwd(), *turn]
+    ours, theirs = medians(11, lambda: once(*inside)[0], lambda: once(*outside)[0])
+    yield Row("a turn of Claude Code", ours, "bubblewrap", theirs, "ms", 1.4)
 
 
 def suite(count: int, command: str = "true") -> str:
@@ -44,7 +62,7 @@ def many() -> Iterator[Row]:
     ours = [BACKLOT, "run", f"-j{jobs}", suite(1000)]
     theirs = ["sh", "-c", f"seq 1000 | xargs -P{jobs} -n1 {shlex.join(BWRAP)} true"]
     thousand, peer = medians(5, lambda: once(*ours)[0], lambda: once(*theirs)[0])
-    yield Row("1,000 small scenarios", thousand, "1,000 bubblewraps", peer, "ms", 2)
+    yield Row("1,000 small scenarios", thousand, "1,000 bubblewraps", peer, "ms", 1.2)
 
     larger = [BACKLOT, "run", f"-j{jobs}", suite(10_000)]
     peaks = []

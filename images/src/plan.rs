@@ -29,6 +29,8 @@ pub struct RootPlan {
     pub programs: Vec<Program>,
     /// The digest of the image's configuration, where the root is an image that has one.
     pub image_id: Option<String>,
+    /// Venvs that lack bytecode, so that Python compiles their packages again in every sandbox.
+    pub uncompiled_venvs: Vec<PathBuf>,
 }
 
 /// One step in building the root. Every `path` is absolute, inside the sandbox.

@@ -2,7 +2,6 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use rsa::RsaPrivateKey;
 use rsa::pkcs1::EncodeRsaPublicKey;
 use rsa::pkcs8::{EncodePrivateKey, LineEnding};
 use serde_json::json;
@@ -16,7 +15,7 @@ pub(super) fn service_account(spec: &FakeSpec) -> Result<Minted, MintError> {
     fn failed(error: impl ToString) -> MintError {
         MintError(error.to_string())
     }
-    let key = RsaPrivateKey::new(&mut rsa::rand_core::OsRng, 2048).map_err(failed)?;
+    let key = super::key::generate().map_err(failed)?;
     let pem = key.to_pkcs8_pem(LineEnding::LF).map_err(failed)?;
     let public_key = key.to_public_key().to_pkcs1_der().map_err(failed)?;
     let project = spec.vertex.project();

@@ -4,6 +4,7 @@ mod account;
 mod errors;
 mod gemini;
 pub(crate) mod gemini_kind;
+pub(crate) mod key;
 mod request;
 mod response;
 mod rules;

@@ -29,12 +29,21 @@ fn libraries(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     })
 }
 
+/// A venv that has been used outside has bytecode for the packages that matter, so a few will do.
+fn lacks_bytecode(venv: &Path) -> bool {
+    let installed = libraries(venv).flat_map(|library| children(&library.join("site-packages")));
+    let packages: Vec<_> = installed.filter(|path| path.join("__init__.py").exists()).collect();
+    let compiled = packages.iter().filter(|package| package.join("__pycache__").exists()).count();
+    packages.len() >= 4 && compiled * 4 < packages.len()
+}
+
 impl Importer<'_> {
     pub(super) fn bring_venv(&mut self, venv: &Path) -> Result<()> {
         if !self.seen.insert(venv.to_owned()) {
             return Ok(());
         }
         self.show_parts(venv, &VENV_PARTS)?;
+        self.plan.uncompiled_venvs.extend(lacks_bytecode(venv).then(|| venv.to_owned()));
 
         // With `--copies`, only the settings lead to the standard library.
         let settings = script::head(&venv.join("pyvenv.cfg"), SETTINGS_BYTES).unwrap_or_default();

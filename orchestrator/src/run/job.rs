@@ -1,11 +1,15 @@
 //! A scenario together with all that it takes from the caller's machine.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use backlot_images::{Entry, MountSpec, RootPlan, RootSpec};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::Record;
@@ -89,6 +93,7 @@ fn plan_root(plan: &Plan) -> Result<RootPlan, String> {
         mounts: mounts.collect(),
     };
     let mut root = backlot_images::plan_root(&spec).map_err(|error| error.to_string())?;
+    root.uncompiled_venvs.iter().for_each(|venv| advise_compiling(venv));
     crate::standin::install(&super::lower::stand_ins(plan), &mut root)
         .map_err(|error| error.to_string())?;
     for FileSpec { path, content, mode } in &plan.files {
@@ -114,6 +119,19 @@ fn plan_root(plan: &Plan) -> Result<RootPlan, String> {
         });
     }
     Ok(root)
+}
+
+fn advise_compiling(venv: &Path) {
+    static ADVISED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    if ADVISED.lock().insert(venv.to_owned()) {
+        let venv = venv.display();
+        // With stderr closed, there is nobody to advise.
+        let _ = writeln!(
+            anstream::stderr(),
+            "hint: {venv} has no bytecode, so Python compiles its packages again in every sandbox. \
+             Run `{venv}/bin/python -m compileall -q {venv}/lib`, or set UV_COMPILE_BYTECODE=1"
+        );
+    }
 }
 
 fn forwarded(plan: &Plan) -> Result<Vec<(String, String)>, String> {

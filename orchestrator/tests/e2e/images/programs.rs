@@ -37,6 +37,23 @@ fn a_venv_comes_with_its_packages_and_editable_projects() {
 }
 
 #[test]
+fn a_venv_without_bytecode_is_pointed_out_once_with_a_remedy_that_works() {
+    let project = Project::default();
+    sh(
+        &project,
+        "/usr/bin/python3 -m venv --without-pip venv; cd venv/lib/python*/site-packages
+        for name in a b c d; do mkdir $name; touch $name/__init__.py; done",
+    );
+    let scenario = "sandbox.programs = ['venv/bin/python']\nstep = [{ run = 'true' }]";
+    project.file("a.scenario.toml", scenario);
+    let advice = || String::from_utf8(project.command().args(["run", "--repeat=2"]).output().unwrap().stderr).unwrap();
+    let said = advice();
+    assert_eq!(said.matches("has no bytecode").count(), 1, "{said}");
+    sh(&project, said.split('`').nth(1).unwrap());
+    assert_eq!(advice(), "");
+}
+
+#[test]
 fn each_name_leads_to_the_very_program_that_was_declared() {
     each_user(|project| {
         sh(
