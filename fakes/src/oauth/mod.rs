@@ -31,8 +31,9 @@ use kind::{Client, Endpoint};
 use signer::Signer;
 use wire::{Denial, Parameters};
 
-/// The most tokens, codes and clients that a provider makes. Each token is searched for from then on.
-const MOST_ISSUED: usize = 2048;
+/// The most tokens, codes and clients that a provider makes. Each token is searched for from then on,
+/// and that search is built anew for each, so the cost grows with the square of their number.
+const MOST_ISSUED: usize = 512;
 const DISCOVERY: [&str; 2] =
     ["/.well-known/openid-configuration", "/.well-known/oauth-authorization-server"];
 

@@ -32,6 +32,11 @@ fn tokens_end_by_the_clock_and_by_faults() {
 }
 
 #[test]
+fn each_setting_has_its_effect() {
+    Project::default().scenario(include_str!("fixtures/settings.scenario.toml")).passes();
+}
+
+#[test]
 fn the_mcp_sdk_finds_the_provider_registers_and_signs_in() {
     fixture("protocols/bin", "mcp");
 }
