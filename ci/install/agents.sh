@@ -28,4 +28,6 @@ install_npm_packages
 for program in codex claude gemini opencode; do
     ln -sfn "$folder/node_modules/.bin/$program" "$folder/bin/$program"
 done
-[ ! -x "$TOOLS/node/bin/node" ] || ln -sfn "$TOOLS/node/bin/node" "$folder/bin/node"
+for program in node npx; do
+    [ ! -x "$TOOLS/node/bin/$program" ] || ln -sfn "$TOOLS/node/bin/$program" "$folder/bin/$program"
+done

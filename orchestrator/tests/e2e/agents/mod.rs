@@ -27,6 +27,12 @@ examples! {
     claude_runs_a_command: "claude", "claude", "passed";
     gemini_runs_a_command: "gemini", "gemini", "passed";
     opencode_runs_a_command: "opencode", "opencode", "passed";
+    claude_leaves_its_tool_when_it_is_killed: "claude", "tui/claude/kill", "known";
+    claude_leaves_an_mcp_server_behind_npx: "claude", "tui/claude/npx", "known";
+    codex_leaves_its_daemon_after_a_hangup: "codex", "tui/codex/hangup", "known";
+    gemini_ends_its_tool_at_ctrl_c: "gemini", "tui/gemini/ctrl-c", "passed";
+    opencode_ends_its_tool_at_ctrl_c: "opencode", "tui/opencode/ctrl-c", "passed";
+    hermes_leaves_its_tool_when_it_is_killed: "hermes", "tui/hermes/kill", "known";
     hermes_runs_a_command_on_openai: "hermes", "hermes/openai", "passed";
     hermes_runs_a_command_on_anthropic: "hermes", "hermes/anthropic", "passed";
     hermes_runs_a_command_on_gemini: "hermes", "hermes/gemini", "passed";

@@ -138,6 +138,21 @@ def a_sandbox_is_scripted_driven_and_audited():
         assert [it["name"] for it in json.load(summary)["scenarios"]] == ["first", "inner"]
 
 
+def a_step_on_a_terminal_gives_its_screen():
+    client = serve()
+    scope = client("sandbox.boot", scenario={})["scope"]
+
+    def step(**keys):
+        return client("step", scope=scope, step=keys)
+
+    assert "screen" not in step(run="echo hi")
+    step(name="tui", start=r"printf 'a\033[2Cb\n'; exec cat", tty={"cols": 20}, ready={"screen": "b"})
+    step(send="tui", text="c", keys=["Enter"])
+    assert step(until="tui", screen="c\nc")["screen"] == "a  b\nc\nc"
+    assert step(hangup="tui")["signal"] == "SIGHUP"
+    assert client("scope.close", scope=scope)["status"] == "passed"
+
+
 def a_reply_is_computed_from_the_request():
     call = serve()
     box = call("sandbox.boot", scenario={"files": FILES})["scope"]

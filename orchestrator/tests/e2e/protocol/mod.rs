@@ -26,6 +26,7 @@ macro_rules! checks {
 
 checks!(
     a_sandbox_is_scripted_driven_and_audited,
+    a_step_on_a_terminal_gives_its_screen,
     a_reply_is_computed_from_the_request,
     faults_are_added_and_healed,
     bad_messages_get_located_errors,
