@@ -56,6 +56,17 @@ test("a background process is talked to", async () => {
   assert.equal((await cat.stop()).stdout, "on 42\nping\n");
 });
 
+test("a terminal is typed at, looked at and hung up", async () => {
+  await using box = await Sandbox.boot();
+  const script = "printf 'name? '; read name; printf '\\033[2J\\033[Hhello %s' $name; exec sleep 600";
+  const tui = await box.start(script, { tty: { cols: 40, rows: 5 }, ready: { screen: "name?" } });
+  await tui.send("Ada", { keys: ["Enter"] });
+  await tui.until({ screen: "hello Ada" });
+  assert.equal((await tui.screen()).trim(), "hello Ada");
+  assert.match((await tui.hangup()).signal ?? "", /HUP/);
+  await assert.rejects((await box.start(["sleep", "600"])).screen(), /no terminal/);
+});
+
 test("closing throws the findings", async () => {
   const box = await Sandbox.boot({ sandbox: { grace: "10ms" } });
   await box.run("sleep 600 > /dev/null 2>&1 &");
