@@ -4,6 +4,7 @@ import contextlib
 import sys
 import tempfile
 
+import client
 import files
 import network
 import sandbox
@@ -20,6 +21,8 @@ BENCHMARKS = {
     "storage": files.storage,
     "scan": files.scan,
     "sweep": sandbox.sweep,
+    "scopes": client.scopes,
+    "sandboxes": client.sandboxes,
 }
 
 

@@ -242,6 +242,21 @@ pub struct Findings {
     pub findings: Vec<Finding>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Search {
+    pub scope: u64,
+    /// Of the stream that the test runner captured, such as `stdout`.
+    pub name: String,
+    pub text: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Searched {
+    /// The text with its secrets masked. Null if it has none.
+    pub masked: Option<String>,
+}
+
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Close {

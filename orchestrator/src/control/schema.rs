@@ -21,6 +21,7 @@ pub fn json_schema() -> Value {
         "scope.add": method::<Add, Added>(schemas),
         "scope.reset": method::<Reset, Table>(schemas),
         "scope.audit": method::<Handle, Findings>(schemas),
+        "output.search": method::<Search, Searched>(schemas),
         "scope.close": method::<Close, Closed>(schemas),
         "fake.reply": method::<Replies, Added>(schemas),
         "fake.requests": method::<AskRequests, Requests>(schemas),

@@ -176,6 +176,7 @@ impl Session {
             "step" => result(self.step(parameters(params)?).await?),
             "process.read" => result(self.read_process(parameters(params)?).await?),
             "file.read" => result(self.read_file(parameters(params)?).await?),
+            "output.search" => result(self.search_output(parameters(params)?)?),
             "sql" => result(self.query(parameters(params)?).await?),
             "sandbox.boot" => Err(Error::refused("only `backlot serve` boots sandboxes")),
             _ => Err(Error::no_such_method(&method)),

@@ -11,8 +11,8 @@ use serde_json::json;
 
 use super::Error;
 use super::messages::{
-    self, AskRequests, FileText, Query, ReadFile, ReadProcess, Request, Requests, Rows, StepResult,
-    Table,
+    self, AskRequests, FileText, Query, ReadFile, ReadProcess, Request, Requests, Rows, Search,
+    Searched, StepResult, Table,
 };
 use super::session::{Place, Scope, Session};
 use super::tables::no_such_fake;
@@ -116,6 +116,13 @@ impl Session {
         let text = self.scope(scope)?.engine.read_file(&path).await?;
         let unreadable = |problem| Error::refused(format!("{}: {problem}", path.display()));
         Ok(FileText { text: text.map_err(unreadable)? })
+    }
+
+    pub fn search_output(&self, Search { scope, name, text }: Search) -> Result<Searched, Error> {
+        let scope = self.own_scope(scope)?;
+        scope.engine.see_output(&format!("captured {name}"), &text);
+        let masked = scope.engine.journal().masker().text(&text);
+        Ok(Searched { masked: (masked != text).then(|| masked.into_owned()) })
     }
 
     pub async fn query(&self, Query { scope, db, query }: Query) -> Result<Rows, Error> {

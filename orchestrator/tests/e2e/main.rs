@@ -18,6 +18,7 @@ mod node_client;
 mod oauth;
 mod onboarding;
 mod protocol;
+mod python;
 mod released;
 mod results;
 mod sdks;

@@ -126,6 +126,11 @@ impl Caller {
     }
 
     fn path(&self, call: &Call, form: &PathCall) -> Option<PathBuf> {
+        // `O_TMPFILE` names a folder, and changes none of the files in it.
+        let flags = form.flags.map_or(0, |index| call.arguments[index as usize] as i32);
+        if flags & libc::O_TMPFILE == libc::O_TMPFILE {
+            return None;
+        }
         let mut path = PathBuf::from(self.text(call.arguments[form.path])?);
         if path.is_relative() {
             let link = match form.folder.map(|index| call.arguments[index] as i32) {

@@ -49,6 +49,12 @@ impl Errands {
     /// Returns the socket on which the answer comes.
     pub fn start(&mut self, errand: Errand, disks: &Disks) -> Result<OwnedFd> {
         let (ours, theirs) = UnixStream::pair().cannot("make a socket")?;
+        // The usual case after a test, where a fork would cost more than all the rest of its audit.
+        if matches!(&errand, Errand::Scan(scan) if scan.only.as_ref().is_some_and(|it| it.is_empty()))
+        {
+            Answer(ours).send(&ErrandMessage::<()>::End(Ok(()))).cannot("answer")?;
+            return Ok(theirs.into());
+        }
         let needs_own_mounts = disks.has_file_layer() || matches!(errand, Errand::Query { .. });
         let namespaces =
             if needs_own_mounts { CloneFlags::CLONE_NEWNS } else { CloneFlags::empty() };

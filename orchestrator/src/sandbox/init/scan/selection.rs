@@ -7,9 +7,9 @@ use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, Stat};
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, Stat};
 use serde::{Deserialize, Serialize};
 
 use super::{Seen, Walk};
@@ -22,6 +22,15 @@ pub struct Selection {
     pub paths: Vec<Vec<u8>>,
     /// Also the files that these processes have open for writing, such as a log.
     pub holders: Vec<i32>,
+}
+
+impl Selection {
+    /// Whether it surely holds no file. This looks at no file, so init can ask without waiting.
+    pub fn is_empty(&self) -> bool {
+        let is_device = |path: &Path| path.starts_with("/dev") && !path.starts_with("/dev/shm");
+        let holds_none = |&pid: &i32| writable_names(pid).all(|(path, _)| is_device(&path));
+        self.paths.iter().all(|path| path == b"/dev/null") && self.holders.iter().all(holds_none)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,22 +114,25 @@ impl Walk<'_> {
 }
 
 /// The regular files with a name that a process can write to, and whether it only appends to each.
-fn open_for_writing(pid: i32) -> Vec<(std::path::PathBuf, bool)> {
-    let describe = |fd: i32| {
-        let path =
-            fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok().filter(|it| it.is_absolute())?;
-        // By its name, since the descriptor may lead through the file layer.
-        let mode = rustix::fs::lstat(&path).ok()?.st_mode;
+fn open_for_writing(pid: i32) -> impl Iterator<Item = (PathBuf, bool)> {
+    // By its name, since the descriptor may lead through the file layer.
+    writable_names(pid).filter(|(path, _)| path.symlink_metadata().is_ok_and(|it| it.is_file()))
+}
+
+/// As [`open_for_writing`], but with devices and FIFOs, since only `/proc` is asked.
+fn writable_names(pid: i32) -> impl Iterator<Item = (PathBuf, bool)> {
+    let has_name = |path: &PathBuf| {
+        path.is_absolute() && !path.as_os_str().as_bytes().ends_with(b" (deleted)")
+    };
+    let describe = move |fd: i32| {
+        let path = fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok().filter(has_name)?;
         let details = fs::read_to_string(format!("/proc/{pid}/fdinfo/{fd}")).ok()?;
         let flags = details.lines().find_map(|line| line.strip_prefix("flags:"))?;
         let flags = OFlags::from_bits_retain(u32::from_str_radix(flags.trim(), 8).ok()?);
-        let is_written = FileType::from_raw_mode(mode).is_file()
-            && flags.intersects(OFlags::WRONLY | OFlags::RDWR);
+        let is_written = flags.intersects(OFlags::WRONLY | OFlags::RDWR);
         is_written.then_some((path, flags.contains(OFlags::APPEND)))
     };
-    procfs::numbered(&format!("/proc/{pid}/fd"))
-        .into_iter()
-        .flatten()
-        .filter_map(describe)
-        .collect()
+    let descriptors: Vec<_> =
+        procfs::numbered(&format!("/proc/{pid}/fd")).into_iter().flatten().collect();
+    descriptors.into_iter().filter_map(describe)
 }
