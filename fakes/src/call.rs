@@ -67,6 +67,13 @@ pub trait Call: Send {
 /// A message is one text message or one line, without its newline; so is each frame of an answer.
 pub trait Session: Send + Sync {
     fn receive(&self, message: Bytes) -> Box<dyn Call>;
+
+    fn receive_binary(&self, message: Bytes) -> Box<dyn Call> {
+        self.receive(message)
+    }
+
+    /// The client has closed its WebSocket, perhaps with a code and a reason.
+    fn close(&self, _close: Option<(u16, String)>) {}
 }
 
 /// What a call is for. `requests` and a fault's `nth` count model calls unless told otherwise.
@@ -117,17 +124,32 @@ pub struct Frame {
     pub bytes: Bytes,
     /// Whether it is a content delta, which is what `after_events` counts.
     pub is_event: bool,
+    pub form: Form,
+}
+
+/// What a frame is on a WebSocket. The other transports take only its bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Form {
+    Text,
+    Binary,
+    /// With a code and a reason, or with neither.
+    Close(Option<(u16, String)>),
 }
 
 impl Frame {
     /// A content delta.
     pub fn event(bytes: impl Into<Bytes>) -> Self {
-        Self { bytes: bytes.into(), is_event: true }
+        Self { bytes: bytes.into(), is_event: true, form: Form::Text }
     }
 
     /// Anything but a content delta.
     pub fn plain(bytes: impl Into<Bytes>) -> Self {
-        Self { bytes: bytes.into(), is_event: false }
+        Self { bytes: bytes.into(), is_event: false, form: Form::Text }
+    }
+
+    /// Closes a WebSocket.
+    pub fn close(code: u16, reason: &str) -> Self {
+        Self { form: Form::Close(Some((code, reason.into()))), ..Self::plain("") }
     }
 }
 
@@ -138,12 +160,29 @@ pub struct Broken(pub String);
 
 pub type Frames = BoxStream<'static, Result<Frame, Broken>>;
 
+/// Called when the frames have ended in good order.
+pub type Trailers = Box<dyn FnOnce() -> HeaderMap + Send>;
+
+/// How faults meet an answer's frames.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// Those that were armed when the call arrived act on them.
+    Reply,
+    /// They may go on for many steps, so a fault that is armed later reaches them too.
+    Lasting,
+    /// There are none: a connection to another fake follows, which has faults of its own.
+    Tunnel,
+}
+
 /// A response. Within a session the status is only recorded, and the headers are not used.
 pub struct Answer {
     pub status: StatusCode,
     /// Has `content-length` unless the body is a stream.
     pub headers: HeaderMap,
+    /// After a WebSocket handshake, what the server says first.
     pub frames: Frames,
+    pub trailers: Option<Trailers>,
+    pub flow: Flow,
     /// The scripted reply that this answer used up.
     pub reply: Option<ReplyId>,
     /// Set when a WebSocket upgrade was accepted.
@@ -159,6 +198,8 @@ impl Answer {
             status,
             headers: HeaderMap::new(),
             frames: stream::empty().boxed(),
+            trailers: None,
+            flow: Flow::Reply,
             reply: None,
             session: None,
             is_unreachable: false,

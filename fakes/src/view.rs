@@ -10,7 +10,7 @@ use bytes::Bytes;
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use http::header::{CONTENT_ENCODING, HOST};
 use http::uri::Authority;
-use http::{HeaderMap, Request};
+use http::{HeaderMap, Method, Request};
 use serde_json::{Map, Value};
 
 use crate::sigv4;
@@ -37,7 +37,7 @@ pub struct RequestView {
     pub method: String,
     /// In lower case, without a port.
     pub host: String,
-    /// As it was sent, without the query.
+    /// As it was sent, without the query. For CONNECT, the host and port that it asks for.
     pub path: String,
     pub query: Option<String>,
     pub headers: HeaderMap,
@@ -65,7 +65,10 @@ impl RequestView {
             host: host.trim_end_matches('.').to_ascii_lowercase(),
             authority: authority.map(|all| all.to_string()).unwrap_or_default(),
             encoded: request.body().clone(),
-            path: request.uri().path().into(),
+            path: match (request.method(), request.uri().authority()) {
+                (&Method::CONNECT, Some(target)) => target.to_string(),
+                _ => request.uri().path().into(),
+            },
             query: request.uri().query().map(Into::into),
             headers: request.headers().clone(),
             body,
@@ -85,6 +88,16 @@ impl RequestView {
             json: Arc::default(),
             ..self.clone()
         }
+    }
+
+    /// A message on a WebSocket whose protocol has no methods.
+    #[must_use]
+    pub fn socket_message(&self, body: Bytes) -> Self {
+        self.message("MESSAGE", body)
+    }
+
+    pub fn is_websocket(&self) -> bool {
+        self.header("upgrade").is_some_and(|it| it.eq_ignore_ascii_case("websocket"))
     }
 
     pub fn body(&self) -> &Bytes {

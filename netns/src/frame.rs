@@ -13,11 +13,21 @@ pub struct Frame {
     pub is_event: bool,
     /// False when a fault has split a message, and this is not its last part.
     pub ends_message: bool,
+    pub form: Form,
+}
+
+/// What a frame is on a WebSocket. The other transports take only its bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Form {
+    Text,
+    Binary,
+    /// With a code and a reason, or with neither. Such a frame has no bytes.
+    Close(Option<(u16, String)>),
 }
 
 impl Frame {
     pub fn new(bytes: Bytes, is_event: bool) -> Self {
-        Self { bytes, is_event, ends_message: true }
+        Self { bytes, is_event, ends_message: true, form: Form::Text }
     }
 
     /// Takes up to `length` bytes off the front. The rest, if any, is the second value.
@@ -25,8 +35,8 @@ impl Frame {
         if self.bytes.len() <= length {
             return (self, None);
         }
-        let front =
-            Self { bytes: self.bytes.split_to(length), is_event: false, ends_message: false };
+        let (bytes, form) = (self.bytes.split_to(length), self.form.clone());
+        let front = Self { bytes, is_event: false, ends_message: false, form };
         (front, Some(self))
     }
 }

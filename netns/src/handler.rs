@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use crate::trust::Flaw;
-use crate::{Connection, Frames, Reservation};
+use crate::{Break, Connection, Frame, Frames, Reservation};
 
 /// Decides what the world does. No method may block for long.
 pub trait Handler: Send + Sync + 'static {
@@ -27,6 +27,9 @@ pub trait Handler: Send + Sync + 'static {
 
     /// Asked in each TLS handshake.
     fn certificate(&self, connection: &Connection, host: &str) -> Option<Flaw>;
+
+    /// Asked in each TLS handshake, and for requests that may go on while they are answered.
+    fn role(&self, connection: &Connection, tls_host: Option<&str>) -> Role;
 
     /// The call itself always happens. Its future is dropped if the client goes away.
     fn request(self: Arc<Self>, request: Request) -> BoxFuture<'static, Reply>;
@@ -69,6 +72,17 @@ pub enum DialFault {
     Blackhole { healed: CancellationToken },
 }
 
+/// What kind of server a connection has reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It gets each request whole.
+    Server,
+    /// It passes requests on, so it gets a gRPC call or a CONNECT with its [`Request::rest`].
+    Relay,
+    /// It opens tunnels, so it offers no HTTP/2.
+    Proxy,
+}
+
 pub struct Request {
     pub connection: Arc<Connection>,
     /// Trailers are among the headers.
@@ -76,20 +90,31 @@ pub struct Request {
     /// The body is only the first [`Limit::BODY`] bytes of what was sent.
     pub is_oversized: bool,
     /// The body's share of memory. Drop it with the body, so that other uploads can go on.
-    pub reservation: Reservation,
+    pub reservation: Option<Reservation>,
+    /// What follows the body: a gRPC call's later messages, or the bytes of a tunnel. It goes
+    /// through [`Handler::search`] whether or not it is read.
+    pub rest: Option<Upload>,
 }
 
+/// An error says that the client has cancelled its request.
+pub type Upload = BoxStream<'static, Result<Bytes, Break>>;
+/// Called when a body has ended in good order.
+pub type Trailers = Box<dyn FnOnce() -> http::HeaderMap + Send>;
+
 pub enum Reply {
-    Http(http::Response<Frames>),
+    /// If it grants a CONNECT that has a [`Request::rest`], the frames go through the tunnel.
+    Http(http::Response<Frames>, Option<Trailers>),
+    /// Grants a CONNECT. The tunnel is served as this connection, from [`Connection::towards`].
+    Tunnel(Arc<Connection>),
     /// Accepts a WebSocket upgrade, with these further headers.
-    WebSocket(http::HeaderMap, Conversation),
+    WebSocket(http::HeaderMap, Conversation<Frame>),
     /// Resets the connection without a word.
     Reset,
 }
 
 /// What the client sends: whole messages on a WebSocket, and chunks as they come on raw TCP.
-pub type Messages = BoxStream<'static, Bytes>;
-pub type Conversation = Box<dyn FnOnce(Messages) -> Frames + Send>;
+pub type Messages<T = Bytes> = BoxStream<'static, T>;
+pub type Conversation<T = Bytes> = Box<dyn FnOnce(Messages<T>) -> Frames + Send>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -12,9 +12,9 @@ pub mod init;
 mod serve;
 pub mod trust;
 
-pub use frame::{Break, Crash, Frame, Frames};
+pub use frame::{Break, Crash, Form, Frame, Frames};
 pub use handler::{
     Conversation, DialFault, Handler, HandshakeFailure, Limit, LookupFault, Messages, Observation,
-    Peer, Reply, Request, Search, Transport, Unexplained,
+    Peer, Reply, Request, Role, Search, Trailers, Transport, Unexplained, Upload,
 };
-pub use serve::{Connection, Listening, Network, Reservation, Settings};
+pub use serve::{Connection, Listening, Network, Reservation, Settings, is_grpc};

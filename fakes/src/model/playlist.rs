@@ -52,8 +52,8 @@ impl Playlist {
     /// Streams the events, each as the bytes that `frame` makes of its name and data.
     pub fn play(self, content_type: &str, mut frame: impl FnMut(&str, Value) -> Vec<u8>) -> Answer {
         let timed = self.cues.into_iter().map(|cue| {
-            let (bytes, is_event) = (frame(&cue.name, cue.data).into(), cue.is_event);
-            (cue.pause, Frame { bytes, is_event })
+            let (bytes, is_event) = (frame(&cue.name, cue.data), cue.is_event);
+            (cue.pause, Frame { is_event, ..Frame::plain(bytes) })
         });
         let timed: Vec<_> = timed.collect();
         let clock = self.clock;

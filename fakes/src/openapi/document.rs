@@ -26,10 +26,12 @@ pub(super) fn load(path: &Path) -> Result<Value, String> {
             path.display()
         ));
     }
+    restore_huge_integers(&mut document);
+    // First, since `modernise` moves a nullable schema into an `anyOf`.
+    super::read_only::spare(&mut document);
     if version.starts_with("3.0") {
         modernise(&mut document);
     }
-    spare_read_only(&mut document);
     Ok(document)
 }
 
@@ -82,7 +84,7 @@ pub(super) fn resolve<'a>(document: &'a Value, mut value: &'a Value) -> &'a Valu
     value
 }
 
-fn target<'a>(document: &'a Value, reference: &str) -> Option<&'a Value> {
+pub(super) fn target<'a>(document: &'a Value, reference: &str) -> Option<&'a Value> {
     let pointer = percent_encoding::percent_decode_str(reference.strip_prefix('#')?);
     document.pointer(&pointer.decode_utf8_lossy())
 }
@@ -102,7 +104,7 @@ fn dangling<'a>(document: &Value, value: &'a Value) -> Option<&'a str> {
     }
 }
 
-fn each_object(value: &mut Value, visit: fn(&mut Map<String, Value>)) {
+pub(super) fn each_object(value: &mut Value, visit: &impl Fn(&mut Map<String, Value>)) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| each_object(item, visit)),
         Value::Object(members) => {
@@ -114,7 +116,7 @@ fn each_object(value: &mut Value, visit: fn(&mut Map<String, Value>)) {
 }
 
 fn modernise(document: &mut Value) {
-    each_object(document, |schema| {
+    each_object(document, &|schema| {
         for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
             if let Some(is_exclusive) = schema.get(flag).and_then(Value::as_bool) {
                 schema.remove(flag);
@@ -138,16 +140,37 @@ fn modernise(document: &mut Value) {
     });
 }
 
-/// A property that only the server writes is not required of a request.
-fn spare_read_only(document: &mut Value) {
-    each_object(document, |schema| {
-        let Some(properties) = schema.get("properties").and_then(Value::as_object) else {
-            return;
-        };
-        let read_only = properties.iter().filter(|(_, property)| property["readOnly"] == true);
-        let read_only: Vec<Value> = read_only.map(|(name, _)| name.as_str().into()).collect();
-        if let Some(Value::Array(required)) = schema.get_mut("required") {
-            required.retain(|name| !read_only.contains(name));
+/// The YAML reader gives an integer that does not fit 64 bits as text.
+fn restore_huge_integers(document: &mut Value) {
+    const BOUNDS: [&str; 8] = [
+        "minimum",
+        "maximum",
+        "exclusiveMinimum",
+        "exclusiveMaximum",
+        "multipleOf",
+        "maxLength",
+        "maxItems",
+        "maxProperties",
+    ];
+    let restore = |value: &mut Value| {
+        let Some(text) = value.as_str() else { return };
+        let is_integer = text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+        let fits = text.parse::<i64>().is_ok() || text.parse::<u64>().is_ok();
+        if let Some(number) = text.parse::<f64>().ok().filter(|_| is_integer && !fits) {
+            *value = number.into();
+        }
+    };
+    each_object(document, &|schema| {
+        let is_numeric = schema.get("type").is_some_and(|it| it == "integer" || it == "number");
+        for (key, value) in schema {
+            match (key.as_str(), value) {
+                ("enum", Value::Array(choices)) if is_numeric => {
+                    choices.iter_mut().for_each(restore)
+                }
+                ("const", value) if is_numeric => restore(value),
+                (key, value) if BOUNDS.contains(&key) => restore(value),
+                _ => {}
+            }
         }
     });
 }

@@ -1,6 +1,8 @@
 //! Holding the requests of an `http` fake to the user's own OpenAPI file.
 
 mod document;
+mod invalid;
+mod read_only;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -197,7 +199,12 @@ impl OpenApi {
         let options = jsonschema::options().with_draft(Draft::Draft202012);
         let validator = match options.build(&root) {
             Ok(validator) => Arc::new(validator),
-            Err(error) => return breach(400, format!("the spec has an invalid schema: {error}")),
+            Err(error) => {
+                let unlocated = || (error.instance_path().to_string(), error.to_string());
+                let (place, reason) =
+                    invalid::locate(&self.document, schema).unwrap_or_else(unlocated);
+                return breach(400, format!("the spec has an invalid schema at {place}: {reason}"));
+            }
         };
         self.validators.lock().insert(key, validator.clone());
         Ok(validator)

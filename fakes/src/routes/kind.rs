@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::HttpFake;
 use crate::openapi::OpenApi;
 use crate::spec::{Descriptor, NETWORK, Review};
-use crate::{FakeSpec, Route};
+use crate::{FakeSpec, HeaderValues, Route};
 
 crate::spec::keys! {
     pub struct Keys {
@@ -14,6 +14,8 @@ crate::spec::keys! {
         pub routes: Vec<Route>,
         /// `http`: an OpenAPI 3 file, JSON or YAML, that requests must conform to.
         pub openapi: Option<PathBuf>,
+        /// `http`: the `WWW-Authenticate` header of a 401. Default: Basic and Bearer.
+        pub challenge: Option<HeaderValues>,
     }
 }
 
@@ -27,6 +29,9 @@ pub(crate) static KIND: Descriptor = Descriptor {
 fn validate(spec: &FakeSpec, review: &mut Review) {
     if let Some(Err(message)) = spec.http.openapi.as_deref().map(OpenApi::load) {
         review.refuse("openapi", true, &message);
+    }
+    if let Some(problem) = spec.http.challenge.as_ref().and_then(|it| it.problem("challenge")) {
+        review.refuse("challenge", true, problem);
     }
     review.each("routes", &spec.http.routes, Review::route);
 }

@@ -1,6 +1,7 @@
 //! The `http` fake: any API, from a list of routes.
 
 pub(crate) mod kind;
+mod socket;
 
 use std::sync::Arc;
 
@@ -9,20 +10,25 @@ use backlot_matchers::excerpt;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};
-use http::{Request, StatusCode};
+use http::header::{CONTENT_LENGTH, TRAILER, WWW_AUTHENTICATE};
+use http::{HeaderValue, Request, StatusCode};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::openapi::OpenApi;
 use crate::script::{Entry, Ledger};
+use crate::spec::header_map;
 use crate::{
     Answer, BodyError, Call, Class, ErrorKind, ErrorReply, Fake, FakeSpec, Frame, Observation,
-    ReplyId, ReplyList, RequestView, Route, RouteEvent, Setup, Times, Unused,
+    ReplyId, ReplyList, RequestView, Route, RouteBody, RouteEvent, Setup, Times, Unused,
 };
+use socket::Scripts;
 
 pub(crate) struct HttpFake {
     routes: Mutex<Ledger<Route>>,
     openapi: Option<OpenApi>,
+    scripts: Scripts,
+    challenges: Vec<HeaderValue>,
     setup: Setup,
 }
 
@@ -31,8 +37,19 @@ impl HttpFake {
         Ok(Self {
             routes: Mutex::new(Ledger::new(ReplyList::Routes, &spec.http.routes)),
             openapi: spec.http.openapi.as_deref().map(OpenApi::load).transpose()?,
+            scripts: Scripts::default(),
+            challenges: challenges(spec, &setup.name),
             setup,
         })
+    }
+
+    /// Some clients, such as git, send their credential only after a challenge.
+    fn refuse(&self, error: &ErrorReply) -> Answer {
+        let mut answer = Answer::error(error);
+        if answer.status == StatusCode::UNAUTHORIZED {
+            answer.headers.extend(self.challenges.iter().map(|it| (WWW_AUTHENTICATE, it.clone())));
+        }
+        answer
     }
 
     /// Refuses a request that no route may answer.
@@ -63,12 +80,18 @@ impl HttpFake {
 
     fn answer(&self, view: &RequestView) -> Answer {
         if let Err(error) = self.admit(view) {
-            return Answer::error(&error);
+            return self.refuse(&error);
         }
         let fits = |route: &Route| route.fits(view);
         let taken = self.routes.lock().take(fits);
         if let Some((id, route)) = taken {
             (self.setup.observer)(Observation::Served { reply: id.clone() });
+            if route.messages.is_some() {
+                return self.scripts.open((id, route), view, &self.setup);
+            }
+            if let Some(Err(message)) = route.body.as_ref().map(RouteBody::bytes) {
+                (self.setup.observer)(Observation::Unscripted { subject: view.subject(), message });
+            }
             return route.answer(self.setup.clock.clone()).with_reply(id);
         }
         if self.routes.lock().has(fits) {
@@ -79,6 +102,12 @@ impl HttpFake {
         }
         Answer::error(&ErrorKind::NotFound.into())
     }
+}
+
+fn challenges(spec: &FakeSpec, name: &str) -> Vec<HeaderValue> {
+    let usual = || ["Basic", "Bearer"].map(|scheme| format!("{scheme} realm=\"{name}\"")).into();
+    let texts = spec.http.challenge.clone().map_or_else(usual, |values| values.0);
+    texts.into_iter().filter_map(|text| text.try_into().ok()).collect()
 }
 
 impl Fake for HttpFake {
@@ -92,11 +121,14 @@ impl Fake for HttpFake {
     }
 
     fn unused(&self) -> Vec<Unused> {
-        self.routes.lock().unused()
+        let mut unused = self.routes.lock().unused();
+        self.scripts.add_unfinished(&mut unused);
+        unused
     }
 
     fn serve_again(&self, reply: &ReplyId) {
         self.routes.lock().serve_again(reply);
+        self.scripts.finish(reply);
     }
 }
 
@@ -119,7 +151,7 @@ impl Call for HttpCall {
     }
 
     fn fail(self: Box<Self>, error: &ErrorReply) -> Answer {
-        Answer::error(error)
+        self.fake.refuse(error)
     }
 }
 
@@ -172,6 +204,7 @@ impl Route {
     fn fits(&self, view: &RequestView) -> bool {
         let mut method = self.method.iter();
         method.all(|method| method.eq_ignore_ascii_case(&view.method))
+            && (self.messages.is_none() || view.is_websocket())
             && self.path.iter().all(|path| view.has_path(path))
             && self.when.iter().all(|when| when.matches(view))
     }
@@ -179,8 +212,11 @@ impl Route {
     fn answer(self, clock: Clock) -> Answer {
         let status = self.status.and_then(|status| StatusCode::from_u16(status).ok());
         let status = status.unwrap_or(StatusCode::OK);
-        let answer = match (self.body, self.json) {
-            (Some(body), _) => Answer::whole(status, "text/plain; charset=utf-8", body),
+        let mut answer = match (self.body, self.json) {
+            (Some(body), _) => match body.bytes() {
+                Ok(bytes) => Answer::whole(status, body.content_type(), bytes),
+                Err(problem) => return Answer::error(&ErrorReply::new(ErrorKind::Server, problem)),
+            },
             (_, Some(json)) => Answer::json(status, &json),
             _ if self.events.is_empty() => Answer::empty(status),
             _ => {
@@ -189,8 +225,15 @@ impl Route {
                 Answer { status, ..Answer::stream("text/event-stream", frames) }
             }
         };
-        let headers = self.headers.iter();
-        headers.fold(answer, |answer, (name, value)| answer.with_header(name, value))
+        if !self.trailers.is_empty() {
+            // On HTTP/1.1, trailers need chunks, and must be announced.
+            answer.headers.remove(CONTENT_LENGTH);
+            let trailers = header_map(&self.trailers);
+            answer.headers.extend(trailers.keys().map(|name| (TRAILER, name.clone().into())));
+            answer.trailers = Some(Box::new(|| trailers));
+        }
+        answer.headers.extend(header_map(&self.headers));
+        answer
     }
 }
 

@@ -34,6 +34,7 @@ kinds! {
     OpencodeServer => crate::agents::opencode::kind::KIND,
     Oauth => crate::oauth::kind::KIND,
     Http => crate::routes::kind::KIND,
+    Proxy => crate::proxy::KIND,
     Forward => crate::forward::KIND,
 }
 

@@ -1,5 +1,6 @@
 //! The `[fake.NAME]` table of a scenario.
 
+mod address;
 mod descriptor;
 mod error;
 mod keys;
@@ -7,21 +8,27 @@ mod kind;
 mod read;
 mod reply;
 mod route;
+mod route_body;
 pub(crate) mod shorthand;
 mod validate;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
+use backlot_matchers::Pattern;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use address::Address;
 pub use descriptor::Descriptor;
 pub(crate) use descriptor::{CONVERSATION, NETWORK, PROCESS, VENDOR};
 pub use error::{ErrorKind, ErrorReply};
 pub(crate) use keys::{Entry, keys};
 pub use kind::Kind;
 pub use reply::{Computed, Event, Finish, Reply, ToolCall, Usage};
-pub use route::{Route, RouteEvent};
+pub use route::{Route, RouteEvent, RouteMessage};
+pub use route_body::{HeaderValues, RouteBody};
+pub(crate) use route_body::{from_base64, header_map};
 pub use shorthand::{CredentialChoice, Span, Times};
 pub(crate) use validate::Review;
 pub use validate::{Key, Problem};
@@ -32,7 +39,7 @@ keys! {
     pub struct FakeSpec {
         /// What it stands in for. Default: the fake's name.
         pub kind: Option<Kind>,
-        /// Globs for the host names that it answers as. Default: the vendor's.
+        /// Globs for the host names that it answers as, each perhaps with `:PORT`. Default: the vendor's.
         pub hosts: Option<Vec<String>>,
         /// The name of the only credential that it accepts, or `false` to ask for none.
         /// A vendor fake or `oauth` has one of its own name by default.
@@ -80,6 +87,9 @@ keys! {
         pub listen: Option<u16>,
         /// `forward`: what the server speaks. Default: `http`.
         pub protocol: Option<Protocol>,
+        /// `forward`: regexes whose group is a secret in the server's answers, to be traced as a
+        /// part of the fake's credential.
+        pub issues: Vec<Pattern>,
     }
 }
 
@@ -89,13 +99,30 @@ impl FakeSpec {
         self.kind.or_else(|| Kind::named(name))
     }
 
-    /// The globs for the hosts that the fake called `name` answers as.
+    /// The globs for the hosts that the fake called `name` answers as, without their ports.
     pub fn hosts_of(&self, name: &str) -> Vec<String> {
-        self.hosts.clone().unwrap_or_else(|| {
-            let defaults = self.kind_of(name).map(Kind::default_hosts);
-            let defaults = defaults.unwrap_or_default().iter();
-            defaults.map(ToString::to_string).collect()
-        })
+        self.addresses_of(name).into_iter().map(|address| address.host).collect()
+    }
+
+    pub fn addresses_of(&self, name: &str) -> Vec<Address> {
+        let defaults = self.kind_of(name).map(Kind::default_hosts).unwrap_or_default();
+        match &self.hosts {
+            Some(hosts) => hosts.iter().map(|host| Address::new(host)).collect(),
+            None => defaults.iter().map(|host| Address::new(host)).collect(),
+        }
+    }
+
+    /// The ports that `hosts` needs besides 80 and 443. A forward answers on its server's.
+    pub fn network_ports(&self) -> impl Iterator<Item = u16> {
+        let ports = self.hosts.iter().flatten().map(|host| Address::new(host).port);
+        let named = ports.filter_map(|port| port.or(self.port));
+        named.filter(|port| !matches!(port, 80 | 443))
+    }
+
+    /// The files on the host that the fake reads.
+    pub fn host_files(&self) -> impl Iterator<Item = &PathBuf> {
+        let bodies = self.http.routes.iter().filter_map(|it| it.body.as_ref()?.from.as_ref());
+        self.http.openapi.iter().chain(bodies)
     }
 
     /// The name of the credential that the fake called `name` asks for.
@@ -128,6 +155,7 @@ impl FakeSpec {
 pub enum Protocol {
     #[default]
     Http,
+    Http2,
     Tcp,
 }
 

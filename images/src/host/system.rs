@@ -49,6 +49,9 @@ const FROM_ETC: [&str; 18] = [
 /// Java's management agent keeps its passwords among its settings.
 const HIDDEN_IN_JAVA: [&str; 1] = ["management/jmxremote.password"];
 
+/// Debian's launcher of Chromium fails without its folder of flags, which also holds Google's keys.
+const HIDDEN_IN_CHROMIUM: [&str; 1] = ["apikeys"];
+
 const NSSWITCH: &str = "passwd: files\ngroup: files\nhosts: files dns\n\
                         protocols: files\nservices: files\n";
 
@@ -72,6 +75,8 @@ pub(crate) fn show_system(view: &mut View) -> Result<Vec<Entry>> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if name.starts_with("java") || name.starts_with("ld-musl-") && name.ends_with(".path") {
             show_if_public(view, &path, &HIDDEN_IN_JAVA)?;
+        } else if name == "chromium.d" {
+            show_if_public(view, &path, &HIDDEN_IN_CHROMIUM)?;
         } else if name.starts_with("python") {
             show_if_public(view, &path.join("sitecustomize.py"), &[])?;
         }

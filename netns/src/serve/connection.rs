@@ -2,25 +2,32 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::net::Shutdown;
+use std::net::{Ipv4Addr, Shutdown, SocketAddrV4};
+use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use backlot_clock::Clock;
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use socket2::SockRef;
-use tokio::io::Interest;
+use tokio::io::{AsyncBufRead, BufReader, Interest};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Limit, Peer};
+use super::Shared;
+use crate::{Limit, Observation, Peer};
 
 /// A client that has only closed its sending side looks the same as one that has left. Its reply
 /// gets this long.
 const HALF_CLOSE_GRACE: Duration = Duration::from_secs(2);
+
+/// Each tunnel within another adds to the stack that a read needs.
+const DEEPEST_TUNNEL: u8 = 8;
 
 type Open = Arc<Mutex<BTreeMap<u64, Weak<Connection>>>>;
 
@@ -39,16 +46,26 @@ impl Registry {
         self.open.lock().len() >= Limit::CONNECTIONS
     }
 
-    pub fn add(&self, stream: TcpStream, peer: Peer, stop: CancellationToken) -> Arc<Connection> {
+    /// A connection within an `outer` one has the same socket, and so shares what is known of it.
+    pub fn add(
+        &self,
+        shared: &Arc<Shared>,
+        (stream, peer): (TcpStream, Peer),
+        stop: CancellationToken,
+        outer: Option<&Connection>,
+    ) -> Arc<Connection> {
         let connection = Arc::new(Connection {
             id: self.last_id.fetch_add(1, Ordering::Relaxed) + 1,
             peer,
             stream,
             stop,
             tls_host: OnceLock::new(),
-            write_blocked: AtomicBool::new(false),
-            is_ending: AtomicBool::new(false),
-            answering: watch::Sender::new(0),
+            write_blocked: outer.map(|it| Arc::clone(&it.write_blocked)).unwrap_or_default(),
+            is_ending: outer.map(|it| Arc::clone(&it.is_ending)).unwrap_or_default(),
+            answering: outer.map_or_else(|| watch::Sender::new(0), |it| it.answering.clone()),
+            tunnel: OnceLock::new(),
+            depth: outer.map_or(0, |it| it.depth + 1),
+            shared: Arc::downgrade(shared),
             open: Arc::clone(&self.open),
             clock: self.clock.clone(),
         });
@@ -71,11 +88,16 @@ pub struct Connection {
     pub(super) stop: CancellationToken,
     pub(super) tls_host: OnceLock<String>,
     /// Whether the last write found the socket full.
-    pub(super) write_blocked: AtomicBool,
+    pub(super) write_blocked: Arc<AtomicBool>,
     /// Once this is set, the stream ends where the bytes that have arrived do.
-    pub(super) is_ending: AtomicBool,
+    pub(super) is_ending: Arc<AtomicBool>,
     /// How many requests the handler has been given and not yet finished answering.
     answering: watch::Sender<usize>,
+    /// Carries the bytes of a connection within another, in place of `stream`.
+    pub(super) tunnel: OnceLock<Mutex<BufReader<TokioIo<Upgraded>>>>,
+    /// How many connections this one lies within.
+    depth: u8,
+    shared: Weak<Shared>,
     open: Open,
     clock: Clock,
 }
@@ -94,7 +116,47 @@ impl Connection {
         self.is_now(PollFlags::RDHUP)
     }
 
+    /// The connection that a proxy makes for this one's client. `None` if a limit is reached.
+    pub fn towards(&self, host: &str, port: u16) -> Option<Arc<Self>> {
+        let shared = self.shared.upgrade()?;
+        let source = self.peer.source;
+        if let Ok(address) = host.parse::<Ipv4Addr>() {
+            return self.within(shared.peer(source, SocketAddrV4::new(address, port), None));
+        }
+        let address = shared.names.lock().address_of(host);
+        let Some(address) = address else {
+            shared.handler.observe(Observation::Limit(Limit::Names, &self.peer));
+            return None;
+        };
+        let address = SocketAddrV4::new(address, port);
+        self.within(Peer { host: host.to_owned(), address, source, listener: None })
+    }
+
+    /// A connection to `peer` on this one's socket.
+    pub(super) fn within(&self, peer: Peer) -> Option<Arc<Self>> {
+        let shared = self.shared.upgrade().filter(|_| self.depth < DEEPEST_TUNNEL)?;
+        if shared.connections.is_full() {
+            shared.handler.observe(Observation::Limit(Limit::Connections, &peer));
+            return None;
+        }
+        let socket = SockRef::from(&self.stream).try_clone().ok()?;
+        let stream = TcpStream::from_std(socket.into()).ok()?;
+        Some(shared.connections.add(&shared, (stream, peer), self.stop.clone(), Some(self)))
+    }
+
+    pub(super) fn read_through(&self, tunnel: Upgraded) {
+        self.tunnel.get_or_init(|| Mutex::new(BufReader::new(TokioIo::new(tunnel))));
+    }
+
     pub(super) async fn first_byte(&self) -> io::Result<u8> {
+        if let Some(tunnel) = self.tunnel.get() {
+            let first = std::future::poll_fn(|context| {
+                Pin::new(&mut *tunnel.lock())
+                    .poll_fill_buf(context)
+                    .map_ok(|it| it.first().copied())
+            });
+            return first.await?.ok_or_else(|| io::ErrorKind::UnexpectedEof.into());
+        }
         let mut byte = [0];
         match self.stream.peek(&mut byte).await? {
             0 => Err(io::ErrorKind::UnexpectedEof.into()),

@@ -18,7 +18,7 @@ use super::tap::Tap;
 use super::wire::Wire;
 use super::{Connection, Shared, dns, http, source, tcp, tls};
 use crate::init::DNS_PORT;
-use crate::{Limit, Observation};
+use crate::{Conversation, Limit, Observation};
 
 const TLS_HANDSHAKE: u8 = 0x16;
 
@@ -83,22 +83,32 @@ impl Listener {
         client.set_nonblocking(true)?;
         client.set_tcp_nodelay(true)?;
         let stream = TcpStream::from_std(client.into())?;
-        let connection = shared.connections.add(stream, peer, self.stop.clone());
+        let connection = shared.connections.add(shared, (stream, peer), self.stop.clone(), None);
 
         let is_dns = self.tag.is_none() && address.port() == DNS_PORT;
         let handler = Arc::clone(&shared.handler);
         let conversation = (!is_dns).then(|| handler.accept(&connection)).flatten();
         let network = Arc::clone(shared);
         shared.spawn(&self.stop, async move {
-            // An error here is a client that went away, which is its right.
-            let _ = match conversation {
-                Some(conversation) => tcp::serve(&network, &connection, conversation).await,
-                None if is_dns => return dns::serve(&network, &connection).await,
-                None => serve_web(&network, &connection).await,
-            };
+            match is_dns {
+                true => dns::serve(&network, &connection).await,
+                false => serve(&network, &connection, conversation).await,
+            }
         });
         Ok(())
     }
+}
+
+pub(super) async fn serve(
+    shared: &Arc<Shared>,
+    connection: &Arc<Connection>,
+    conversation: Option<Conversation>,
+) {
+    // An error here is a client that went away, which is its right.
+    let _ = match conversation {
+        Some(conversation) => tcp::serve(shared, connection, conversation).await,
+        None => serve_web(shared, connection).await,
+    };
 }
 
 async fn serve_web(shared: &Arc<Shared>, connection: &Arc<Connection>) -> io::Result<()> {

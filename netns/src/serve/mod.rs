@@ -36,6 +36,7 @@ use tokio_util::task::TaskTracker;
 
 pub use budget::Reservation;
 pub use connection::Connection;
+pub use http::upload::is_grpc;
 
 use crate::trust::Authority;
 use crate::{Handler, Observation, Peer};

@@ -36,7 +36,11 @@ pub(super) async fn serve(
     let mut frames = conversation(incoming.chain(end).boxed());
     while let Some(frame) = frames.next().await {
         match frame {
-            Ok(frame) => tap.write_all(&frame.bytes).await?,
+            Ok(frame) => {
+                tap.write_all(&frame.bytes).await?;
+                // A tunnel may run through TLS, which buffers.
+                tap.flush().await?;
+            }
             Err(Break::Reset) => return connection.reset(|| tap.read_out()).await,
             Err(Break::Truncate | Break::Crash(_)) => break,
         }

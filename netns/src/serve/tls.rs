@@ -16,11 +16,11 @@ use super::tap::Tap;
 use super::wire::Wire;
 use super::{Connection, Shared};
 use crate::trust::{Authority, Flaw};
-use crate::{HandshakeFailure, Observation};
+use crate::{HandshakeFailure, Observation, Role};
 
 const CACHED_SERVERS: usize = 256;
 
-type Servers = HashMap<(String, Option<Flaw>), Arc<ServerConfig>>;
+type Servers = HashMap<(String, Option<Flaw>, bool), Arc<ServerConfig>>;
 
 /// Each server has a session cache of its own, so a client cannot resume its way past a flaw.
 pub(super) struct Certificates {
@@ -33,8 +33,9 @@ impl Certificates {
         Self { authority, servers: Mutex::default() }
     }
 
-    fn server(&self, host: &str, flaw: Option<Flaw>) -> io::Result<Arc<ServerConfig>> {
-        let key = (host.to_owned(), flaw);
+    fn server(&self, host: &str, flaw: Option<Flaw>, role: Role) -> io::Result<Arc<ServerConfig>> {
+        let offers_http2 = role != Role::Proxy;
+        let key = (host.to_owned(), flaw, offers_http2);
         let mut servers = self.servers.lock();
         if let Some(server) = servers.get(&key) {
             return Ok(Arc::clone(server));
@@ -44,6 +45,7 @@ impl Certificates {
         }
         let mut server = self.authority.server(host, flaw).map_err(io::Error::other)?;
         server.alpn_protocols = ["h2", "http/1.1", "http/1.0"].map(Vec::from).into();
+        server.alpn_protocols.retain(|protocol| offers_http2 || protocol != b"h2");
         // A real server's tickets come a round trip after the client's first write. Ours would come
         // during it, and a client that reads OpenSSL on another thread then loses what it wrote.
         server.send_tls13_tickets = 0;
@@ -80,7 +82,8 @@ pub(super) async fn accept(
     let host = named.unwrap_or_else(|| dialled.clone());
 
     let flaw = shared.handler.certificate(connection, &host);
-    let server = shared.certificates.server(&host, flaw)?;
+    let role = shared.handler.role(connection, Some(&host));
+    let server = shared.certificates.server(&host, flaw, role)?;
     let stream = hello.into_stream(server).await;
     let stream = stream.inspect_err(|error| report(&host, flaw, error))?;
     let _ = connection.tls_host.set(host);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, SinkExt, StreamExt};
 use http::header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, UPGRADE};
@@ -23,7 +24,7 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::budget::Budget;
 use super::{Connection, Reservation, Shared};
-use crate::{Break, Conversation, Frames, Limit, Observation};
+use crate::{Break, Conversation, Form, Frames, Limit, Observation};
 
 const READ_BUFFER: usize = 8 << 10;
 
@@ -47,7 +48,7 @@ impl Upgrade {
         shared: &Arc<Shared>,
         connection: &Arc<Connection>,
         mut headers: HeaderMap,
-        conversation: Conversation,
+        conversation: Conversation<crate::Frame>,
     ) -> Response<()> {
         let (network, client) = (Arc::clone(shared), Arc::clone(connection));
         shared.spawn(&connection.stop, async move {
@@ -69,7 +70,7 @@ async fn serve(
     shared: &Shared,
     connection: &Connection,
     stream: TokioIo<hyper::upgrade::Upgraded>,
-    conversation: Conversation,
+    conversation: Conversation<crate::Frame>,
 ) {
     let (reader, writer) = tokio::io::split(stream);
     let message_ended = Arc::new(AtomicBool::new(false));
@@ -91,13 +92,13 @@ async fn serve(
     let (sender, mut receiver) = mpsc::channel(1);
     let read = async {
         while let Some(message) = messages.next().await {
-            match message {
-                Ok(message @ (Message::Text(_) | Message::Binary(_))) => {
-                    let _ = sender.send(message.into_data()).await;
+            match message.map(crate::Frame::of_message) {
+                Ok(Some(message)) => {
+                    let _ = sender.send(message).await;
                     // Room again means that the conversation has taken the message.
                     let _ = sender.reserve().await;
                 }
-                Ok(_) => {}
+                Ok(None) => {}
                 Err(Error::Capacity(_)) => {
                     let limit = Observation::Limit(Limit::Body, &connection.peer);
                     return shared.handler.observe(limit);
@@ -110,8 +111,8 @@ async fn serve(
     let incoming = futures_util::stream::poll_fn(move |context| receiver.poll_recv(context));
     let write = async {
         let mut frames = conversation(incoming.boxed());
-        if write(connection, &mut frames, &mut sink).await.is_err() {
-            // The client has left, but what it sent before that still counts.
+        if !matches!(write(connection, &mut frames, &mut sink).await, Ok(false)) {
+            // The socket is closing, but what it sent before that still counts.
             while frames.next().await.is_some() {}
         }
         drop(frames);
@@ -124,26 +125,65 @@ async fn serve(
     }
 }
 
+/// Gives whether one of the frames closed the socket.
 async fn write(
     connection: &Connection,
     frames: &mut Frames,
     sink: &mut (impl futures_util::Sink<Message, Error = Error> + Unpin),
-) -> Result<(), Error> {
-    let mut kind = Data::Text;
+) -> Result<bool, Error> {
+    let mut is_mid_message = false;
     while let Some(frame) = frames.next().await {
         match frame {
             Ok(frame) => {
+                let kind = match frame.form {
+                    Form::Close(_) => return sink.send(frame.into_message()).await.map(|()| true),
+                    _ if is_mid_message => Data::Continue,
+                    Form::Text => Data::Text,
+                    Form::Binary => Data::Binary,
+                };
                 let is_last = frame.ends_message;
                 let fragment = Frame::message(frame.bytes, OpCode::Data(kind), is_last);
                 sink.send(Message::Frame(fragment)).await?;
-                kind = if is_last { Data::Text } else { Data::Continue };
+                is_mid_message = !is_last;
             }
-            Err(Break::Reset | Break::Crash(_)) => return Ok(connection.reset(|| ()).await?),
+            Err(Break::Reset | Break::Crash(_)) => {
+                return Ok(connection.reset(|| ()).await.map(|()| false)?);
+            }
             Err(Break::Truncate) => break,
         }
     }
     let close = CloseFrame { code: CloseCode::Normal, reason: "".into() };
-    sink.send(Message::Close(Some(close))).await
+    sink.send(Message::Close(Some(close))).await.map(|()| false)
+}
+
+impl crate::Frame {
+    /// `None` for a ping or a pong, which the library answers itself.
+    pub fn of_message(message: Message) -> Option<Self> {
+        let (bytes, form) = match message {
+            Message::Text(text) => (text.into(), Form::Text),
+            Message::Binary(bytes) => (bytes, Form::Binary),
+            Message::Close(close) => {
+                let close = close.map(|it| (it.code.into(), it.reason.to_string()));
+                (Bytes::new(), Form::Close(close))
+            }
+            Message::Ping(_) | Message::Pong(_) | Message::Frame(_) => return None,
+        };
+        let is_event = !matches!(form, Form::Close(_));
+        Some(Self { form, ..Self::new(bytes, is_event) })
+    }
+
+    /// For a frame that is a whole message.
+    pub fn into_message(self) -> Message {
+        match self.form {
+            Form::Text => {
+                Message::Frame(Frame::message(self.bytes, OpCode::Data(Data::Text), true))
+            }
+            Form::Binary => Message::Binary(self.bytes),
+            Form::Close(close) => Message::Close(
+                close.map(|(code, reason)| CloseFrame { code: code.into(), reason: reason.into() }),
+            ),
+        }
+    }
 }
 
 /// Charges what is read to the message that is arriving, and reads no further until that is paid.

@@ -26,6 +26,9 @@ impl AsyncRead for Wire {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
+        if let Some(tunnel) = self.0.tunnel.get() {
+            return Pin::new(&mut *tunnel.lock()).poll_read(context, buffer);
+        }
         if self.0.is_ending.load(Ordering::Relaxed) {
             // This asks the kernel, because the runtime may not have heard of the last bytes yet.
             let socket = SockRef::from(&self.0.stream);
@@ -58,6 +61,9 @@ impl AsyncWrite for Wire {
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let connection = &self.0;
+        if let Some(tunnel) = connection.tunnel.get() {
+            return Pin::new(&mut *tunnel.lock()).poll_write_vectored(context, slices);
+        }
         loop {
             let ready = connection.stream.poll_write_ready(context);
             let blocked = ready.is_pending();
@@ -74,11 +80,17 @@ impl AsyncWrite for Wire {
         true
     }
 
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
+    fn poll_flush(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        match self.0.tunnel.get() {
+            Some(tunnel) => Pin::new(&mut *tunnel.lock()).poll_flush(context),
+            None => Poll::Ready(Ok(())),
+        }
     }
 
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(SockRef::from(&self.0.stream).shutdown(Shutdown::Write))
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        match self.0.tunnel.get() {
+            Some(tunnel) => Pin::new(&mut *tunnel.lock()).poll_shutdown(context),
+            None => Poll::Ready(SockRef::from(&self.0.stream).shutdown(Shutdown::Write)),
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! The files and variables that point every well-known client at the fake network and its CA.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 
 use super::authority::{Authority, NAME};
@@ -20,6 +22,10 @@ const BUNDLES: [&str; 6] = [
     "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
 ];
 const JAVA_STORES: [&str; 2] = [JAVA_STORE, "/etc/pki/ca-trust/extracted/java/cacerts"];
+
+/// Chromium, Chrome, Chrome for Testing and Edge read neither a bundle nor a variable.
+const BROWSER_POLICIES: [&str; 4] =
+    ["/etc/chromium", "/etc/opt/chrome", "/etc/opt/chrome_for_testing", "/etc/opt/edge"];
 
 const BUNDLE_VARIABLES: [&str; 16] = [
     "AWS_CA_BUNDLE",
@@ -70,6 +76,9 @@ impl Authority {
         ];
         files.extend(BUNDLES.map(|path| GuestFile::new(path, &*pem)));
         files.extend(JAVA_STORES.map(|path| GuestFile::new(path, &*store)));
+        let policy = format!(r#"{{"CACertificates": ["{}"]}}"#, BASE64_STANDARD.encode(self.der()));
+        let policies = BROWSER_POLICIES.map(|it| format!("{it}/policies/managed/backlot.json"));
+        files.extend(policies.map(|path| GuestFile::new(path, &*policy)));
         files
     }
 }

@@ -136,6 +136,11 @@ impl Pattern {
         self.0.captures_len() > 1
     }
 
+    /// Where group 1 of each match lies.
+    pub fn captures(&self, text: &str) -> impl Iterator<Item = std::ops::Range<usize>> {
+        self.0.captures_iter(text).filter_map(|found| Some(found.get(1)?.range()))
+    }
+
     /// Group 1 of the first match, or the whole match if the regex has no group.
     pub fn capture<'t>(&self, text: &'t str) -> Option<&'t str> {
         let found = self.0.captures(text)?.get(usize::from(self.has_group()))?;

@@ -1,8 +1,10 @@
 //! A job, packed for the way to a carrier.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::{fs, io};
 
+use backlot_fakes::FakeSpec;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -24,8 +26,8 @@ pub struct Work {
 impl Work {
     pub fn pack(mut job: Job, plan: &Plan, is_driven: bool) -> io::Result<Self> {
         let root = postcard::to_stdvec(&std::mem::take(&mut job.root)).map_err(io::Error::other)?;
-        let paths = plan.fakes.values().filter_map(|fake| fake.http.openapi.as_ref());
-        let files = paths.map(|path| Ok((path.clone(), fs::read(path)?.into())));
+        let paths = plan.fakes.values().flat_map(FakeSpec::host_files).collect::<BTreeSet<_>>();
+        let files = paths.into_iter().map(|path| Ok((path.clone(), fs::read(path)?.into())));
         Ok(Self {
             job: serde_json::to_vec(&job)?.into(),
             root: root.into(),

@@ -69,7 +69,7 @@ impl Capabilities {
 
     /// Widens them so that this fake can be added later.
     pub fn foresee_fake(&mut self, spec: &FakeSpec) {
-        self.network.ports.extend(port_on_the_network(spec));
+        self.network.ports.extend(spec.network_ports());
     }
 
     /// Widens them so that this fault can be added later.
@@ -96,8 +96,7 @@ impl Abilities {
     pub fn admit_fake(&self, name: &str, spec: &FakeSpec) -> Result<(), CommandError> {
         let is_installed = self.stand_ins.iter().any(|fake| fake == name);
         require(is_installed || spec.program_of(name).is_none(), "its executable")?;
-        let port = port_on_the_network(spec);
-        require(port.is_none_or(|port| self.network.ports.contains(&port)), "its port")
+        require(spec.network_ports().all(|port| self.network.ports.contains(&port)), "its port")
     }
 
     pub fn admit_fault(&self, fault: &Fault) -> Result<(), CommandError> {
@@ -119,11 +118,6 @@ impl Abilities {
 
 fn require(is_there: bool, capability: &'static str) -> Result<(), CommandError> {
     if is_there { Ok(()) } else { Err(CommandError::NotAtBoot(capability)) }
-}
-
-/// A forward that is reached by name answers on its server's port.
-fn port_on_the_network(spec: &FakeSpec) -> Option<u16> {
-    spec.port.filter(|_| spec.hosts.is_some())
 }
 
 fn waits_for_an_exec(fault: &Fault) -> bool {

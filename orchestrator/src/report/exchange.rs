@@ -53,6 +53,10 @@ impl Exchange<'_> {
 
     pub fn url(&self) -> String {
         let Request { tls, host, port, path, .. } = self.request;
+        // The path of a CONNECT is the host and port that it asks for.
+        if self.request.method == "CONNECT" {
+            return format!("https://{path}");
+        }
         let (scheme, usual_port) = if *tls { ("https", 443) } else { ("http", 80) };
         let port = port.filter(|port| *port != usual_port).map(|port| format!(":{port}"));
         format!("{scheme}://{host}{}{path}", port.unwrap_or_default())

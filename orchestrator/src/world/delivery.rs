@@ -117,6 +117,12 @@ impl OpenRequest {
         self.progress.lock().reservation = reservation;
     }
 
+    /// Gives what adds to the body that `requests` checks see.
+    pub fn more_of_the_body(&self) -> impl Fn(&[u8]) + Send + use<> {
+        let (router, place) = (Arc::clone(&self.router), self.place_in_log);
+        move |chunk| place.into_iter().for_each(|place| router.log.extend_body(place, chunk))
+    }
+
     /// The fake has answered, with this scripted reply.
     pub fn carries(&self, reply: Option<ReplyId>) {
         let mut progress = self.progress.lock();
@@ -204,9 +210,10 @@ impl OpenRequest {
                 let mut progress = self.progress.lock();
                 progress.response.events += u64::from(frame.is_event);
                 progress.response.bytes += frame.bytes.len() as u64;
+                let is_message = self.is_message || progress.response.status == Some(101);
                 if let Some(excerpt) = &mut progress.excerpt {
                     excerpt.push(&self.router, &frame.bytes);
-                    if self.is_message && frame.ends_message {
+                    if is_message && frame.ends_message {
                         excerpt.push(&self.router, b"\n");
                     }
                 }
@@ -225,7 +232,8 @@ impl OpenRequest {
 
 fn summarize(router: &Router, origin: &Origin, view: &RequestView) -> String {
     const LONGEST: usize = 200;
-    let summary = format!("{} {}{}", view.method, origin.label(), view.path);
+    let gap = if view.method == "CONNECT" { " for " } else { "" };
+    let summary = format!("{} {}{gap}{}", view.method, origin.label(), view.path);
     if summary.len() <= LONGEST {
         return summary;
     }

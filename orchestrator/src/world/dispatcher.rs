@@ -6,7 +6,7 @@ use std::sync::Arc;
 use backlot_netns::trust::Flaw;
 use backlot_netns::{
     Connection, Conversation, DialFault, Handler, LookupFault, Observation, Peer, Reply, Request,
-    Search, Transport,
+    Role, Search, Transport,
 };
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt};
@@ -70,13 +70,19 @@ impl Handler for Dispatcher {
         self.dispatch(self.client(&connection.peer), |router| router.certificate(connection, host))
     }
 
+    fn role(&self, connection: &Connection, tls_host: Option<&str>) -> Role {
+        self.dispatch(self.client(&connection.peer), |router| router.role(connection, tls_host))
+    }
+
     fn request(self: Arc<Self>, request: Request) -> BoxFuture<'static, Reply> {
         let client = self.client(&request.connection.peer);
         let reply = client.of_future(self.dispatch(client, |router| router.request(request)));
         let reply = reply.map(move |reply| match reply {
-            Reply::Http(response) => Reply::Http(response.map(|it| client.of_stream(it).boxed())),
+            Reply::Http(response, trailers) => {
+                Reply::Http(response.map(|it| client.of_stream(it).boxed()), trailers)
+            }
             Reply::WebSocket(headers, it) => Reply::WebSocket(headers, attributed(client, it)),
-            Reply::Reset => Reply::Reset,
+            Reply::Tunnel(_) | Reply::Reset => reply,
         });
         reply.boxed()
     }
@@ -104,6 +110,6 @@ impl Handler for Dispatcher {
     }
 }
 
-fn attributed(client: Attribution, conversation: Conversation) -> Conversation {
+fn attributed<T: 'static>(client: Attribution, conversation: Conversation<T>) -> Conversation<T> {
     Box::new(move |incoming| client.of_stream(client.of(|| conversation(incoming))).boxed())
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use backlot_fakes::{Answer, Call, Class, RequestView, Session};
-use backlot_netns::{Break, Frame, Frames, Reservation};
+use backlot_fakes::{Answer, Call, Class, Flow, RequestView, Session};
+use backlot_netns::{Break, Frames, Trailers};
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt};
 use http::{HeaderMap, StatusCode};
@@ -11,6 +11,7 @@ use http::{HeaderMap, StatusCode};
 use super::delivery::OpenRequest;
 use super::reply_fault::ReplyFault;
 use super::router::{Origin, Router};
+use super::{frame, relay};
 use crate::actions::{Dial, FaultedReply, NetworkAction};
 use crate::faults::{Declared, Drawn, is_steady, selects};
 use crate::journal::network::{Protocol, ResponseEnd};
@@ -21,6 +22,8 @@ pub(super) struct Outcome {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub frames: Frames,
+    pub trailers: Option<Trailers>,
+    pub flow: Flow,
     pub session: Option<Box<dyn Session>>,
 }
 
@@ -30,12 +33,12 @@ pub(super) fn begin(
     router: &Arc<Router>,
     origin: Origin,
     protocol: Protocol,
-    reservation: Option<Reservation>,
+    opened: impl FnOnce(&OpenRequest),
     receive: impl Fn() -> Box<dyn Call>,
 ) -> BoxFuture<'static, Option<Outcome>> {
     let mut call = receive();
     let request = OpenRequest::new(router, origin, protocol, &*call);
-    request.holds(reservation);
+    opened(&request);
     let forgetting = router
         .faults
         .draw_once(|fault| request.is_selected_by(fault, &*call).is_some_and(makes_forget));
@@ -43,9 +46,15 @@ pub(super) fn begin(
         forgetting.iter().for_each(|drawn| router.forget(drawn, Some(request.id)));
         call = receive();
     }
+    let applied = router.faults.armed_now();
     answer(request, call)
         .map(|reply| {
             reply.map(|(request, mut outcome)| {
+                if outcome.flow == Flow::Lasting {
+                    let client_spoke = Arc::default();
+                    outcome.frames =
+                        relay::with_late_faults(&request, outcome.frames, applied, client_spoke);
+                }
                 outcome.frames = request.deliver(outcome.status, &outcome.headers, outcome.frames);
                 outcome
             })
@@ -121,7 +130,7 @@ async fn finish(
         return None;
     }
     let frames = answer.frames.map(|frame| match frame {
-        Ok(frame) => Ok(Frame::new(frame.bytes, frame.is_event)),
+        Ok(frame) => Ok(frame::for_the_network(frame)),
         Err(_broken) => Err(Break::Reset),
     });
     let mut frames = frames.boxed();
@@ -133,11 +142,12 @@ async fn finish(
             request.end(ResponseEnd::Reset);
             return None;
         }
-        frames = fault.frames(frames);
+        if answer.flow != Flow::Tunnel {
+            frames = fault.frames(frames);
+        }
     }
-    let outcome =
-        Outcome { status: answer.status, headers: answer.headers, frames, session: answer.session };
-    Some((request, outcome))
+    let Answer { status, headers, trailers, flow, session, .. } = answer;
+    Some((request, Outcome { status, headers, frames, trailers, flow, session }))
 }
 
 pub(super) fn is_outage(fault: &Fault, network: &NetworkFault) -> bool {

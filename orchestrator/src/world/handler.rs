@@ -2,20 +2,23 @@
 
 use std::sync::Arc;
 
-use backlot_fakes::{Call, RequestView};
+use backlot_fakes::{Call, Flow, Kind, RequestView};
 use backlot_netns::trust::Flaw;
 use backlot_netns::{
     Connection, Conversation, DialFault, Handler, LookupFault, Observation, Peer, Reply, Request,
-    Search, Transport, Unexplained,
+    Role, Search, Transport, Unexplained,
 };
 use bytes::Bytes;
-use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, StreamExt};
 use http::header::CONTENT_ENCODING;
-use http::{Response, Version};
+use http::{Method, Response, Version};
 use tokio_util::sync::CancellationToken;
 
+use super::delivery::OpenRequest;
 use super::exchange::{self, Outcome};
+use super::forward::Rest;
+use super::proxy::{Onward, Proxied, Tunnel};
 use super::refusal::{Oversized, Undeclared};
 use super::router::{Origin, Router};
 use super::{relay, session};
@@ -81,14 +84,17 @@ impl Handler for Router {
         Some(self.fire_first(&origin, "TLS handshake with", symptom)?.0)
     }
 
+    fn role(&self, connection: &Connection, tls_host: Option<&str>) -> Role {
+        self.origin_of(connection, tls_host).role()
+    }
+
     fn request(self: Arc<Self>, request: Request) -> BoxFuture<'static, Reply> {
         let mut origin = self.origin_of(&request.connection, request.connection.tls_host());
-        origin.connection = Some(request.connection);
+        origin.connection = Some(Arc::clone(&request.connection));
         let protocol = match request.message.version() {
             Version::HTTP_2 => Protocol::Http2,
             _ => Protocol::Http1,
         };
-        let reservation = Some(request.reservation);
         let (head, body) = request.message.into_parts();
         self.wiring.tracer.request_to(&origin.place(), &head, &body);
 
@@ -96,17 +102,35 @@ impl Handler for Router {
         let is_packed = head.headers.contains_key(CONTENT_ENCODING);
         let _turn = is_packed.then(|| self.unpacking.lock());
         let body = if request.is_oversized { Bytes::new() } else { body };
-        let message = http::Request::from_parts(head, body);
+        let mut message = http::Request::from_parts(head, body);
+        let rest = request.rest.map(Rest::new);
+        if let Some(rest) = &rest {
+            message.extensions_mut().insert(rest.clone());
+        }
+        let opened = |open: &OpenRequest| {
+            open.holds(request.reservation);
+            // What goes through a tunnel is no body, and is most often encrypted.
+            if let Some(rest) = rest.filter(|_| message.method() != Method::CONNECT) {
+                rest.inspect(open.more_of_the_body());
+            }
+        };
+        let tunnel = Tunnel::default();
+        let onward = (origin.role() == Role::Proxy)
+            .then(|| Onward::new(&self, &request.connection, &message, &tunnel));
         let receive = || -> Box<dyn Call> {
             let call = match origin.fake() {
                 Some(fake) => fake.receive(message.clone()),
                 None => Box::new(Undeclared(RequestView::from_http(&message))),
             };
+            let call = match onward.clone() {
+                Some(onward) => Box::new(Proxied { admission: call, onward }),
+                None => call,
+            };
             if request.is_oversized { Box::new(Oversized(call)) } else { call }
         };
-        let outcome = exchange::begin(&self, origin.clone(), protocol, reservation, receive);
+        let outcome = exchange::begin(&self, origin.clone(), protocol, opened, receive);
         let router = Arc::clone(&self);
-        outcome.map(|outcome| router.reply(origin, outcome)).boxed()
+        outcome.map(move |outcome| router.reply(origin, outcome, &tunnel)).boxed()
     }
 
     fn search(&self, connection: &Connection, is_decrypted: bool) -> Search {
@@ -179,6 +203,16 @@ fn opens_quic(datagram: &[u8]) -> bool {
     datagram.len() >= 1200 && datagram[0] & 0x80 != 0
 }
 
+impl Origin {
+    fn role(&self) -> Role {
+        match self.service.as_ref().and_then(|it| it.spec().kind_of(&it.name)) {
+            Some(Kind::Forward) => Role::Relay,
+            Some(Kind::Proxy) => Role::Proxy,
+            _ => Role::Server,
+        }
+    }
+}
+
 impl Router {
     fn record_unexplained(&self, Unexplained { host, port, deed, bytes, .. }: Unexplained<'_>) {
         self.record(NetworkEvent::Unexplained { host: host.to_owned(), port, deed, bytes });
@@ -199,11 +233,17 @@ impl Router {
         Some((symptom(&drawn.fault)?, drawn))
     }
 
-    fn reply(self: Arc<Self>, origin: Origin, outcome: Option<Outcome>) -> Reply {
-        let Some(outcome) = outcome else {
+    fn reply(self: Arc<Self>, origin: Origin, outcome: Option<Outcome>, tunnel: &Tunnel) -> Reply {
+        let Some(mut outcome) = outcome else {
             return Reply::Reset;
         };
+        if let Some(connection) = tunnel.get().filter(|_| outcome.flow == Flow::Tunnel) {
+            // It has no frames, and reaching their end records it as complete.
+            let _ = outcome.frames.next().now_or_never();
+            return Reply::Tunnel(Arc::clone(connection));
+        }
         if let Some(session) = outcome.session {
+            let session = (session, Some(outcome.frames));
             let converse = move |incoming| {
                 session::converse(&self, origin, Protocol::WebSocket, session, incoming)
             };
@@ -212,6 +252,6 @@ impl Router {
         let mut response = Response::new(outcome.frames);
         *response.status_mut() = outcome.status;
         *response.headers_mut() = outcome.headers;
-        Reply::Http(response)
+        Reply::Http(response, outcome.trailers)
     }
 }

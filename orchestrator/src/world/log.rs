@@ -67,6 +67,8 @@ pub(super) struct Entry {
     pub view: Option<Box<RequestView>>,
     /// Why the body could not be decoded, if it could not.
     pub body_error: Option<BodyError>,
+    /// What followed the body in `view`, while the request was being answered.
+    later_body: Vec<u8>,
     /// Set when the body has been dropped.
     dropped_body: Option<u64>,
 }
@@ -91,8 +93,19 @@ impl Log {
             status: None,
             view: Some(detached),
             body_error: view.body_error().cloned(),
+            later_body: Vec::new(),
             dropped_body: None,
         })
+    }
+
+    pub fn extend_body(&self, place: usize, chunk: &[u8]) {
+        let State { entries, bodies, .. } = &mut *self.state.lock();
+        if let Some(entry) = entries.get_mut(place).filter(|it| it.dropped_body.is_none()) {
+            entry.later_body.extend_from_slice(chunk);
+            for old in bodies.add(place, chunk.len() + size_of::<(usize, usize)>(), BODY_BYTES) {
+                entries[old].drop_body();
+            }
+        }
     }
 
     pub fn set_status(&self, place: usize, status: u16) {
@@ -176,15 +189,20 @@ impl Entry {
     pub fn whole(&self) -> Option<RequestView> {
         let view = self.view.as_ref().filter(|_| self.dropped_body.is_none())?;
         // A view of its own, so that the JSON which a check parses is not kept in the log.
-        Some(view.message(&*view.method, view.body().clone()))
+        let body = match self.later_body.is_empty() {
+            true => view.body().clone(),
+            false => [view.body(), &self.later_body[..]].concat().into(),
+        };
+        Some(view.message(&*view.method, body))
     }
 
     pub fn body_fingerprint(&self) -> Option<u64> {
-        self.dropped_body.or_else(|| Some(fingerprint(self.view.as_ref()?.body())))
+        self.dropped_body.or_else(|| Some(fingerprint(self.whole()?.body())))
     }
 
     fn drop_body(&mut self) {
         self.dropped_body = self.body_fingerprint();
+        self.later_body = Vec::new();
         if let Some(view) = &mut self.view {
             **view = view.message(&*view.method, Bytes::new());
         }

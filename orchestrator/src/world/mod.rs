@@ -9,8 +9,10 @@ mod delivery;
 mod dispatcher;
 mod exchange;
 pub mod forward;
+mod frame;
 mod handler;
 mod log;
+mod proxy;
 mod recorder;
 mod refusal;
 mod relay;
@@ -27,7 +29,8 @@ use std::sync::Arc;
 use backlot_clock::Clock;
 use backlot_fakes::{BuildError, Class, Fake, FakeSpec, Reply, RequestView, Session, Setup};
 use backlot_netns::trust::Authority;
-use backlot_netns::{Crash, Frames, Listening, Messages, Network, Settings};
+use backlot_netns::{Crash, Frame, Frames, Listening, Messages, Network, Settings};
+use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use rustix::net::{AddressFamily, SocketType};
 
@@ -244,7 +247,8 @@ impl World {
         let router = self.current_router();
         let origin =
             Origin { service: router.named(name), host: None, connection: None, local: None };
-        session::converse(&router, origin, Protocol::Stdio, session, incoming)
+        let incoming = incoming.map(|line| Frame::new(line, false)).boxed();
+        session::converse(&router, origin, Protocol::Stdio, (session, None), incoming)
     }
 
     /// The journal of the scope that the running code works for.

@@ -9,8 +9,7 @@ use backlot_netns::{Break, Frames, Messages};
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, stream};
 use http::StatusCode;
-use tokio::io::AsyncWriteExt;
-use tokio::net::TcpStream;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio_util::io::ReaderStream;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -43,20 +42,24 @@ pub(super) fn relay(router: Arc<Router>, origin: Origin, port: u16, incoming: Me
         let Some((request, outcome)) = reply else {
             return stream::iter([Err(Break::Reset)]).boxed();
         };
-        let open = Open {
-            request: Arc::clone(&request),
-            frames: outcome.frames,
-            applied,
-            client_spoke,
-            has_replied: false,
-        };
-        let frames = stream::unfold(open, Open::next).boxed();
+        let frames = with_late_faults(&request, outcome.frames, applied, client_spoke);
         request.deliver(outcome.status, &outcome.headers, frames)
     });
     frames.flatten_stream().boxed()
 }
 
 /// A connection may outlast many steps, so a fault that is armed later must reach it too.
+pub(super) fn with_late_faults(
+    request: &Arc<OpenRequest>,
+    frames: Frames,
+    applied: HashMap<FaultId, CancellationToken>,
+    client_spoke: Arc<AtomicBool>,
+) -> Frames {
+    let request = Arc::clone(request);
+    let open = Open { request, frames, applied, client_spoke, has_replied: false };
+    stream::unfold(open, Open::next).boxed()
+}
+
 struct Open {
     request: Arc<OpenRequest>,
     frames: Frames,
@@ -139,13 +142,17 @@ impl Call for Upstream {
 }
 
 /// The client's bytes flow in a task of their own: they take effect while a reply is held up.
-fn pump(server: TcpStream, mut incoming: Messages) -> Answer {
-    let (reader, mut writer) = server.into_split();
+pub(super) fn pump(
+    server: impl AsyncRead + AsyncWrite + Send + 'static,
+    mut incoming: Messages,
+) -> Answer {
+    let (reader, mut writer) = tokio::io::split(server);
     let sending = AbortOnDropHandle::new(tokio::spawn(async move {
         while let Some(chunk) = incoming.next().await {
             // What the server no longer takes is still read, and so still traced.
             let _ = writer.write_all(&chunk).await;
         }
+        let _ = writer.shutdown().await;
     }));
     let frames = ReaderStream::with_capacity(reader, CHUNK_BYTES).map(move |chunk| {
         let _kept_running = &sending;

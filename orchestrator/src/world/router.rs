@@ -208,16 +208,10 @@ impl Router {
     }
 
     fn origin_of_host(&self, host: &str, port: Option<u16>) -> Origin {
-        let claim = |service: &Arc<Service>| {
-            let is_own_port = port.is_some() && port == service.port;
-            let is_web = service.fake.is_some() && matches!(port, Some(80 | 443));
-            let listens = port.is_none() || is_own_port || is_web;
-            Some((service.claim(host).filter(|_| listens)?, is_own_port))
-        };
         // Reversed, so that the first of equal claims wins.
         let services = self.services();
         let claims = services.iter().rev();
-        let claims = claims.filter_map(|service| Some((claim(service)?, service)));
+        let claims = claims.filter_map(|service| Some((service.claim(host, port)?, service)));
         let best = claims.max_by_key(|(claim, _)| *claim);
         Origin {
             service: best.map(|(_, service)| Arc::clone(service)),

@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use backlot_fakes::{BuildError, Fake, FakeSpec, Kind, Observation, Observer, Protocol, Setup};
+use backlot_fakes::{
+    Address, BuildError, Fake, FakeSpec, Kind, Observation, Observer, Protocol, Setup,
+};
 use backlot_netns::Listening;
 use parking_lot::Mutex;
 
@@ -20,7 +22,8 @@ pub(super) struct Service {
     /// The port of the real server behind a forward.
     pub port: Option<u16>,
     spec: Mutex<Arc<FakeSpec>>,
-    hosts: Vec<Host>,
+    /// Each with the only port that it answers on, if it names one.
+    hosts: Vec<(Host, Option<u16>)>,
     /// Keeps its port on the guest's loopback open.
     listener: OnceLock<Arc<Listening>>,
 }
@@ -40,7 +43,9 @@ impl Service {
     ) -> Result<Self, BuildError> {
         let fake = match (spec.kind_of(name), spec.protocol) {
             (Some(Kind::Forward), Some(Protocol::Tcp)) => None,
-            (Some(Kind::Forward), _) => Some(forward::fake(&router.wiring.sandbox, &spec)),
+            (Some(Kind::Forward), _) => {
+                Some(forward::fake(&router.wiring, &spec, setup(routers, router, name, &spec)))
+            }
             _ => Some((router.wiring.build)(&spec, setup(routers, router, name, &spec))?),
         };
         Ok(Self {
@@ -73,32 +78,38 @@ impl Service {
     }
 
     /// How closely it answers for `host`, if it does: a name beats a glob, and a longer glob a
-    /// shorter one.
-    pub fn claim(&self, host: &str) -> Option<usize> {
-        let claim = |pattern: &Host| match pattern {
-            Host::Exact(name) => (name == host).then_some(usize::MAX),
-            Host::Glob(glob) => glob.is_match(host).then(|| glob.as_str().len()),
+    /// shorter one. Then a port that it names beats 80 and 443. A look-up has no port.
+    pub fn claim(&self, host: &str, port: Option<u16>) -> Option<(usize, bool)> {
+        let claim = |(pattern, named): &(Host, Option<u16>)| {
+            let is_own_port = port.is_some() && port == named.or(self.port);
+            let is_web = named.is_none() && self.fake.is_some() && matches!(port, Some(80 | 443));
+            let closeness = match pattern {
+                _ if port.is_some() && !is_own_port && !is_web => None,
+                Host::Exact(name) => (name == host).then_some(usize::MAX),
+                Host::Glob(glob) => glob.is_match(host).then(|| glob.as_str().len()),
+            };
+            Some((closeness?, is_own_port))
         };
         self.hosts.iter().filter_map(claim).max()
     }
 
     pub fn has_host_in(&self, glob: &Glob) -> bool {
-        self.hosts.iter().any(|host| match host {
+        self.hosts.iter().any(|(host, _)| match host {
             Host::Exact(name) => glob.is_match(name),
             Host::Glob(own) => own.is_match(glob.as_str()) || glob.is_match(own.as_str()),
         })
     }
 }
 
-fn hosts(name: &str, spec: &FakeSpec) -> Vec<Host> {
-    let host = |text: String| {
-        let text = text.to_ascii_lowercase();
+fn hosts(name: &str, spec: &FakeSpec) -> Vec<(Host, Option<u16>)> {
+    let host = |Address { host, port }| {
+        let text = host.to_ascii_lowercase();
         match Glob::escape(&text) == text {
-            true => Some(Host::Exact(text)),
-            false => Glob::new(&text).ok().map(Host::Glob),
+            true => Some((Host::Exact(text), port)),
+            false => Some((Host::Glob(Glob::new(&text).ok()?), port)),
         }
     };
-    spec.hosts_of(name).into_iter().filter_map(host).collect()
+    spec.addresses_of(name).into_iter().filter_map(host).collect()
 }
 
 fn setup(routers: &Routers, router: &Router, name: &str, spec: &FakeSpec) -> Setup {

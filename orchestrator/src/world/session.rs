@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use backlot_fakes::Session;
-use backlot_netns::{Break, Frame, Frames, Messages};
+use backlot_netns::{Break, Form, Frame, Frames, Messages};
 use futures_util::{FutureExt, Stream, StreamExt, stream};
 
 use super::exchange::{self, Outcome};
@@ -16,23 +16,31 @@ use crate::journal::network::Protocol;
 /// With this many replies unfinished, the session reads no further.
 const OPEN_REPLIES: usize = 256;
 
+/// `greeting` is the reply to a WebSocket's handshake.
 pub(super) fn converse(
     router: &Arc<Router>,
     origin: Origin,
     protocol: Protocol,
-    session: Box<dyn Session>,
-    incoming: Messages,
+    (session, greeting): (Box<dyn Session>, Option<Frames>),
+    incoming: Messages<Frame>,
 ) -> Frames {
     let router = Arc::clone(router);
     let mut watch = router.wiring.tracer.watch(origin.place());
-    let replies = incoming.map(move |message| {
-        watch.feed(&message);
-        let receive = || session.receive(message.clone());
-        let outcome = exchange::begin(&router, origin.clone(), protocol, None, receive);
+    let replies = incoming.map(move |Frame { bytes, form, .. }| {
+        if let Form::Close(close) = form {
+            session.close(close);
+            return stream::empty().boxed();
+        }
+        watch.feed(&bytes);
+        let receive = || match form {
+            Form::Binary => session.receive_binary(bytes.clone()),
+            _ => session.receive(bytes.clone()),
+        };
+        let outcome = exchange::begin(&router, origin.clone(), protocol, |_| (), receive);
         outcome.map(frames_of).flatten_stream().boxed()
     });
-    Interleaved { replies: replies.boxed().fuse(), open: VecDeque::new(), is_mid_message: false }
-        .boxed()
+    let open = greeting.into_iter().collect();
+    Interleaved { replies: replies.boxed().fuse(), open, is_mid_message: false }.boxed()
 }
 
 fn frames_of(outcome: Option<Outcome>) -> Frames {

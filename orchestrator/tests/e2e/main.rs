@@ -22,6 +22,7 @@ mod python;
 mod released;
 mod results;
 mod sdks;
+mod services;
 mod standins;
 mod storage;
 pub mod support;

@@ -132,6 +132,7 @@ impl Process {
         let directory = self.cwd.clone();
         let frames = self.follow().map(move |event| Frame {
             is_event: event["type"] == "message.part.delta",
+            form: crate::Form::Text,
             bytes: match is_global {
                 true => {
                     format!("data: {}\n\n", json!({ "directory": directory, "payload": event }))

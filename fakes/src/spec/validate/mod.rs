@@ -1,11 +1,12 @@
 //! Mistakes in a `[fake.NAME]` table that its types cannot rule out.
 
+mod route;
 mod script;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CONVERSATION, NETWORK};
-use crate::{FakeSpec, Glob, Kind, Rule};
+use super::{Address, CONVERSATION, NETWORK};
+use crate::{FakeSpec, Kind, Rule};
 
 /// One step of the path to a value in a table.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,10 +110,11 @@ impl Review {
     fn address(&mut self, spec: &FakeSpec) {
         let hosts = spec.hosts.as_deref();
         self.each("hosts", hosts.unwrap_or_default(), |review, host| {
-            if host.is_empty() || host.contains(['/', ' ']) {
-                review.report("write a host name or a glob, such as \"api.example.com\"");
-            } else if let Err(error) = Glob::new(host) {
-                review.report(error);
+            let address = Address::new(host);
+            if let Some(problem) = address.problem() {
+                review.report(problem);
+            } else if spec.live == Some(true) && address.port.is_some_and(|port| port != 443) {
+                review.report("`live` relays to port 443 only");
             }
         });
         let has_hosts = hosts

@@ -1,6 +1,6 @@
 //! Mistakes in replies and routes.
 
-use http::{HeaderName, HeaderValue, Method};
+use http::Method;
 
 use super::Review;
 use crate::{ErrorKind, ErrorReply, Event, Finish, Glob, Reply, Route, Times, ToolCall};
@@ -130,13 +130,7 @@ impl Review {
         let is_relative = |path: &Glob| !path.as_str().starts_with(['/', '*', '{']);
         let is_relative = route.path.as_ref().is_some_and(is_relative);
         self.refuse("path", is_relative, "a path starts with `/`");
-        self.at("headers", |review| {
-            for (name, value) in &route.headers {
-                let fits =
-                    HeaderName::try_from(name).is_ok() && HeaderValue::try_from(value).is_ok();
-                review.refuse(name, !fits, "HTTP cannot carry this header");
-            }
-        });
+        self.route_content(route);
         self.each("events", &route.events, |review, event| {
             let fields = [&event.event, &event.id];
             let is_framed = event.data.is_some() || fields.iter().any(|field| field.is_some());

@@ -29,6 +29,8 @@ enum State {
     Trailers,
     Http2(http2::Frames),
     WebSocket(websocket::Frames),
+    /// The framing of the connection within accounts for these bytes.
+    Tunnel,
     /// Requests that will not be served.
     Unserved,
     Lost,
@@ -58,6 +60,15 @@ impl Web {
             self.state = State::WebSocket(websocket::Frames::default());
             let unclaimed = std::mem::take(&mut self.unclaimed);
             self.follow(&unclaimed);
+        }
+    }
+
+    /// The last request was a CONNECT, and was granted.
+    pub fn tunnel(&mut self) {
+        if matches!(self.state, State::Head) {
+            self.state = State::Tunnel;
+            // These came before the answer, so the client may be gone before they are read again.
+            self.leftover.search(&std::mem::take(&mut self.unclaimed));
         }
     }
 
@@ -143,6 +154,8 @@ impl Framing for Web {
                     return frames.follow(bytes, self.is_parsed, &mut self.leftover);
                 }
                 State::WebSocket(frames) => return frames.follow(bytes, &mut self.leftover),
+                State::Tunnel if self.is_parsed => return,
+                State::Tunnel => return self.leftover.search(bytes),
                 State::Unserved => return self.leftover.unfinished(bytes),
                 State::Lost => return self.leftover.stray(STRAY, bytes),
             }

@@ -9,7 +9,7 @@ use bytes::{Buf, Bytes};
 use futures_util::StreamExt;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::{Break, Frames};
+use crate::{Break, Frames, Trailers};
 
 /// Shared by a body and every chunk of it that hyper still holds. A guard that is put in here
 /// fires when the last of them has been written, which is when a reset may follow.
@@ -18,6 +18,7 @@ type Unsent = Arc<OnceLock<DropGuard>>;
 pub(in crate::serve) enum Body {
     Flowing {
         frames: Frames,
+        trailers: Option<Trailers>,
         unsent: Unsent,
         reset: CancellationToken,
         _held: Box<dyn Send>,
@@ -34,8 +35,13 @@ pub(in crate::serve) struct Chunk {
 
 impl Body {
     /// `held` is dropped when the body ends.
-    pub fn new(frames: Frames, reset: CancellationToken, held: impl Send + 'static) -> Self {
-        Self::Flowing { frames, unsent: Unsent::default(), reset, _held: Box::new(held) }
+    pub fn new(
+        frames: Frames,
+        trailers: Option<Trailers>,
+        reset: CancellationToken,
+        held: impl Send + 'static,
+    ) -> Self {
+        Self::Flowing { frames, trailers, unsent: Unsent::default(), reset, _held: Box::new(held) }
     }
 
     pub fn empty() -> Self {
@@ -52,8 +58,10 @@ impl hyper::body::Body for Body {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<hyper::body::Frame<Chunk>, Infallible>>> {
         loop {
-            let (frames, unsent, reset) = match &mut *self {
-                Self::Flowing { frames, unsent, reset, .. } => (frames, unsent, reset),
+            let (frames, trailers, unsent, reset) = match &mut *self {
+                Self::Flowing { frames, trailers, unsent, reset, .. } => {
+                    (frames, trailers, unsent, reset)
+                }
                 Self::AwaitingReset => return Poll::Pending,
                 Self::Ended => return Poll::Ready(None),
             };
@@ -69,7 +77,11 @@ impl hyper::body::Body for Body {
                     let _ = unsent.set(reset.clone().drop_guard());
                     *self = Self::AwaitingReset;
                 }
-                Some(Err(Break::Truncate)) | None => *self = Self::Ended,
+                Some(Err(Break::Truncate)) | None => {
+                    let trailers = trailers.take().map(|it| it()).filter(|it| !it.is_empty());
+                    *self = Self::Ended;
+                    return Poll::Ready(trailers.map(|it| Ok(hyper::body::Frame::trailers(it))));
+                }
             }
         }
     }

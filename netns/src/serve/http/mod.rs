@@ -2,13 +2,15 @@
 
 mod body;
 mod ping;
+mod tunnel;
+pub(super) mod upload;
 
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 
-use http::header::DATE;
+use http::header::{CONTENT_LENGTH, DATE};
 use http::{HeaderValue, Response, StatusCode, Version};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
@@ -22,8 +24,9 @@ use super::framing::{Framing, Web};
 use super::leftover::Leftover;
 use super::tap::Tap;
 use super::{Connection, Shared, websocket};
-use crate::{Limit, Observation, Reply, Request};
+use crate::{Frames, Limit, Observation, Reply, Request, Role};
 use body::Body;
+use tunnel::Tunnel;
 
 const LARGEST_HEAD: u32 = 64 << 10;
 const MOST_HEADERS: usize = 256;
@@ -62,6 +65,8 @@ pub(super) async fn serve(
             response.await.inspect(|response| {
                 if response.status() == StatusCode::SWITCHING_PROTOCOLS {
                     claims.with_framing(Web::upgrade);
+                } else if response.extensions().get::<tunnel::Opened>().is_some() {
+                    claims.with_framing(Web::tunnel);
                 }
             })
         }
@@ -126,10 +131,14 @@ impl Server {
             let _ = sender.send(bare(StatusCode::SERVICE_UNAVAILABLE));
             return;
         };
+        let mut tunnel = Tunnel::of(&mut request);
         let upgrade = websocket::Upgrade::of(&mut request);
-        let Some(request) = self.read(request).await else {
+        let Some(mut request) = self.read(request).await else {
             return;
         };
+        if let Some(tunnel) = tunnel.as_mut().filter(|_| self.is_relay()) {
+            request.rest = Some(tunnel.upload(&self.shared, &self.connection));
+        }
         let reply = Arc::clone(&self.shared.handler).request(request);
         let answering = self.connection.answering();
         let reply = tokio::select! {
@@ -138,9 +147,24 @@ impl Server {
             () = sender.closed() => return,
         };
         let response = match (reply, upgrade) {
-            (Reply::Http(response), _) => {
-                response.map(|frames| Body::new(frames, self.reset, (place, answering)))
+            (Reply::Http(response, _), _) if is_trailers_only(&response) => {
+                response.map(|_| Body::empty())
             }
+            (Reply::Http(response, trailers), _) => {
+                match tunnel.filter(|it| it.is_relayed() && response.status().is_success()) {
+                    Some(tunnel) => self.relay(tunnel, response),
+                    None => {
+                        response.map(|it| Body::new(it, trailers, self.reset, (place, answering)))
+                    }
+                }
+            }
+            (Reply::Tunnel(inner), _) => match tunnel {
+                Some(tunnel) => {
+                    tunnel.serve(&self.shared, inner);
+                    opening_a_tunnel(bare(StatusCode::OK))
+                }
+                None => bare(StatusCode::BAD_REQUEST),
+            },
             (Reply::WebSocket(headers, conversation), Some(upgrade)) => upgrade
                 .accept(&self.shared, &self.connection, headers, conversation)
                 .map(|()| Body::empty()),
@@ -153,12 +177,46 @@ impl Server {
         let _ = sender.send(response);
     }
 
+    fn is_relay(&self) -> bool {
+        self.shared.handler.role(&self.connection, self.connection.tls_host()) == Role::Relay
+    }
+
+    fn relay(&self, tunnel: Tunnel, response: Response<Frames>) -> Response<Body> {
+        let Some(inner) = self.connection.within(self.connection.peer.clone()) else {
+            return bare(StatusCode::SERVICE_UNAVAILABLE);
+        };
+        let (head, frames) = response.into_parts();
+        tunnel.relay(&self.shared, inner, frames);
+        opening_a_tunnel(Response::from_parts(head, Body::empty()))
+    }
+
     /// `None` if the client broke the request off.
     async fn read(&self, request: http::Request<Incoming>) -> Option<Request> {
+        // A real server may answer a gRPC call while its client is still sending.
+        let is_call = upload::is_grpc(&request) && self.is_relay();
         let (mut head, mut body) = request.into_parts();
         let mut reservation = self.shared.budget.reserve();
         let (mut bytes, mut is_oversized) = (Vec::new(), false);
-        while let Some(frame) = body.frame().await {
+        let mut rest = None;
+        loop {
+            let frame = if !is_call {
+                Some(body.frame().await)
+            } else if bytes.is_empty() {
+                tokio::select! {
+                    biased;
+                    frame = body.frame() => Some(frame),
+                    () = self.shared.clock.sleep(upload::FIRST_MESSAGE_PATIENCE) => None,
+                }
+            } else if body.is_end_stream() || !upload::has_grpc_message(&bytes) {
+                Some(body.frame().await)
+            } else {
+                None
+            };
+            let Some(frame) = frame else {
+                rest = Some(upload::rest_of(&self.shared, &self.connection, &bytes, body));
+                break;
+            };
+            let Some(frame) = frame else { break };
             match frame.map(hyper::body::Frame::into_data) {
                 Ok(Ok(data)) => {
                     if let Err(limit) = reservation.grow(data.len()).await {
@@ -186,7 +244,8 @@ impl Server {
             connection: Arc::clone(&self.connection),
             message: http::Request::from_parts(head, bytes.into()),
             is_oversized,
-            reservation,
+            reservation: Some(reservation),
+            rest,
         })
     }
 
@@ -212,6 +271,19 @@ async fn discard(mut body: Incoming) {
     {
         discarded += frame.data_ref().map_or(0, |data| data.len());
     }
+}
+
+/// gRPC sends an early error as a head that ends its stream, and clients retry only after that.
+fn is_trailers_only(response: &Response<Frames>) -> bool {
+    let headers = response.headers();
+    headers.contains_key("grpc-status") && headers.get(CONTENT_LENGTH).is_some_and(|it| it == "0")
+}
+
+fn opening_a_tunnel(mut response: Response<Body>) -> Response<Body> {
+    // hyper refuses to send a length here, where it means nothing.
+    response.headers_mut().remove(CONTENT_LENGTH);
+    response.extensions_mut().insert(tunnel::Opened);
+    response
 }
 
 fn bare(status: StatusCode) -> Response<Body> {

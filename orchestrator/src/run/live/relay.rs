@@ -122,7 +122,7 @@ impl Call for Relayed {
 
     fn answer(self: Box<Self>) -> BoxFuture<'static, Answer> {
         // On this status, clients that prefer WebSocket fall back to HTTP at once.
-        if upstream::is_websocket(self.view()) {
+        if self.view().is_websocket() {
             return Answer::empty(StatusCode::UPGRADE_REQUIRED).ready();
         }
         if let Some(refusal) = upstream::refuse_oversized(self.view()) {

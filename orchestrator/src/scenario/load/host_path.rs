@@ -16,9 +16,10 @@ pub enum HostValue {
     Image,
 }
 
-pub const PLACES: [(&[&str], HostValue); 6] = [
+pub const PLACES: [(&[&str], HostValue); 7] = [
     (&["files", "*", "from"], HostValue::Path),
     (&["fake", "*", "openapi"], HostValue::Path),
+    (&["fake", "*", "routes", "*", "body", "from"], HostValue::Path),
     (&["sandbox", "mounts", "*", "from"], HostValue::Path),
     (&["sandbox", "programs", "*"], HostValue::Program),
     (&["requires", "programs", "*"], HostValue::Program),

@@ -8,6 +8,7 @@ macro_rules! presets {
 
 /// Each name, and its text.
 pub const PRESETS: &[(&str, &str)] = presets![
+    "chromium",
     "claude",
     "claude-subscription",
     "codex",
@@ -18,5 +19,6 @@ pub const PRESETS: &[(&str, &str)] = presets![
     "hermes-bedrock",
     "hermes-gemini",
     "hermes-vertex",
+    "moto",
     "opencode"
 ];

@@ -10,6 +10,8 @@ pub enum Place {
     Fake,
     Reply,
     Route,
+    /// An entry of a WebSocket script.
+    Message,
     Fault,
     Credential,
     Rule,
@@ -62,6 +64,10 @@ impl Place {
 
             (Fake, "replies" | "side") | (Reply | Route, "events") | (Reply, "tools") => Reply,
             (Fake, "routes") => Route,
+            (Route, "headers" | "trailers" | "body") | (Fake, "challenge") => Text,
+            (Route, "messages") => Message,
+            (Message, "expect") => Matcher,
+            (Fake, "issues") => Regex,
             (Fault, "after") => Fault,
             (Fault, "host" | "file" | "exec") | (Fake | Credential, "hosts") => Glob,
             (Credential, "programs" | "files") | (Selector | Route, "host" | "path") => Glob,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use backlot_fakes::{FakeSpec, Key, Kind, Protocol};
+use backlot_fakes::{Address, FakeSpec, Key, Kind, Protocol};
 use backlot_netns::fault::Cut;
 
 use super::Review;
@@ -55,9 +55,8 @@ impl Review<'_> {
         for (name, spec) in &self.plan.fakes {
             // Forwarded TCP is told apart by its port.
             let port = spec.port.filter(|_| spec.protocol == Some(Protocol::Tcp));
-            let hosts = spec.hosts_of(name).into_iter().map(|host| match port {
-                Some(port) => ("hosts", format!("{host}:{port}")),
-                None => ("hosts", host),
+            let hosts = spec.addresses_of(name).into_iter().map(|address| {
+                ("hosts", Address { port: address.port.or(port), ..address }.to_string())
             });
             let listen = spec.listen.map(|port| ("listen", port.to_string()));
             let program = spec.program_of(name).map(|program| ("program", program.to_owned()));

@@ -1,6 +1,6 @@
 //! A `requests` check that could select nothing would find `count = 0` true of any program.
 
-use backlot_fakes::{FakeSpec, Protocol, Selector};
+use backlot_fakes::{FakeSpec, Kind, Protocol, Selector};
 
 use super::Review;
 use crate::model::{Check, Glob, Verb};
@@ -87,10 +87,13 @@ fn odd_host(host: &Glob, name: &str, spec: &FakeSpec) -> Option<Flaw> {
         return Some(flaw.help("write its name alone, such as \"api.example.com\""));
     }
     let own = spec.hosts_of(name);
-    let is_reached_by_name = spec.listen.is_none() && spec.program_of(name).is_none();
+    // A request to a proxy has the host that it is to be led on to.
+    let is_reached_by_name = spec.listen.is_none()
+        && spec.program_of(name).is_none()
+        && spec.kind_of(name) != Some(Kind::Proxy);
     let wildcards = ['*', '?', '[', '{'];
     let may_fit = |own: &String| {
-        let own = own.split(':').next().unwrap_or_default().to_ascii_lowercase();
+        let own = own.to_ascii_lowercase();
         match (own.contains(wildcards), text.contains(wildcards)) {
             (true, true) => true,
             (false, _) => host.matches_host(own.trim_end_matches('.')),

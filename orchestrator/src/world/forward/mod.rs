@@ -1,5 +1,11 @@
 //! The `forward` fake: a real server in the sandbox answers, and backlot stands in between.
 
+mod exchange;
+mod grpc;
+mod issued;
+mod rest;
+mod socket;
+mod tunnel;
 pub mod upstream;
 
 use std::io;
@@ -7,19 +13,30 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
 use backlot_fakes::{
-    Answer, Call, Class, ErrorReply, Fake, FakeSpec, ReplyId, RequestView, Unused,
+    Answer, Call, Class, ErrorReply, Fake, FakeSpec, Protocol, ReplyId, RequestView, Setup, Unused,
 };
+use backlot_netns::is_grpc;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use http::{Request, StatusCode};
+use http::header::ACCEPT_ENCODING;
+use http::{HeaderValue, Method, Request};
 use rustix::net::{AddressFamily, SocketType};
 use tokio::net::{TcpSocket, TcpStream};
 
-use crate::sandbox::Sandbox;
+pub use rest::Rest;
 
-/// The fake for a table whose `protocol` is `http`.
-pub fn fake(sandbox: &Arc<Sandbox>, spec: &FakeSpec) -> Arc<dyn Fake> {
-    Arc::new(Forward { sandbox: Arc::clone(sandbox), port: spec.port.unwrap_or_default() })
+use super::Wiring;
+use crate::sandbox::Sandbox;
+use issued::Issuer;
+
+/// The fake for a table whose `protocol` is not `tcp`.
+pub fn fake(wiring: &Wiring, spec: &FakeSpec, setup: Setup) -> Arc<dyn Fake> {
+    Arc::new(Forward {
+        sandbox: Arc::clone(&wiring.sandbox),
+        port: spec.port.unwrap_or_default(),
+        speaks_http2: spec.protocol == Some(Protocol::Http2),
+        issuer: Issuer::new(&spec.issues, setup, &wiring.tracer),
+    })
 }
 
 /// Connects to a loopback port of the sandbox, never of the host.
@@ -41,6 +58,8 @@ pub async fn connect(sandbox: &Sandbox, port: u16) -> io::Result<TcpStream> {
 struct Forward {
     sandbox: Arc<Sandbox>,
     port: u16,
+    speaks_http2: bool,
+    issuer: Option<Arc<Issuer>>,
 }
 
 impl Fake for Forward {
@@ -73,26 +92,36 @@ impl Call for Forwarded {
     }
 
     fn answer(self: Box<Self>) -> BoxFuture<'static, Answer> {
-        if upstream::is_websocket(&self.view) {
-            let advice = "backlot: to forward WebSocket, set `protocol = \"tcp\"`\n";
-            return Answer::whole(StatusCode::NOT_IMPLEMENTED, "text/plain", advice).ready();
-        }
         if let Some(refusal) = upstream::refuse_oversized(&self.view) {
             return refusal.ready();
         }
-        Box::pin(async move {
-            let exchange = async {
-                let server = connect(&self.forward.sandbox, self.forward.port).await?;
-                upstream::send(server, upstream::for_next_hop(self.request)).await
-            };
-            match exchange.await {
-                Ok(response) => upstream::answer(response),
-                Err(_) => Answer::unreachable(),
-            }
-        })
+        Box::pin(async move { self.relay().await.unwrap_or_else(|_| Answer::unreachable()) })
     }
 
     fn fail(self: Box<Self>, error: &ErrorReply) -> Answer {
-        Answer::error(error)
+        if is_grpc(&self.request) { grpc::error(error) } else { Answer::error(error) }
+    }
+}
+
+impl Forwarded {
+    async fn relay(self) -> io::Result<Answer> {
+        let Self { forward, view, mut request } = self;
+        let server = connect(&forward.sandbox, forward.port).await?;
+        if request.method() == Method::CONNECT {
+            return tunnel::open(server, request).await;
+        }
+        let issuer = forward.issuer.clone();
+        if issuer.is_some() {
+            // Only what is not compressed can be searched as it streams.
+            request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        }
+        let answer = match view.is_websocket() {
+            true => socket::open(server, request, view, issuer.clone()).await?,
+            false => exchange::exchange(server, request, forward.speaks_http2).await?,
+        };
+        Ok(match issuer {
+            Some(issuer) => issuer.watch(answer),
+            None => answer,
+        })
     }
 }

@@ -6,8 +6,8 @@ use backlot_fakes::{Answer, BodyError, Broken, ErrorKind, Frame, RequestView};
 use bytes::{Bytes, BytesMut};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
-use http::header::{CONNECTION, CONTENT_ENCODING, CONTENT_TYPE, COOKIE, HOST};
-use http::{HeaderMap, HeaderValue, Request, Response, Uri, Version};
+use http::header::{CONNECTION, CONTENT_ENCODING, CONTENT_TYPE, COOKIE, HOST, TE};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, Uri, Version};
 use http_body_util::{BodyExt, Full};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -28,10 +28,6 @@ const HOP_BY_HOP: [&str; 9] = [
 
 pub type Body = BoxStream<'static, Result<Bytes, Broken>>;
 
-pub fn is_websocket(view: &RequestView) -> bool {
-    (view.header("upgrade")).is_some_and(|it| it.eq_ignore_ascii_case("websocket"))
-}
-
 /// Only the start of such a body was read.
 pub fn refuse_oversized(view: &RequestView) -> Option<Answer> {
     let is_cut = view.body_error() == Some(&BodyError::TooLarge);
@@ -41,7 +37,11 @@ pub fn refuse_oversized(view: &RequestView) -> Option<Answer> {
 /// The request as HTTP/1.1, whichever version it came in.
 pub fn for_next_hop(request: Request<Bytes>) -> Request<Bytes> {
     let (mut head, body) = request.into_parts();
+    let takes_trailers = head.headers.get(TE).is_some_and(|it| it == "trailers");
     drop_hop_by_hop(&mut head.headers);
+    if takes_trailers {
+        head.headers.insert(TE, HeaderValue::from_static("trailers"));
+    }
     let authority = head.uri.authority().map(|it| HeaderValue::from_str(it.as_str()));
     if let Some(Ok(host)) = authority {
         head.headers.insert(HOST, host);
@@ -51,7 +51,10 @@ pub fn for_next_hop(request: Request<Bytes>) -> Request<Bytes> {
     if let (2.., Ok(joined)) = (cookies.len(), HeaderValue::from_bytes(&cookies.join(&b"; "[..]))) {
         head.headers.insert(COOKIE, joined);
     }
-    head.uri = head.uri.path_and_query().cloned().map(Uri::from).unwrap_or_default();
+    // The target of a CONNECT is a host and a port.
+    if head.method != Method::CONNECT {
+        head.uri = head.uri.path_and_query().cloned().map(Uri::from).unwrap_or_default();
+    }
     head.version = Version::HTTP_11;
     Request::from_parts(head, body)
 }
@@ -76,10 +79,16 @@ pub fn answer(response: Response<Body>) -> Answer {
     let (mut head, body) = response.into_parts();
     drop_hop_by_hop(&mut head.headers);
     let frames = match framing(&head.headers) {
+        _ if is_grpc(&head.headers) => super::grpc::messages(body),
         Some(event_length) => events(body, event_length),
         None => body.map_ok(Frame::plain).boxed(),
     };
     Answer { headers: head.headers, frames, ..Answer::empty(head.status) }
+}
+
+fn is_grpc(headers: &HeaderMap) -> bool {
+    let media_type = headers.get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
+    media_type.is_some_and(|it| it.split(['+', ';']).next() == Some("application/grpc"))
 }
 
 fn drop_hop_by_hop(headers: &mut HeaderMap) {
