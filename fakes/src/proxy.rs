@@ -53,7 +53,7 @@ impl Proxy {
         let mut login = RequestView::default();
         let values = view.headers.get_all(PROXY_AUTHORIZATION).iter();
         login.headers = values.map(|value| (AUTHORIZATION, value.clone())).collect::<HeaderMap>();
-        if self.0.credential.as_ref().is_some_and(|it| !login.presents(&it.value)) {
+        if self.0.credential.as_ref().is_some_and(|it| !it.is_presented_by(&login)) {
             let advice = "backlot: this proxy asks for its credential\n";
             return Answer::whole(StatusCode::PROXY_AUTHENTICATION_REQUIRED, "text/plain", advice)
                 .with_header("proxy-authenticate", &format!("Basic realm=\"{}\"", self.0.name));

@@ -134,3 +134,18 @@ fn canonical_query(query: &str) -> String {
     pairs.sort();
     pairs.iter().map(|pair| pair.join("=")).collect::<Vec<_>>().join("&")
 }
+
+/// S3's framing: `SIZE[;signature]` and the data, each ended by CRLF, up to a size of 0.
+pub fn without_chunk_headers(mut body: &[u8]) -> Option<Vec<u8>> {
+    let mut content = Vec::new();
+    loop {
+        let (header, rest) = body.split_at(body.iter().position(|byte| *byte == b'\n')? + 1);
+        let size = str::from_utf8(header).ok()?.split(';').next()?.trim();
+        let (data, rest) = rest.split_at_checked(usize::from_str_radix(size, 16).ok()?)?;
+        if data.is_empty() {
+            return Some(content);
+        }
+        content.extend_from_slice(data);
+        body = rest.strip_prefix(b"\r\n")?;
+    }
+}

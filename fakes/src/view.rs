@@ -238,8 +238,14 @@ fn decode(headers: &HeaderMap, body: &Bytes) -> Result<Bytes, BodyError> {
     };
     let encoding = String::from_utf8_lossy(encoding.as_bytes()).to_ascii_lowercase();
     let undecodable = || BodyError::Undecodable(encoding.clone());
-    let packed: &[u8] = body;
-    let reader: Box<dyn Read> = match encoding.trim() {
+    // S3's framing is outermost, wherever the header lists it.
+    let compression = encoding.replace("aws-chunked", "");
+    let body = match compression == encoding {
+        true => body.clone(),
+        false => sigv4::without_chunk_headers(body).ok_or_else(undecodable)?.into(),
+    };
+    let packed: &[u8] = &body;
+    let reader: Box<dyn Read> = match compression.trim_matches([' ', '\t', ',']) {
         "" | "identity" => return Ok(body.clone()),
         "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(packed)),
         "deflate" => Box::new(ZlibDecoder::new(packed)),

@@ -37,7 +37,9 @@ methods = {
     "Chat": grpc.stream_stream_rpc_method_handler(chat),
     "Echo": grpc.unary_unary_rpc_method_handler(echo),
 }
-server = grpc.server(ThreadPoolExecutor(), [grpc.method_handlers_generic_handler("Ticker", methods)])
+server = grpc.server(
+    ThreadPoolExecutor(), [grpc.method_handlers_generic_handler("Ticker", methods)]
+)
 server.add_insecure_port("127.0.0.1:50051")
 server.start()
 server.wait_for_termination()

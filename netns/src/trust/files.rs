@@ -92,14 +92,18 @@ pub fn variables() -> Vec<(String, String)> {
     all.map(|(name, value)| (name.into(), value.into())).collect()
 }
 
-/// What `openssl x509 -subject_hash` prints for the CA: its name in a folder of certificates.
-fn subject_hash() -> String {
+/// The CA's name in DER, without the sequence around it.
+pub(super) fn name_entries() -> Vec<u8> {
     const COMMON_NAME: [u8; 5] = [0x06, 0x03, 0x55, 0x04, 0x03];
     const LENGTH: u8 = NAME.len() as u8;
     let set_and_sequence = [0x31, LENGTH + 9, 0x30, LENGTH + 7];
     let utf8 = [0x0c, LENGTH];
-    let subject = [&set_and_sequence[..], &COMMON_NAME, &utf8, NAME.as_bytes()].concat();
-    let hash = digest(&SHA1_FOR_LEGACY_USE_ONLY, &subject);
+    [&set_and_sequence[..], &COMMON_NAME, &utf8, NAME.as_bytes()].concat()
+}
+
+/// What `openssl x509 -subject_hash` prints for the CA: its name in a folder of certificates.
+fn subject_hash() -> String {
+    let hash = digest(&SHA1_FOR_LEGACY_USE_ONLY, &name_entries());
     let little_endian = hash.as_ref().iter().take(4).rev();
     little_endian.map(|byte| format!("{byte:02x}")).collect()
 }

@@ -3,6 +3,8 @@
 mod authority;
 mod files;
 mod java;
+mod nss;
 
 pub use authority::{Authority, CertificateError, Flaw, crypto_provider};
 pub use files::{GuestFile, variables};
+pub use nss::NssObject;

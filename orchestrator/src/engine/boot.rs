@@ -59,9 +59,11 @@ impl Engine {
         let processes =
             Processes::new(journal, tracer.clone(), trace, capabilities.process_history);
 
+        let nss = capabilities.nss.then(|| super::nss::database(&authority)).transpose();
+        let nss = nss?.into_iter().collect();
         let env = base_environment(&root, user);
         let boot = Boot {
-            root: [root.entries, trust_files(&authority), capabilities.files]
+            root: [root.entries, trust_files(&authority), nss, capabilities.files]
                 .into_iter()
                 .flatten()
                 .collect(),

@@ -22,6 +22,8 @@ pub struct Capabilities {
     /// The fakes whose executables `standin::install` has put into `root`.
     pub stand_ins: Vec<String>,
     pub user: User,
+    /// Whether the home folder gets an NSS database that trusts the CA.
+    pub nss: bool,
     pub limits: Limits,
     /// The size of everything writable, in bytes.
     pub disk: Option<u64>,
@@ -52,6 +54,7 @@ impl Capabilities {
             files: Vec::new(),
             stand_ins: Vec::new(),
             user: User::default(),
+            nss: false,
             limits: Limits::default(),
             disk: None,
             trace: true,

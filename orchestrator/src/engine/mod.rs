@@ -11,6 +11,7 @@ mod error;
 mod export;
 mod inspection;
 mod members;
+mod nss;
 mod questions;
 mod scope;
 mod signals;

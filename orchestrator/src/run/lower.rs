@@ -41,6 +41,7 @@ pub(super) fn capabilities(
         files: files(plan, &mut root, credentials),
         stand_ins: stand_ins(plan).into_iter().map(|(fake, _)| fake.to_owned()).collect(),
         user: sandbox.user,
+        nss: sandbox.nss,
         limits: Limits { memory: sandbox.memory, pids: sandbox.pids, cpus: sandbox.cpus },
         disk: sandbox.disk,
         trace: sandbox.trace,

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use backlot_fakes::sigv4::without_chunk_headers;
+
 use super::form::Encoding;
 use super::mask::{Masker, label};
 use super::scanner::{Scan, Scanner};
@@ -54,20 +56,5 @@ impl Masker {
         }
         let scan = self.secrets.scan_body(codings, &masked);
         if scan.found.is_empty() { masked } else { Cow::Owned(label(&scan).into_bytes()) }
-    }
-}
-
-/// S3's framing: `SIZE[;signature]` and the data, each ended by CRLF, up to a size of 0.
-fn without_chunk_headers(mut body: &[u8]) -> Option<Vec<u8>> {
-    let mut content = Vec::new();
-    loop {
-        let (header, rest) = body.split_at(memchr::memchr(b'\n', body)? + 1);
-        let size = str::from_utf8(header).ok()?.split(';').next()?.trim();
-        let (data, rest) = rest.split_at_checked(usize::from_str_radix(size, 16).ok()?)?;
-        if data.is_empty() {
-            return Some(content);
-        }
-        content.extend_from_slice(data);
-        body = rest.strip_prefix(b"\r\n")?;
     }
 }

@@ -85,6 +85,7 @@ pub struct SandboxSpec {
     pub grace: Duration,
     pub trace: bool,
     pub subnet: Option<Subnet>,
+    pub nss: bool,
     /// Where every change to a file is recorded.
     pub watch: Vec<PathGlob>,
 }

@@ -41,6 +41,8 @@ pub struct SandboxKeys {
     trace: Option<bool>,
     /// The range that host names resolve into. Default: 198.18.0.0/15.
     subnet: Option<Cidr>,
+    /// Whether `~/.pki/nssdb` trusts the CA. Default: if `programs` has a browser of Chromium's family.
+    nss: Option<bool>,
     /// Globs for where every change to a file is recorded. Needs `/dev/fuse`.
     watch: Vec<PathGlob>,
 }
@@ -80,6 +82,7 @@ impl SandboxKeys {
         let mounts = self.mounts.into_iter().zip(written.nearest(&["mounts"]).items());
         Ok(SandboxSpec {
             image: image.map_err(|error| written.nearest(&["image"]).flaw(error))?,
+            nss: self.nss.unwrap_or_else(|| self.programs.iter().any(|it| is_chromium(it))),
             programs: self.programs,
             mounts: mounts.map(|(keys, written)| keys.lower(written)).collect::<Result<_, _>>()?,
             forward_env: super::variables(self.forward_env),
@@ -94,6 +97,13 @@ impl SandboxKeys {
             watch: self.watch,
         })
     }
+}
+
+fn is_chromium(program: &str) -> bool {
+    let name = program.rsplit('/').next().unwrap_or_default();
+    ["chrome", "chromium", "headless_shell", "msedge", "microsoft-edge"]
+        .iter()
+        .any(|it| name.contains(it))
 }
 
 impl MountKeys {

@@ -52,6 +52,16 @@ fn chromium_trusts_the_sandbox_and_refuses_a_bad_certificate() {
     let browse = ["chromium", "--headless", "--dump-dom", "https://shop.example.com/"];
     let exec = [&["exec", "--use", scenario, "--"], &browse[..]].concat();
     project.copy_examples().backlot(&exec).passes().says("42 teapots in stock");
+
+    // As in the headless shell, which reads no policy.
+    let without_policy = r#"
+        use = ["scenarios/services/browser.scenario.toml"]
+        files."/etc/chromium/policies/managed/backlot.json" = "{}"
+        [[step]]
+        run = ["chromium", "--headless", "--dump-dom", "https://shop.example.com/"]
+        stdout = "42 teapots in stock"
+    "#;
+    project.scenario(without_policy).passes();
 }
 
 #[test]
@@ -76,7 +86,8 @@ fn each_mistake_is_refused_with_its_line() {
     for line in include_str!("mistakes.txt").lines() {
         let (keys, complaint) = line.split_once(" => ").unwrap();
         let text = format!("[[step]]\nrun = 'true'\n[fake]\nit = {{ {keys} }}\n");
-        let outcome = project.file("bad.scenario.toml", text).backlot(&["check", "bad.scenario.toml"]);
+        let outcome =
+            project.file("bad.scenario.toml", text).backlot(&["check", "bad.scenario.toml"]);
         outcome.exits(2).says(complaint).says("bad.scenario.toml:4:");
     }
 }

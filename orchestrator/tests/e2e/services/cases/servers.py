@@ -27,9 +27,9 @@ class Tunnel(socketserver.StreamRequestHandler):
         if b"echo.test:7" not in request:
             self.wfile.write(b"HTTP/1.1 403 No\r\ncontent-length: 2\r\n\r\nno")
             return
-        self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n" + request)
+        self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
         for line in self.rfile:
-            self.wfile.write(line.upper())
+            self.wfile.write(request + line.upper())
 
 
 proxy = socketserver.ThreadingTCPServer(("", 8002), Tunnel)
