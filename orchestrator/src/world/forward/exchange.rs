@@ -28,6 +28,9 @@ pub(super) async fn exchange(
     speaks_http2: bool,
 ) -> io::Result<Answer> {
     let (is_grpc, rest) = (is_grpc(&request), Rest::take(&request));
+    // On HTTP/1.1, only a proxy is asked for a whole URL, and it needs that URL.
+    let is_for_a_proxy = request.version() != Version::HTTP_2 && request.uri().scheme().is_some();
+    let url = is_for_a_proxy.then(|| request.uri().clone());
     let mut request = upstream::for_next_hop(request).map(|start| match rest {
         None => Full::new(start).map_err(io::Error::other).boxed_unsync(),
         Some(rest) => {
@@ -36,6 +39,9 @@ pub(super) async fn exchange(
                 .boxed_unsync()
         }
     });
+    if let Some(url) = url {
+        *request.uri_mut() = url;
+    }
     let tasks = Tasks::default();
     let connection = tasks.0.clone().drop_guard();
     let response = if speaks_http2 || is_grpc {

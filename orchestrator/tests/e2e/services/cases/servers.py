@@ -25,7 +25,7 @@ class Tunnel(socketserver.StreamRequestHandler):
         while self.rfile.readline().strip():
             pass
         if b"echo.test:7" not in request:
-            self.wfile.write(b"HTTP/1.1 403 No\r\ncontent-length: 2\r\n\r\nno")
+            self.wfile.write(b"HTTP/1.1 403 No\r\nconnection: close\r\n\r\n" + request)
             return
         self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
         for line in self.rfile:
