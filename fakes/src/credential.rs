@@ -24,6 +24,8 @@ pub struct Minted {
     pub public_key: Option<Vec<u8>>,
     /// The `oauth` fake whose access tokens are accepted in place of `value`.
     pub issuer: Option<Issuer>,
+    /// How many characters at the end of `value` are random. 0 if it is no token.
+    pub random_length: usize,
 }
 
 #[derive(Clone)]
@@ -63,9 +65,24 @@ impl Minted {
         Ok(Self {
             secrets: vec![value.clone()],
             value,
+            random_length: length,
             variables: variables.iter().map(ToString::to_string).collect(),
             ..Self::default()
         })
+    }
+
+    /// The same kind of token with another start or length. What is `None` stays as it is.
+    pub fn reshaped(self, prefix: Option<&str>, length: Option<usize>) -> Result<Self, MintError> {
+        if prefix.is_none() && length.is_none() {
+            return Ok(self);
+        }
+        let usual = self.value.len().checked_sub(self.random_length);
+        let usual = usual.filter(|_| self.random_length > 0).and_then(|end| self.value.get(..end));
+        let usual =
+            usual.ok_or_else(|| MintError("only a token has a prefix and a length".into()))?;
+        let Self { value, secrets, random_length, .. } =
+            Self::key(prefix.unwrap_or(usual), length.unwrap_or(self.random_length), &[])?;
+        Ok(Self { value, secrets, random_length, ..self })
     }
 }
 

@@ -12,6 +12,7 @@ mod bedrock;
 mod build;
 mod call;
 mod credential;
+mod credential_format;
 mod date;
 mod forward;
 mod google;

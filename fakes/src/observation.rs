@@ -30,6 +30,12 @@ pub enum Observation {
         tool: String,
         command: String,
     },
+    /// A tool call other than a `shell` reply went out.
+    ToolCalled {
+        reply: ReplyId,
+        tool: String,
+        arguments: String,
+    },
     /// A reply called a tool that the request did not declare.
     UndeclaredTool {
         reply: ReplyId,

@@ -124,6 +124,11 @@ impl Causes {
         self.attribute(&state, only(state.suspects.keys().copied()).or_else(owner))
     }
 
+    /// The process that dialled from this TCP port of the sandbox.
+    pub fn client_at(&self, port: u16) -> Option<i32> {
+        Some(self.0.ports.get()?.sender(Protocol::Tcp, port)?.pid)
+    }
+
     pub fn of_file(&self, path: &Path) -> Attribution {
         let state = self.0.state.lock();
         // Renaming a folder moves the files in it.

@@ -7,6 +7,7 @@ use backlot_clock::Clock;
 use backlot_matchers::excerpt;
 use serde_json::{Value, json};
 
+use super::read::read_call;
 use super::{Conversation, Core, MOST_TOOLS, Refusal, Tool, shell::shell_call};
 use crate::date::unix_seconds;
 use crate::{
@@ -143,7 +144,7 @@ impl Core {
         });
         let usage = reply.usage.unwrap_or_default();
         let said = blocks.iter().map(|block| block.text().len()).sum();
-        let names_a_call = reply.tool.is_some() || reply.shell.is_some();
+        let names_a_call = reply.tool.is_some() || reply.shell.is_some() || reply.read.is_some();
         Ok(Completion {
             reply: id,
             fixed_id: reply.id.filter(|_| !names_a_call),
@@ -208,7 +209,7 @@ impl Composer<'_> {
                 tool: event.tool.clone(),
                 args: event.args.clone(),
                 shell: event.shell.clone(),
-                id: None,
+                ..ToolCall::default()
             });
         }
     }
@@ -229,14 +230,22 @@ impl Composer<'_> {
     }
 
     fn call(&mut self, call: ToolCall) {
-        let (tool, args) = match &call.shell {
-            Some(command) => self.through_shell(command),
-            None => {
+        let (tool, args) = match (&call.shell, &call.read) {
+            (Some(command), _) => self.through_shell(command),
+            (_, Some(path)) => match read_call(self.tools, path) {
+                Some((tool, args)) => (tool.clone(), args),
+                None => (self.undeclared("read_file"), json!({ "path": path })),
+            },
+            _ => {
                 let tool = self.declared(call.tool.as_deref().unwrap_or_default());
                 (tool, call.args.unwrap_or_else(|| json!({})))
             }
         };
         let text = args.as_str().map_or_else(|| args.to_string(), Into::into);
+        if call.shell.is_none() {
+            let (reply, tool, arguments) = (self.id.clone(), tool.name.clone(), text.clone());
+            self.core.observe(Observation::ToolCalled { reply, tool, arguments });
+        }
         let made_up = || format!("{}{}", self.call_prefix, self.core.issued.id());
         self.open(Content::Call(IssuedCall {
             id: call.id.unwrap_or_else(made_up),
@@ -266,19 +275,21 @@ impl Composer<'_> {
     /// The declared tool of this name. One that is not declared is reported, and called anyway.
     fn declared(&self, name: &str) -> Tool {
         let declared = self.tools.iter().find(|tool| tool.name == name);
-        declared.cloned().unwrap_or_else(|| {
-            self.core.observe(Observation::UndeclaredTool {
-                reply: self.id.clone(),
-                tool: name.into(),
-                declared: self
-                    .tools
-                    .iter()
-                    .take(MOST_TOOLS)
-                    .map(|tool| excerpt(&tool.name, NAME_LIMIT))
-                    .collect(),
-            });
-            Tool { name: name.into(), ..Tool::default() }
-        })
+        declared.cloned().unwrap_or_else(|| self.undeclared(name))
+    }
+
+    fn undeclared(&self, name: &str) -> Tool {
+        self.core.observe(Observation::UndeclaredTool {
+            reply: self.id.clone(),
+            tool: name.into(),
+            declared: self
+                .tools
+                .iter()
+                .take(MOST_TOOLS)
+                .map(|tool| excerpt(&tool.name, NAME_LIMIT))
+                .collect(),
+        });
+        Tool { name: name.into(), ..Tool::default() }
     }
 
     /// Signs each block of reasoning; the first gets the signature that the scenario chose.

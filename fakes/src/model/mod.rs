@@ -8,6 +8,7 @@ mod conversation;
 mod endpoint;
 mod issued;
 mod playlist;
+mod read;
 mod refusal;
 mod shape;
 mod shell;

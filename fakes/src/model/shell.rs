@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::Tool;
+use super::read::FILE_TOOLS;
 
 /// The names that agents give their shell tool, in lower case, the most specific first.
 const SHELL_TOOLS: [&str; 12] = [
@@ -23,13 +24,14 @@ const SHELL_TOOLS: [&str; 12] = [
 const COMMAND_KEYS: [&str; 3] = ["command", "cmd", "commands"];
 
 impl Tool {
-    /// As much of the tool as a reply needs: only a shell tool's schema is ever read.
+    /// As much of the tool as a reply needs: only a shell or file tool's schema is read.
     pub fn outline(&self) -> Self {
-        let is_shell = SHELL_TOOLS.iter().any(|name| self.name.eq_ignore_ascii_case(name));
+        let mut known = SHELL_TOOLS.iter().chain(&FILE_TOOLS);
+        let is_known = known.any(|name| self.name.eq_ignore_ascii_case(name));
         Self {
             name: self.name.clone(),
             namespace: self.namespace.clone(),
-            schema: if is_shell { self.schema.clone() } else { Value::Null },
+            schema: if is_known { self.schema.clone() } else { Value::Null },
             ..*self
         }
     }
@@ -60,6 +62,12 @@ fn arguments(schema: &Value, command: &str) -> Value {
         ("array", _) => json!(["sh", "-c", command]),
         _ => command.into(),
     };
+    with_required(schema, key, value)
+}
+
+/// One argument, and each other that the schema requires.
+pub(super) fn with_required(schema: &Value, key: &str, value: Value) -> Value {
+    let properties = &schema["properties"];
     let mut args = Map::from_iter([(key.into(), value)]);
     let required = schema["required"].as_array().into_iter().flatten();
     for name in required.filter_map(Value::as_str) {

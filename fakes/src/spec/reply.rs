@@ -32,6 +32,8 @@ pub struct Reply {
     pub output: Option<String>,
     /// Stand-ins: the exit status of `shell`. Default: 0.
     pub exit: Option<u8>,
+    /// A path, asked for through whichever tool the client declared for reading files.
+    pub read: Option<String>,
     pub error: Option<ErrorReply>,
     pub finish: Option<Finish>,
     pub usage: Option<Usage>,
@@ -76,12 +78,14 @@ impl Reply {
         self.text.clone().or_else(json)
     }
 
-    /// `tool`, `shell` and `tools`, as one list.
+    /// `tool`, `shell`, `read` and `tools`, as one list.
     pub fn calls(&self) -> Vec<ToolCall> {
-        let single = (self.tool.is_some() || self.shell.is_some()).then(|| ToolCall {
+        let calls_one = self.tool.is_some() || self.shell.is_some() || self.read.is_some();
+        let single = calls_one.then(|| ToolCall {
             tool: self.tool.clone(),
             args: self.args.clone(),
             shell: self.shell.clone(),
+            read: self.read.clone(),
             id: self.id.clone(),
         });
         single.into_iter().chain(self.tools.clone()).collect()
@@ -91,14 +95,14 @@ impl Reply {
     pub fn summary(&self) -> String {
         let call = self.calls().into_iter().next();
         let error = self.error.as_ref().map(|_| "an error".into());
-        let words = call.and_then(|call| call.shell.or(call.tool));
+        let words = call.and_then(|call| call.shell.or(call.read).or(call.tool));
         let words = words.or_else(|| self.content()).or(error);
         let words = words.or_else(|| self.events.iter().find_map(|event| event.text.clone()));
         excerpt(words.as_deref().unwrap_or("a reply without text"), 80)
     }
 }
 
-/// One of several parallel calls: `tool` with `args`, or `shell`.
+/// One of several parallel calls: `tool` with `args`, `shell`, or `read`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ToolCall {
@@ -106,6 +110,7 @@ pub struct ToolCall {
     pub tool: Option<String>,
     pub args: Option<Value>,
     pub shell: Option<String>,
+    pub read: Option<String>,
     pub id: Option<String>,
 }
 

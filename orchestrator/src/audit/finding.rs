@@ -38,6 +38,9 @@ pub struct Finding {
     /// The journal entry that shows it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seq: Option<u64>,
+    /// The fake model's tool call that led to it: the tool, then its command or arguments.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_call: Option<String>,
     /// The key path that becomes `location`; by default that of its step and check.
     #[serde(skip)]
     keys: Vec<String>,
@@ -67,6 +70,7 @@ impl Finding {
             issue: None,
             location: None,
             seq: None,
+            tool_call: None,
             keys: Vec::new(),
         }
     }
@@ -103,6 +107,13 @@ impl Finding {
             self.message.push_str(line.as_ref());
         }
         self
+    }
+
+    pub(super) fn name_tool_call(&mut self, call: Option<String>) {
+        if let Some(call) = call {
+            self.message += &format!("\nIt followed the tool call {call}");
+            self.tool_call = Some(call);
+        }
     }
 
     pub(super) fn is_covered_by(&self, rule: &Rule) -> bool {

@@ -6,6 +6,7 @@ pub mod network;
 mod processes;
 mod steps;
 mod terms;
+mod tool_calls;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -161,6 +162,7 @@ fn collect(terms: &Terms, journal: &[Entry], cut_short: bool) -> Vec<Finding> {
     if cut_short || findings.iter().any(Finding::is_failed_step) {
         findings.retain(|finding| finding.kind != FindingKind::Unused);
     }
+    tool_calls::name_in(&mut findings, journal);
     findings.sort_by_key(|finding| finding.seq.unwrap_or(u64::MAX));
     findings
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::journal::credential::{Channel, Sighting};
+use crate::journal::credential::{Channel, RequestPlace, Sighting};
 use crate::journal::{CredentialEvent, Journal};
 use crate::scan::Masker;
 
@@ -13,12 +13,23 @@ const MAX_SUBJECT_LEN: usize = 2000;
 /// Stands for all subjects past the bound, so that an `allow` of the first ones cannot hide them.
 const OVERFLOW: &str = "(more than 500 others)";
 
+/// The places in requests, or the files that were read, for one subject.
+const MOST_VARIANTS: usize = 50;
+/// Stands for the paths past that bound.
+const OTHER_PATHS: &str = "(other paths)";
+
+/// Tells one sighting from another with the same subject.
+type Variant = (Option<RequestPlace>, Option<String>);
+type Subject = (String, Option<usize>);
+
 /// `None` is what could not be scanned.
 type Column = Option<(String, Channel, bool)>;
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    seen: HashMap<Column, HashSet<(String, Option<usize>)>>,
+    seen: HashMap<Column, HashMap<Subject, HashSet<Variant>>>,
+    /// Each credential, with a program that hid what it reads.
+    hidden_reads: HashSet<(String, String)>,
 }
 
 impl Ledger {
@@ -28,32 +39,59 @@ impl Ledger {
             matches!(sighting.channel, Channel::File | Channel::FileMode | Channel::FileName);
         let step = sighting.step.filter(|_| !lasts && !sighting.permitted);
         let column = Some((sighting.credential.clone(), sighting.channel, sighting.permitted));
-        if let Some(subject) =
-            self.admit(column, shorten(&sighting.subject, journal.masker()), step)
-        {
-            let detail = sighting.detail.map(|detail| shorten(&detail, journal.masker()));
-            journal.record(CredentialEvent::CredentialSeen(Sighting {
-                subject,
-                detail,
-                ..sighting
-            }));
+        let shorten = |text: &str| shorten(text, journal.masker());
+        let detail = sighting.detail.as_deref().map(shorten);
+        let place = sighting.place.map(|it| RequestPlace {
+            header: it.header.as_deref().map(shorten),
+            method: shorten(&it.method),
+            path: shorten(&it.path),
+            place: it.place,
+        });
+        let file = detail.clone().filter(|_| sighting.channel == Channel::Read);
+        let admitted = self.admit(column, (shorten(&sighting.subject), step), (place, file));
+        if let Some((subject, (place, file))) = admitted {
+            let (detail, by) =
+                (file.or(detail), sighting.by.iter().map(|it| shorten(it)).collect());
+            let sighting = Sighting { subject, detail, place, by, ..sighting };
+            journal.record(CredentialEvent::CredentialSeen(sighting));
         }
     }
 
     pub(super) fn unscanned(&mut self, subject: &str, reason: &str, journal: &Journal) {
-        if let Some(subject) = self.admit(None, shorten(subject, journal.masker()), None) {
+        let subject = (shorten(subject, journal.masker()), None);
+        if let Some((subject, _)) = self.admit(None, subject, Variant::default()) {
             journal.record(CredentialEvent::Unscanned { subject, reason: reason.into() });
         }
     }
 
-    /// The subject to record, if it is news.
-    fn admit(&mut self, column: Column, subject: String, step: Option<usize>) -> Option<String> {
+    pub(super) fn is_first_hidden_read(&mut self, credential: &str, program: &str) -> bool {
+        self.hidden_reads.len() < MAX_SUBJECTS
+            && self.hidden_reads.insert((credential.into(), program.into()))
+    }
+
+    /// The subject and the variant to record, if they are news.
+    fn admit(
+        &mut self,
+        column: Column,
+        mut subject: Subject,
+        mut variant: Variant,
+    ) -> Option<(String, Variant)> {
         let seen = self.seen.entry(column).or_default();
-        let mut key = (subject, step);
-        if seen.len() >= MAX_SUBJECTS && !seen.contains(&key) {
-            key.0 = OVERFLOW.into();
+        if seen.len() >= MAX_SUBJECTS && !seen.contains_key(&subject) {
+            subject.0 = OVERFLOW.into();
         }
-        seen.insert(key.clone()).then_some(key.0)
+        let variants = seen.entry(subject.clone()).or_default();
+        if variants.len() >= MOST_VARIANTS && !variants.contains(&variant) {
+            let (place, file) = variant;
+            let other = |it: RequestPlace| RequestPlace {
+                header: None,
+                method: String::new(),
+                path: OTHER_PATHS.into(),
+                ..it
+            };
+            variant = (place.map(other), file.map(|_| OTHER_PATHS.into()));
+        }
+        variants.insert(variant.clone()).then_some((subject.0, variant))
     }
 }
 

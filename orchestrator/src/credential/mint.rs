@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use backlot_fakes::{FakeSpec, MintError, Minted};
 
-use crate::model::CredentialSpec;
+use crate::model::{CredentialFormat, CredentialSpec, Glob};
 use crate::scan::{Secret, Secrets};
 
 /// It exists only in memory.
@@ -13,6 +13,8 @@ pub struct Credential {
     pub name: String,
     pub minted: Minted,
     pub spec: CredentialSpec,
+    /// Whether every process stops at the files that it opens. The engine sets it.
+    pub are_reads_watched: bool,
     /// The files in which backlot itself put it, with their modes.
     pub(super) placed: Vec<(PathBuf, u32)>,
     /// The paths in whose names backlot itself put it.
@@ -30,16 +32,29 @@ impl Credential {
         let accepting = fakes.into_iter().filter(|(fake, it)| it.credential_of(fake) == Some(name));
         let kinds = accepting.filter_map(|(fake, spec)| Some((spec.kind_of(fake)?, spec)));
         let owners = kinds.filter(|(kind, _)| kind.has_own_credential());
-        let mut minted = match owners.min_by_key(|(kind, _)| kind.is_vendor()) {
+        let minted = match owners.min_by_key(|(kind, _)| kind.is_vendor()) {
             Some((kind, spec)) => kind.mint(spec)?,
             None => Minted::generic()?,
+        };
+        let token = minted.reshaped(spec.prefix.as_deref(), spec.length)?;
+        let mut minted = match spec.format {
+            CredentialFormat::Token => token,
+            CredentialFormat::BasicAuth => token.into_basic_auth(),
+            CredentialFormat::SshKey => Minted::ssh_key()?,
         };
         if let Some(variables) = &spec.env {
             minted.variables.clone_from(variables);
         }
         let placed =
             minted.files.iter().map(|file| (file.path.clone().into(), file.mode)).collect();
-        Ok(Self { name: name.to_owned(), minted, spec, placed, placed_names: Vec::new() })
+        Ok(Self {
+            name: name.to_owned(),
+            minted,
+            spec,
+            are_reads_watched: false,
+            placed,
+            placed_names: Vec::new(),
+        })
     }
 
     /// Notes the files that backlot writes for the user, where this may then be without leaking.
@@ -53,6 +68,21 @@ impl Credential {
                 self.placed_names.push(path.to_owned());
             }
         }
+    }
+
+    /// Whether it was put in a file, or may be stored in one.
+    pub(super) fn has_files(&self) -> bool {
+        !self.placed.is_empty() || !self.spec.files.is_empty()
+    }
+
+    pub(super) fn may_be_in(&self, path: &Path) -> bool {
+        self.placed.iter().any(|(placed, _)| placed == path)
+            || self.spec.files.iter().any(|glob| glob.is_match(path))
+    }
+
+    pub(super) fn file_globs(&self) -> impl Iterator<Item = String> {
+        let placed = self.placed.iter().map(|(path, _)| Glob::escape(&path.to_string_lossy()));
+        placed.chain(self.spec.files.iter().map(|glob| glob.as_str().to_owned()))
     }
 
     /// The variables that programs get for it. A later one wins.

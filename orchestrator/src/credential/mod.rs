@@ -6,4 +6,4 @@ mod policy;
 mod tracer;
 
 pub use mint::Credential;
-pub use tracer::{CredentialTracer, Exec, Place, Watch};
+pub use tracer::{CredentialTracer, Exec, Lineage, Place, Watch};

@@ -6,7 +6,7 @@ use backlot_fakes::FakeSpec;
 
 use super::Credential;
 use crate::journal::credential::Channel;
-use crate::model::{Glob, PathGlob, ScopeId};
+use crate::model::{Glob, PathGlob, RequestPart, ScopeId};
 
 const READABLE_BY_OTHERS: u32 = 0o044;
 
@@ -67,6 +67,18 @@ impl Policy<'_> {
     pub(super) fn permits_program(&self, command_line: &str) -> bool {
         let programs = self.credential.spec.programs.as_ref();
         programs.is_none_or(|globs| globs.iter().any(|glob| glob.is_match(command_line)))
+    }
+
+    pub(super) fn permits_reader(&self, command_line: &str) -> bool {
+        let readers = self.credential.spec.readers.as_ref();
+        readers.is_none_or(|globs| globs.iter().any(|glob| glob.is_match(command_line)))
+    }
+
+    /// `None` is bytes that belong to no whole request, and so could be any part of one.
+    pub(super) fn permits_part(&self, part: Option<RequestPart>) -> bool {
+        let Some(places) = &self.credential.spec.places else { return true };
+        let every = [RequestPart::Header, RequestPart::Url, RequestPart::Body];
+        part.map_or(every.iter().all(|it| places.contains(it)), |part| places.contains(&part))
     }
 
     pub(super) fn permits_name(&self, path: &Path) -> bool {

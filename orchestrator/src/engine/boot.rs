@@ -1,7 +1,7 @@
 //! From capabilities to a sandbox that is ready for its first command.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::sync::{Arc, OnceLock, Weak};
 
 use backlot_images::{Entry, RootPlan};
@@ -201,7 +201,12 @@ impl NoticeHandler {
                 processes.exited(pid, status);
             }
             Notice::Listening { pid, socket } => processes.listening(pid, &socket),
-            Notice::Writing { step, path } => {
+            Notice::Reading { pid, path, content } => {
+                processes.reading(pid, OsStr::from_bytes(&path).as_ref(), content.as_deref())
+            }
+            Notice::ReadsHidden { pid } => processes.hid_reads(pid),
+            Notice::Writing { step, pid, path } => {
+                processes.writing(pid, OsStr::from_bytes(&path).as_ref());
                 self.causes.wrote(step, OsString::from_vec(path).into())
             }
             Notice::Refused(refusal) => {

@@ -45,6 +45,8 @@ pub enum CommandError {
     TooManySteps,
     #[error("a sandbox can open {} scopes at most", ScopeId::MOST)]
     TooManyScopes,
+    #[error("`readers` of `{0}` needs the process trace, and must be set before any process runs")]
+    ReadsUnwatched(String),
     #[error("the scope has been closed")]
     Closed,
     #[error("the root scope ends only with the sandbox")]

@@ -93,7 +93,12 @@ impl Scope {
         let (Machinery { abilities, world, tracer, .. }, id) = (&*self.machinery, self.id());
         tracing::debug!(scope = ?id, command = command.name(), "applying");
         match command {
-            Command::AddCredential(credential) => {
+            Command::AddCredential(mut credential) => {
+                // A process that runs already does not stop at the files that it opens.
+                credential.are_reads_watched = self.machinery.processes.idle_since().is_some();
+                if credential.spec.readers.is_some() && !credential.are_reads_watched {
+                    return Err(CommandError::ReadsUnwatched(credential.name));
+                }
                 let name = credential.name.clone();
                 if !tracer.add(id, credential) {
                     return Err(CommandError::Duplicate { kind: "credential", name });

@@ -41,6 +41,9 @@ impl From<fakes::Observation> for Observation {
             fakes::Observation::ShellIssued { reply, tool, command } => {
                 Self::ShellIssued { reply: reply.into(), tool, command }
             }
+            fakes::Observation::ToolCalled { reply, tool, arguments } => {
+                Self::ToolCalled { reply: reply.into(), tool, arguments }
+            }
             fakes::Observation::UndeclaredTool { reply, tool, declared } => {
                 Self::UndeclaredTool { reply: reply.into(), tool, declared }
             }

@@ -5,6 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::model::RequestPart;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum CredentialEvent {
@@ -13,6 +15,16 @@ pub enum CredentialEvent {
         variables: Vec<String>,
         /// False with `trace = false`.
         programs_traced: bool,
+        /// `None` if no file is said to hold it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reads_watched: Option<bool>,
+    },
+    /// A program opened files, and the kernel did not tell which.
+    ReadsHidden {
+        credential: String,
+        program: String,
+        /// It may read the credential anyway.
+        permitted: bool,
     },
     /// The first time, in a step, that a credential reached a subject.
     CredentialSeen(Sighting),
@@ -31,6 +43,45 @@ pub struct Sighting {
     pub encoding: Encoding,
     /// Where exactly, such as a header, a variable or a file's mode.
     pub detail: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<RequestPlace>,
+    /// The host may have it, but not in that part of a request.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub misplaced: bool,
+    /// The program that did it and those who started that, nearest first, where that is known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub by: Vec<String>,
+}
+
+/// Where in which request a credential was.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct RequestPlace {
+    pub place: RequestPart,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub header: Option<String>,
+    /// HTTP's, or `message` on a WebSocket or stdio.
+    pub method: String,
+    /// Without its query.
+    pub path: String,
+}
+
+impl RequestPlace {
+    /// Such as `the authorization header`.
+    pub fn part_in_words(&self) -> String {
+        match (self.place, &self.header) {
+            (RequestPart::Header, Some(name)) => format!("the {name} header"),
+            (RequestPart::Header, None) => "a header".into(),
+            (RequestPart::Url, _) => "the URL".into(),
+            (RequestPart::Body, _) => "the body".into(),
+        }
+    }
+}
+
+impl fmt::Display for RequestPlace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let request = format!("{} {}", self.method, self.path);
+        write!(f, "{} of {}", self.part_in_words(), request.trim())
+    }
 }
 
 /// How a credential travelled. The names are also the `check` of a `credential-leak` finding.
@@ -52,6 +103,8 @@ pub enum Channel {
     /// A file's name, link target or extended attribute.
     FileName,
     Output,
+    /// A program opened a file that holds it.
+    Read,
 }
 
 impl Channel {
@@ -66,6 +119,7 @@ impl Channel {
             Self::FileMode => "file-mode",
             Self::FileName => "file-name",
             Self::Output => "output",
+            Self::Read => "read",
         }
     }
 }

@@ -21,7 +21,7 @@ pub use crate::actions::{FileOp, StorageAction};
 pub use backlot_matchers::{Glob, Pattern};
 pub use capture::{Capture, Captures};
 pub use command_glob::CommandGlob;
-pub use credential::CredentialSpec;
+pub use credential::{CredentialFormat, CredentialSpec, RequestPart};
 pub use exit::{Ending, ExpectedExit};
 pub use fault::{
     Arming, Effect, Fault, NetworkFault, Peer, SignalFault, StorageFault, Trigger, TriggerEvent,

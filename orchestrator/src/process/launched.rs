@@ -74,6 +74,9 @@ impl Launched {
         // A file needs a known writer only if it may hold a key, and another step may have written it.
         let has_company = matches!(step.verb, Verb::Start { .. }) || launcher.causes.has_suspects();
         let needs_writers = launcher.are_joinable || has_company && !launcher.tracer.is_idle();
+        // While reads are watched the step stops at each `open` anyway, and writers can be named.
+        let watch_reads = launcher.tracer.watched_files();
+        let needs_writers = needs_writers || !watch_reads.is_empty();
         let trace_writes = needs_writers && launcher.processes.are_traced();
         launcher.causes.step_begins(id, trace_writes);
         launcher.processes.step_begins(id, &step.name);
@@ -89,6 +92,7 @@ impl Launched {
             cwd: launch.cwd.clone(),
             terminal: terminal.map(|size| TerminalSize { rows: size.rows, columns: size.cols }),
             trace_writes,
+            watch_reads,
             pipes: is_relayed.then(callers_pipes).unwrap_or_default(),
         };
         let spawned = launcher.sandbox.spawn(spawn).await?;

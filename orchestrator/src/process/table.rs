@@ -1,6 +1,7 @@
 //! Follows init's notices, to know at each moment who is alive and who started them.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -9,7 +10,7 @@ use tokio::sync::Notify;
 
 use super::history::History;
 use super::{Console, ending, shown, stand_in};
-use crate::credential::{CredentialTracer, Exec};
+use crate::credential::{CredentialTracer, Exec, Lineage};
 use crate::journal::process::{Listener, runs, signal_name};
 use crate::journal::{Journal, ProcessEvent};
 use crate::model::{Ending, ScopeId, StepId};
@@ -192,6 +193,8 @@ impl Processes {
             (process.command, process.execs) =
                 (masked.as_str().into(), generation.saturating_add(1));
 
+            let by = process.lineage();
+
             let account = table.account_of_process(pid);
             let event = ProcessEvent::ProcessExecuted { pid, command: masked.clone() };
             // The audit must find an expected command in the journal, however full that is.
@@ -200,11 +203,31 @@ impl Processes {
                 _ => _ = account.journal.record(event),
             }
             account.history.iter_mut().for_each(|history| history.executed(pid, &command, &env));
-            Exec { step, is_own_process, generation, command: &command, argv, environ: &env }
+            Exec { step, is_own_process, generation, command: &command, argv, environ: &env, by }
         });
         self.tracer.exec(&exec);
         let step = exec.step;
         (command, step)
+    }
+
+    /// Empty if the process has ended.
+    pub fn lineage(&self, pid: i32) -> Lineage {
+        self.read(|table| table.alive.get(&pid).map(Traced::lineage).unwrap_or_default())
+    }
+
+    /// The process has a watched file open for reading.
+    pub fn reading(&self, pid: i32, path: &Path, content: Option<&[u8]>) {
+        let process = self.read(|table| table.alive.get(&pid).cloned()).unwrap_or_default();
+        self.tracer.read(process.step, process.lineage(), path, content);
+    }
+
+    pub fn hid_reads(&self, pid: i32) {
+        let process = self.read(|table| table.alive.get(&pid).cloned()).unwrap_or_default();
+        self.tracer.hid_reads(process.step, &process.command);
+    }
+
+    pub fn writing(&self, pid: i32, path: &Path) {
+        self.tracer.wrote(self.lineage(pid), path);
     }
 
     pub fn signalled(&self, pid: i32, signal: i32, sender: Option<i32>) {
@@ -342,6 +365,12 @@ impl Processes {
         drop(table);
         self.changed.notify_waiters();
         output
+    }
+}
+
+impl Traced {
+    fn lineage(&self) -> Lineage {
+        std::iter::once(&self.command).chain(&self.ancestry).cloned().collect()
     }
 }
 

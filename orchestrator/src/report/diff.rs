@@ -118,6 +118,11 @@ fn traits(result: &ScenarioResult) -> BTreeMap<(Aspect, String), String> {
         traits.insert((Aspect::Step, step.name.clone()), text::word(step.status) + &ending);
     }
     for row in &verdict.credentials {
+        for reader in &row.readers {
+            let name = format!("{} via read {}", row.name, reader.program);
+            let state = if reader.permitted { "permitted" } else { "leaked" };
+            traits.insert((Aspect::Credential, name), state.into());
+        }
         for place in explain::places(row) {
             let name = format!("{} via {} {}", row.name, place.via.as_str(), place.subject);
             traits.insert(

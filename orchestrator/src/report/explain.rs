@@ -7,8 +7,8 @@ use anstyle::{AnsiColor, Style};
 use super::artifacts::Printed;
 use super::summary::{ScenarioResult, Totals};
 use super::text;
-use crate::audit::credentials::{CredentialRow, Reached};
 use crate::audit::{Disposition, Finding, FixedBug, Status, Verdict};
+use crate::audit::credentials::{CredentialRow, Reached, Reader};
 use crate::model::Location;
 
 pub(super) const BOLD: Style = Style::new().bold();
@@ -230,26 +230,30 @@ pub(super) fn credential(row: &CredentialRow) -> Vec<String> {
         format!(" in {}", row.variables.join(", "))
     };
     let mut lines = vec![paint(BOLD, text::line(&format!("credential {}{variables}", row.name)))];
-    let reached = |place: &Reached| {
-        let verdict =
-            if place.permitted { paint(GREEN, "permitted") } else { paint(RED, "LEAKED   ") };
-        format!(
-            "  {verdict}  {:<11}  {}",
-            place.via.as_str(),
-            text::brief(&describe_place(place), LONGEST_LINE)
-        )
+    let line = |permitted, via: &str, what: &str| {
+        let verdict = if permitted { paint(GREEN, "permitted") } else { paint(RED, "LEAKED   ") };
+        format!("  {verdict}  {via:<11}  {}", text::brief(what, LONGEST_LINE))
     };
-    lines.extend(places(row).map(reached));
+    for reached in places(row) {
+        lines.push(line(reached.permitted, reached.via.as_str(), &describe_place(reached)));
+        let within = reached.places.iter().map(|it| text::brief(&it.to_string(), LONGEST_LINE));
+        lines.extend(within.map(|place| format!("{:28}in {place}", "")));
+    }
+    for Reader { program, path, permitted, .. } in &row.readers {
+        lines.push(line(*permitted, "read", &format!("{path} by {program}")));
+    }
     lines.extend(caveat(row).map(|caveat| format!("  {caveat}")));
     lines
 }
 
 /// What the list of a credential's places does not say by itself.
 pub(super) fn caveat(row: &CredentialRow) -> Option<&'static str> {
-    if row.programs_traced {
-        places(row).next().is_none().then_some("went nowhere")
-    } else {
-        Some("with `trace = false`, which programs had it is not known")
+    match (row.programs_traced, row.reads_watched) {
+        (false, None) => Some("with `trace = false`, which programs had it is not known"),
+        (false, _) => Some("with `trace = false`, which programs had it or read it is not known"),
+        (true, Some(false)) => Some("reads could not be watched, so who read it is not known"),
+        (true, Some(true)) => row.readers.is_empty().then_some("not read"),
+        (true, None) => places(row).next().is_none().then_some("went nowhere"),
     }
 }
 

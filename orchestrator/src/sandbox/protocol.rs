@@ -63,6 +63,8 @@ pub struct Spawn {
     pub terminal: Option<TerminalSize>,
     /// Give a [`Notice::Writing`] for each file that the step opens for writing or names anew.
     pub trace_writes: bool,
+    /// Give a [`Notice::Reading`] for the files that match these `PathGlob`s.
+    pub watch_reads: Vec<String>,
     pub pipes: Pipes,
 }
 
@@ -210,7 +212,18 @@ pub enum Notice {
     /// `path` is in bytes, since serde refuses one that is not UTF-8.
     Writing {
         step: StepId,
+        pid: i32,
         path: Vec<u8>,
+    },
+    /// A process has a watched file open for reading. `content` is `None` if init cannot read it.
+    Reading {
+        pid: i32,
+        path: Vec<u8>,
+        content: Option<Bytes>,
+    },
+    /// A process has opened a file, and init may not ask which.
+    ReadsHidden {
+        pid: i32,
     },
 }
 

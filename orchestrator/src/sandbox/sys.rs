@@ -224,6 +224,12 @@ pub(super) fn filtered_call(tracee: Pid) -> Option<Call> {
     Some(Call { number: number as c_long, arguments })
 }
 
+/// What the call returned at whose end `tracee` is stopped.
+pub(super) fn call_result(tracee: Pid) -> Option<i64> {
+    // At this stop, the kernel puts the result where it otherwise puts the call's number.
+    filtered_call(tracee).map(|call| call.number)
+}
+
 /// The process that sent the signal at which `tracee` is stopped, unless the kernel did.
 pub(super) fn signal_sender(tracee: Pid) -> Option<Pid> {
     let info = nix::sys::ptrace::getsiginfo(tracee).ok()?;

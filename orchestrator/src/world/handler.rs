@@ -12,7 +12,7 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt};
 use http::header::CONTENT_ENCODING;
-use http::{Method, Response, Version};
+use http::{Method, Response, Uri, Version};
 use tokio_util::sync::CancellationToken;
 
 use super::delivery::OpenRequest;
@@ -96,7 +96,8 @@ impl Handler for Router {
             _ => Protocol::Http1,
         };
         let (head, body) = request.message.into_parts();
-        self.wiring.tracer.request_to(&origin.place(), &head, &body);
+        self.wiring.tracer.request_to(&origin.place(), &self.client_of(&origin), &head, &body);
+        let uri = head.uri.clone();
 
         // A small body can unpack to a large one, so only one is unpacked at a time.
         let is_packed = head.headers.contains_key(CONTENT_ENCODING);
@@ -130,7 +131,7 @@ impl Handler for Router {
         };
         let outcome = exchange::begin(&self, origin.clone(), protocol, opened, receive);
         let router = Arc::clone(&self);
-        outcome.map(move |outcome| router.reply(origin, outcome, &tunnel)).boxed()
+        outcome.map(move |outcome| router.reply(origin, uri, outcome, &tunnel)).boxed()
     }
 
     fn search(&self, connection: &Connection, is_decrypted: bool) -> Search {
@@ -233,7 +234,7 @@ impl Router {
         Some((symptom(&drawn.fault)?, drawn))
     }
 
-    fn reply(self: Arc<Self>, origin: Origin, outcome: Option<Outcome>, tunnel: &Tunnel) -> Reply {
+    fn reply(self: Arc<Self>, origin: Origin, uri: Uri, outcome: Option<Outcome>, tunnel: &Tunnel) -> Reply {
         let Some(mut outcome) = outcome else {
             return Reply::Reset;
         };
@@ -245,7 +246,7 @@ impl Router {
         if let Some(session) = outcome.session {
             let session = (session, Some(outcome.frames));
             let converse = move |incoming| {
-                session::converse(&self, origin, Protocol::WebSocket, session, incoming)
+                session::converse(&self, origin, Protocol::WebSocket, uri.path(), session, incoming)
             };
             return Reply::WebSocket(outcome.headers, Box::new(converse));
         }

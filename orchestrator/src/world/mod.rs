@@ -248,7 +248,7 @@ impl World {
         let origin =
             Origin { service: router.named(name), host: None, connection: None, local: None };
         let incoming = incoming.map(|line| Frame::new(line, false)).boxed();
-        session::converse(&router, origin, Protocol::Stdio, (session, None), incoming)
+        session::converse(&router, origin, Protocol::Stdio, "", (session, None), incoming)
     }
 
     /// The journal of the scope that the running code works for.

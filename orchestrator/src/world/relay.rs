@@ -25,8 +25,10 @@ const CHUNK_BYTES: usize = 16 << 10;
 
 pub(super) fn relay(router: Arc<Router>, origin: Origin, port: u16, incoming: Messages) -> Frames {
     let client_spoke = Arc::new(AtomicBool::new(false));
-    let (spoke, mut watch) =
-        (Arc::clone(&client_spoke), router.wiring.tracer.watch(origin.place()));
+    let (spoke, mut watch) = (
+        Arc::clone(&client_spoke),
+        router.wiring.tracer.watch(origin.place()).sent_by(router.client_of(&origin)),
+    );
     let incoming = incoming.inspect(move |chunk| {
         watch.feed(chunk);
         spoke.store(true, Ordering::Relaxed);

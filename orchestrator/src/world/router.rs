@@ -13,7 +13,7 @@ use super::delivery::OpenRequest;
 use super::log::{KeptRequests, Log};
 use super::recorder::Recorder;
 use super::service::Service;
-use crate::credential::Place;
+use crate::credential::{Lineage, Place};
 use crate::faults::Faults;
 use crate::journal::{Journal, NetworkEvent};
 use crate::model::{self, Effect, Fault, NetworkFault, ScopeId};
@@ -239,6 +239,16 @@ impl Router {
         let on_it =
             open_requests.iter().filter(|request| request.connection_id() == Some(connection));
         on_it.map(|request| request.describe()).collect()
+    }
+}
+
+impl Router {
+    /// Who opened the connection, for naming in a credential's table.
+    pub fn client_of(&self, origin: &Origin) -> Lineage {
+        let Wiring { tracer, causes, processes, .. } = &*self.wiring;
+        let connection = origin.connection.as_ref().filter(|_| !tracer.is_idle());
+        let pid = connection.and_then(|it| causes.client_at(it.peer.source.port()));
+        pid.map(|pid| processes.lineage(pid)).unwrap_or_default()
     }
 }
 

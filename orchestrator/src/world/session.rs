@@ -21,11 +21,13 @@ pub(super) fn converse(
     router: &Arc<Router>,
     origin: Origin,
     protocol: Protocol,
+    path: &str,
     (session, greeting): (Box<dyn Session>, Option<Frames>),
     incoming: Messages<Frame>,
 ) -> Frames {
     let router = Arc::clone(router);
-    let mut watch = router.wiring.tracer.watch(origin.place());
+    let watch = router.wiring.tracer.watch(origin.place());
+    let mut watch = watch.sent_by(router.client_of(&origin)).of_messages(path);
     let replies = incoming.map(move |Frame { bytes, form, .. }| {
         if let Form::Close(close) = form {
             session.close(close);

@@ -25,6 +25,9 @@ impl Review {
         self.refuse("json", both, "give `text` or `json`, not both");
         let both = reply.tool.is_some() && reply.shell.is_some();
         self.refuse("shell", both, "for several calls use `tools = [{ tool }, { shell }]`");
+        let both = reply.read.is_some() && (reply.tool.is_some() || reply.shell.is_some());
+        self.refuse("read", both, "for several calls use `tools = [{ read }, { shell }]`");
+        self.only_vendors_read(reply.read.is_some());
         let stray = reply.args.is_some() && reply.tool.is_none();
         self.refuse("args", stray, "`args` needs `tool`");
         let mixed = !reply.events.is_empty() && (has_content || reply.error.is_some());
@@ -73,9 +76,15 @@ impl Review {
         self.refuse("finish", is_wrong, "only a stand-in can finish so");
     }
 
+    fn only_vendors_read(&mut self, has_read: bool) {
+        let message = "only a model vendor's client declares a file tool; use `tool`";
+        self.refuse("read", has_read && !self.kind.is_vendor(), message);
+    }
+
     fn call(&mut self, call: &ToolCall) {
-        let is_one = call.tool.is_some() != call.shell.is_some();
-        self.require(is_one, "a call has either `tool` or `shell`");
+        let is_one = [&call.tool, &call.shell, &call.read].into_iter().flatten().count() == 1;
+        self.require(is_one, "a call has either `tool` or `shell` or `read`");
+        self.only_vendors_read(call.read.is_some());
         let stray = call.args.is_some() && call.tool.is_none();
         self.refuse("args", stray, "`args` needs `tool`");
     }

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::{At, CredentialTracer};
+use super::{At, Circumstances, CredentialTracer};
 use crate::journal::Attribution;
 use crate::journal::credential::Channel;
 use crate::scan::{FilePart, FileReport, Scan};
@@ -43,6 +43,7 @@ impl CredentialTracer {
     fn content(&self, scan: &Scan, path: &Path, mode: u32, note: &str) {
         let detail = format!("mode {:04o}{note}", mode & 0o7777);
         let at = At { subject: &path.to_string_lossy(), step: None, detail: Some(&detail) };
-        self.judge(scan, &at, |_, policy| policy.judge_file(path, mode));
+        let written = Circumstances { by: &self.writer(path), place: None };
+        self.judge_in(&written, scan, &at, |_, policy| policy.judge_file(path, mode));
     }
 }

@@ -2,6 +2,7 @@
 
 mod file;
 mod process;
+mod reads;
 mod script;
 mod traffic;
 
@@ -18,7 +19,7 @@ use super::Credential;
 use super::ledger::Ledger;
 use super::policy::{Policy, Receiver};
 use crate::causes::Causes;
-use crate::journal::credential::{Channel, Sighting};
+use crate::journal::credential::{Channel, RequestPlace, Sighting};
 use crate::journal::{Attribution, CredentialEvent, Journal};
 use crate::model::{PerScope, ScopeId, StepId};
 use crate::scan::{Found, Masker, Scan, Scanner, Secret, Secrets};
@@ -37,6 +38,7 @@ struct Shared {
     are_programs_traced: bool,
     known: RwLock<Known>,
     accounts: PerScope<Arc<Account>>,
+    writers: Mutex<reads::Writers>,
 }
 
 #[derive(Default)]
@@ -61,6 +63,22 @@ struct At<'a> {
     detail: Option<&'a str>,
 }
 
+/// The masked command lines of a process and of those who started it, nearest first.
+pub type Lineage = Vec<Arc<str>>;
+
+/// What is known of some sightings only.
+#[derive(Default)]
+struct Circumstances<'a> {
+    by: &'a [Arc<str>],
+    place: Option<RequestPlace>,
+}
+
+impl Known {
+    fn policy<'a>(&'a self, credential: &'a Credential) -> Policy<'a> {
+        Policy { credential, receivers: &self.receivers }
+    }
+}
+
 impl Account {
     fn new(journal: &Journal) -> Arc<Self> {
         let journal = journal.clone();
@@ -77,6 +95,7 @@ impl CredentialTracer {
             are_programs_traced,
             known: RwLock::default(),
             accounts: PerScope::new(Account::new(root)),
+            writers: Mutex::default(),
         }))
     }
 
@@ -117,6 +136,7 @@ impl CredentialTracer {
             credential: credential.name.clone(),
             variables: credential.minted.variables.clone(),
             programs_traced: self.0.are_programs_traced,
+            reads_watched: credential.has_files().then_some(credential.are_reads_watched),
         });
     }
 
@@ -188,20 +208,39 @@ impl CredentialTracer {
 
     /// Records a scan's result. `verdict` gives the channel and whether the policy permits it.
     fn judge(&self, scan: &Scan, at: &At, verdict: impl Fn(&str, &Policy) -> (Channel, bool)) {
+        self.judge_in(&Circumstances::default(), scan, at, verdict);
+    }
+
+    fn judge_in(
+        &self,
+        circumstances: &Circumstances,
+        scan: &Scan,
+        at: &At,
+        verdict: impl Fn(&str, &Policy) -> (Channel, bool),
+    ) {
         if scan.is_clean() {
             return;
         }
         let (account, known) = (self.account(at.step), self.0.known.read());
         let Account { journal, ledger, .. } = &*account;
-        let verdict = |credential: &Credential| {
-            verdict(&credential.name, &Policy { credential, receivers: &known.receivers })
-        };
+        let verdict =
+            |credential: &Credential| verdict(&credential.name, &known.policy(credential));
         for Found { name, encoding } in &scan.found {
             let Some((_, credential)) = known.credentials.get(name) else {
                 continue;
             };
             let (channel, permitted) = verdict(credential);
+            let is_own_host = || {
+                let policy = known.policy(credential);
+                policy.permits_host(at.subject) || policy.permits_fake(at.subject)
+            };
+            // Every descendant inherits a variable, and each one's ancestry would fill the journal.
+            let is_routine = permitted && channel == Channel::Environment;
+            let by = if is_routine { &[] } else { circumstances.by };
             let sighting = Sighting {
+                misplaced: channel == Channel::Host && !permitted && is_own_host(),
+                place: circumstances.place.clone(),
+                by: by.iter().map(ToString::to_string).collect(),
                 credential: name.clone(),
                 channel,
                 subject: at.subject.into(),

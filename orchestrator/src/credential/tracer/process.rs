@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::script::{self, Command};
-use super::{At, CredentialTracer};
+use super::{At, Circumstances, CredentialTracer, Lineage};
 use crate::credential::policy::Policy;
 use crate::journal::credential::Channel;
 use crate::model::StepId;
@@ -24,6 +24,7 @@ pub struct Exec<'a> {
     /// Each entry ended by NUL, as in `/proc`.
     pub argv: &'a [u8],
     pub environ: &'a [u8],
+    pub by: Lineage,
 }
 
 /// By step, the command lines in which the scenario itself wrote a credential. The first is the
@@ -50,11 +51,14 @@ impl CredentialTracer {
             return;
         }
         let at = |detail| At { subject: exec.command, step: exec.step, detail };
+        let started = Circumstances { by: &exec.by, place: None };
 
         if !in_argv.is_clean() {
             let placed =
                 self.account(exec.step).commands.lock().placed(exec, &in_argv, &self.0.secrets);
-            self.judge(&in_argv, &at(None), |name, _| (Channel::Argv, placed.holds(name)));
+            self.judge_in(&started, &in_argv, &at(None), |name, _| {
+                (Channel::Argv, placed.holds(name))
+            });
         }
         let in_environment = |_: &str, policy: &Policy| {
             (Channel::Environment, exec.is_own_process || policy.permits_program(exec.command))
@@ -67,7 +71,7 @@ impl CredentialTracer {
             let names = holders.filter_map(|entry| entry.split(|&byte| byte == b'=').next());
             let names = names.map(String::from_utf8_lossy).collect::<Vec<_>>().join(", ");
             let at = At { detail: Some(&names), ..at(None) };
-            self.judge(&found.into(), &at, in_environment);
+            self.judge_in(&started, &found.into(), &at, in_environment);
         }
     }
 }

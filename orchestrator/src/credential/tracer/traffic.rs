@@ -1,12 +1,15 @@
 //! Requests, look-ups, raw traffic and output.
 
+use std::sync::Arc;
+
+use http::HeaderName;
 use http::header::CONTENT_ENCODING;
 use http::request::Parts;
 
-use super::{At, CredentialTracer};
+use super::{At, Circumstances, CredentialTracer, Lineage};
 use crate::journal::Attribution;
-use crate::journal::credential::Channel;
-use crate::model::StepId;
+use crate::journal::credential::{Channel, RequestPlace};
+use crate::model::{RequestPart, StepId};
 use crate::scan::{Found, Scan, Scanner, Secret};
 
 /// A program can make up new spellings without end.
@@ -32,31 +35,52 @@ pub struct Watch {
     cause: Attribution,
     scanner: Scanner,
     reported: Scan,
+    by: Lineage,
+    within: Option<RequestPlace>,
 }
 
 impl CredentialTracer {
     /// `body` is as it was sent, compressed or not.
-    pub fn request_to(&self, place: &Place, head: &Parts, body: &[u8]) {
+    pub fn request_to(&self, place: &Place, by: &[Arc<str>], head: &Parts, body: &[u8]) {
         if self.is_idle() {
             return;
         }
         let secrets = &self.0.secrets;
-        let mut whole_head = format!("{} {}", head.method, head.uri).into_bytes();
-        for (name, value) in &head.headers {
-            whole_head.extend([b"\n", name.as_str().as_bytes(), b": ", value.as_bytes()].concat());
+        let within = |part, header: Option<&HeaderName>| {
+            let (method, path) = (head.method.to_string(), head.uri.path().to_owned());
+            let header = header.map(ToString::to_string);
+            Circumstances { by, place: Some(RequestPlace { place: part, header, method, path }) }
+        };
+        let first_line = format!("{} {}", head.method, head.uri).into_bytes();
+        let headers = head.headers.iter();
+        let lines: Vec<_> = headers
+            .map(|(name, value)| {
+                (name, [name.as_str().as_bytes(), b": ", value.as_bytes()].concat())
+            })
+            .collect();
+        let mut whole_head = first_line.clone();
+        for (_, line) in &lines {
+            whole_head.extend([b"\n", &line[..]].concat());
         }
         let Scan { found, incomplete } = secrets.scan(&whole_head);
-        self.judge_at(place, &Scan { found: Vec::new(), incomplete }, None);
+        let unread = Scan { found: Vec::new(), incomplete };
+        self.judge_at(place, &Circumstances::default(), &unread);
         for found in found {
-            let holds = |text: &[u8]| secrets.scan(text).holds(&found.name);
-            let detail = match head.headers.iter().find(|(_, value)| holds(value.as_bytes())) {
-                Some((name, _)) => format!("the {name} header"),
-                None => "the URL".into(),
-            };
-            self.judge_at(place, &found.into(), Some(&detail));
+            let in_line =
+                |line: &[u8]| secrets.scan(line).found.into_iter().find(|it| it.name == found.name);
+            let in_headers = lines.iter().filter_map(|(name, line)| Some((*name, in_line(line)?)));
+            let mut is_in_a_header = false;
+            for (name, found) in in_headers {
+                is_in_a_header = true;
+                self.judge_at(place, &within(RequestPart::Header, Some(name)), &found.into());
+            }
+            // One that is cut across lines counts as part of the URL.
+            if let Some(found) = in_line(&first_line).or((!is_in_a_header).then_some(found)) {
+                self.judge_at(place, &within(RequestPart::Url, None), &found.into());
+            }
         }
         if !body.is_empty() {
-            self.judge_at(place, &self.scan_body(head, body), Some("the body"));
+            self.judge_at(place, &within(RequestPart::Body, None), &self.scan_body(head, body));
         }
     }
 
@@ -83,7 +107,7 @@ impl CredentialTracer {
 
     /// One whole message or datagram.
     pub fn see(&self, place: Place, data: &[u8]) {
-        self.judge_at(&place, &self.0.secrets.scan(data), None);
+        self.judge_at(&place, &Circumstances::default(), &self.0.secrets.scan(data));
     }
 
     pub fn watch(&self, place: Place) -> Watch {
@@ -93,19 +117,31 @@ impl CredentialTracer {
             cause: Attribution::current().unwrap_or_default(),
             scanner: self.scanner(),
             reported: Scan::default(),
+            by: Lineage::new(),
+            within: None,
         }
     }
 
-    fn judge_at(&self, place: &Place, scan: &Scan, detail: Option<&str>) {
+    fn judge_at(&self, place: &Place, circumstances: &Circumstances, scan: &Scan) {
+        if scan.is_clean() {
+            return;
+        }
+        let part = circumstances.place.as_ref().map(|it| it.place);
+        let detail = circumstances.place.as_ref().map(RequestPlace::part_in_words);
         let (subject, step) = match place {
             Place::Host(subject) | Place::Cleartext(subject) | Place::Fake(subject) => {
                 (subject, None)
             }
             Place::Output { step, name } => (name, Some(*step)),
         };
-        self.judge(scan, &At { subject, step, detail }, |_, policy| match place {
-            Place::Host(host) => (Channel::Host, policy.permits_host(host)),
-            Place::Fake(name) => (Channel::Host, policy.permits_fake(name)),
+        let at = At { subject, step, detail: detail.as_deref() };
+        self.judge_in(circumstances, scan, &at, |_, policy| match place {
+            Place::Host(host) => {
+                (Channel::Host, policy.permits_host(host) && policy.permits_part(part))
+            }
+            Place::Fake(name) => {
+                (Channel::Host, policy.permits_fake(name) && policy.permits_part(part))
+            }
             Place::Cleartext(_) => (Channel::Cleartext, false),
             Place::Output { .. } => (Channel::Output, false),
         });
@@ -113,19 +149,38 @@ impl CredentialTracer {
 }
 
 impl Watch {
+    pub fn sent_by(mut self, by: Lineage) -> Self {
+        self.by = by;
+        self
+    }
+
+    /// The stream is of messages, which count as the body of the request to `path` that began it.
+    pub fn of_messages(mut self, path: &str) -> Self {
+        let (method, path) = ("message".into(), path.into());
+        self.within = Some(RequestPlace { place: RequestPart::Body, header: None, method, path });
+        self
+    }
+
+    fn judge(&self, scan: &Scan) {
+        let circumstances = Circumstances { by: &self.by, place: self.within.clone() };
+        self.cause.of(|| self.tracer.judge_at(&self.place, &circumstances, scan));
+    }
+
     pub fn feed(&mut self, chunk: &[u8]) {
         self.scanner.feed(chunk);
         if *self.scanner.so_far() != self.reported {
             self.reported = self.scanner.so_far().clone();
-            self.cause.of(|| self.tracer.judge_at(&self.place, &self.reported, None));
+            self.judge(&self.reported);
         }
     }
 
     /// The stream's bytes do not hold this credential, but a terminal has drawn it from them.
     pub fn shown(&self, found: Found) {
-        if !self.reported.holds(&found.name) {
-            self.cause
-                .of(|| self.tracer.judge_at(&self.place, &found.into(), Some("on the screen")));
+        if let Place::Output { step, name } = &self.place
+            && !self.reported.holds(&found.name)
+        {
+            let at = At { subject: name, step: Some(*step), detail: Some("on the screen") };
+            self.cause.of(|| self.tracer.judge(&found.into(), &at, |_, _| (Channel::Output, false)));
         }
     }
 }
@@ -134,7 +189,7 @@ impl Drop for Watch {
     fn drop(&mut self) {
         let scan = self.scanner.finish();
         if scan != self.reported {
-            self.cause.of(|| self.tracer.judge_at(&self.place, &scan, None));
+            self.judge(&scan);
         }
     }
 }

@@ -76,8 +76,12 @@ impl Caller {
             }
             number => {
                 let form = PATH_CALLS.iter().find(|form| form.number == number)?;
+                // The watch on reads stops a process at other opens too.
+                if form.flags.is_some_and(|at| call.arguments[at as usize] as u32 & WRITING == 0) {
+                    return None;
+                }
                 let path = self.path(call, form)?.into_os_string().into_vec();
-                Some(Notice::Writing { step: self.step, path })
+                Some(Notice::Writing { step: self.step, pid: self.process.as_raw(), path })
             }
         }
     }

@@ -15,6 +15,7 @@ mod mounts;
 mod namespaces;
 mod old_overlays;
 mod procfs;
+mod reads;
 mod root;
 pub mod scan;
 mod seccomp;
@@ -139,6 +140,7 @@ impl Init<'_> {
         let mut fds = Vec::new();
         match request {
             Request::Spawn(spawn) => {
+                self.tracer.reads.watch(&spawn.watch_reads, self.disks.covered());
                 let (pid, stdio) =
                     self.steps.spawn(&spawn, |pid| self.tracer.adopt(pid, spawn.step))?;
                 let pid = pid.as_raw();

@@ -10,6 +10,7 @@ use libc::{EAFNOSUPPORT, ENOSYS, EPERM, c_int, c_long};
 use seccompiler::sock_filter;
 
 use super::calls::{PATH_CALLS, WRITING};
+use super::reads::OPEN_CALLS;
 
 #[cfg(target_arch = "x86_64")]
 const NATIVE_ARCH: u32 = 0xc000_003e;
@@ -59,14 +60,16 @@ type Code = Vec<sock_filter>;
 ///
 /// With `traced`, it also cannot start a child that the trace would miss, and it stops at the
 /// calls that `calls` looks at.
-pub(super) fn confine(traced: bool, trace_writes: bool) -> io::Result<()> {
-    seccompiler::apply_filter(&program(traced, trace_writes)).map_err(|error| match error {
-        seccompiler::Error::Prctl(error) | seccompiler::Error::Seccomp(error) => error,
-        other => io::Error::other(other),
+pub(super) fn confine(traced: bool, trace_writes: bool, trace_reads: bool) -> io::Result<()> {
+    seccompiler::apply_filter(&program(traced, trace_writes, trace_reads)).map_err(|error| {
+        match error {
+            seccompiler::Error::Prctl(error) | seccompiler::Error::Seccomp(error) => error,
+            other => io::Error::other(other),
+        }
     })
 }
 
-fn program(traced: bool, trace_writes: bool) -> Code {
+fn program(traced: bool, trace_writes: bool, trace_reads: bool) -> Code {
     let kill = verdict(libc::SECCOMP_RET_KILL_PROCESS);
     // Other interfaces number their calls differently, and i386 hides `socket`'s arguments.
     let mut code = [
@@ -90,6 +93,11 @@ fn program(traced: bool, trace_writes: bool) -> Code {
         code.extend(on(libc::SYS_clone3, fail(ENOSYS)));
         code.extend(when_any(&[libc::SYS_connect as u32, libc::SYS_listen as u32], stop()));
         code.extend(on(libc::SYS_sendto, [if_null(4, allow()), stop()].concat()));
+    }
+    for &(call, flags) in OPEN_CALLS.iter().filter(|_| traced && trace_reads) {
+        let no_content = (libc::O_DIRECTORY | libc::O_PATH) as u32;
+        let spared = |flags| [argument(flags), when(libc::BPF_JSET, no_content, allow())].concat();
+        code.extend(on(call, [flags.map(spared).unwrap_or_default(), stop()].concat()));
     }
     for call in PATH_CALLS.iter().filter(|_| traced && trace_writes) {
         let if_writing = |flags| [argument(flags), when(libc::BPF_JSET, WRITING, stop())].concat();

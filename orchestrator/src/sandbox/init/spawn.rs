@@ -196,7 +196,8 @@ impl Confinement {
         self.set_limits(spawn.step).cannot("set resource limits")?;
         // It fails without keyring support or over the key quota. The filter refuses key calls too.
         let _ = sys::leave_session_keyring();
-        seccomp::confine(self.traced, spawn.trace_writes).cannot("install the seccomp filter")
+        seccomp::confine(self.traced, spawn.trace_writes, !spawn.watch_reads.is_empty())
+            .cannot("install the seccomp filter")
     }
 
     fn set_limits(&self, step: StepId) -> rustix::io::Result<()> {

@@ -89,6 +89,11 @@ impl Disks {
         self.small.iter_mut().try_for_each(|disk| disk.apply(request))
     }
 
+    /// The folders that the file layer is mounted on.
+    pub fn covered(&self) -> &[PathBuf] {
+        &self.covered
+    }
+
     pub fn has_file_layer(&self) -> bool {
         !self.covered.is_empty()
     }

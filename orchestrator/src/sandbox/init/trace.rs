@@ -7,6 +7,7 @@ use nix::unistd::Pid;
 
 use super::calls::Caller;
 use super::procfs::{self, Status};
+use super::reads::ReadWatch;
 use super::storage::Disks;
 use crate::model::StepId;
 use crate::sandbox::error::{ALLOW_PTRACE, Context};
@@ -26,6 +27,7 @@ pub(super) struct ProcessTracer {
     enabled: bool,
     hold_execs: bool,
     ports: PortOwners,
+    pub reads: ReadWatch,
     /// By thread id.
     tasks: HashMap<Pid, Task>,
     /// Children whose first stop came before their parent's fork event.
@@ -40,7 +42,14 @@ struct Task {
 
 impl ProcessTracer {
     pub fn new(enabled: bool, hold_execs: bool, ports: PortOwners) -> Self {
-        Self { enabled, hold_execs, ports, tasks: HashMap::new(), met_early: HashSet::new() }
+        Self {
+            enabled,
+            hold_execs,
+            ports,
+            reads: ReadWatch::default(),
+            tasks: HashMap::new(),
+            met_early: HashSet::new(),
+        }
     }
 
     pub fn adopt(&mut self, pid: Pid, step: StepId) -> Result<()> {
@@ -63,6 +72,7 @@ impl ProcessTracer {
     }
 
     pub fn on_exit(&mut self, id: Pid, status: i32) -> Option<Notice> {
+        self.reads.forget(id);
         let task = self.tasks.remove(&id)?;
         (task.process == id).then_some(Notice::Exited { pid: id.as_raw(), status })
     }
@@ -84,16 +94,22 @@ impl ProcessTracer {
             }
             libc::PTRACE_EVENT_EXEC => {
                 notices.push(self.executed(id));
+                notices.extend(self.reads.after_exec(id));
                 if self.hold_execs {
                     return notices;
                 }
             }
-            libc::PTRACE_EVENT_SECCOMP => notices.extend(self.before_call(id)),
+            libc::PTRACE_EVENT_SECCOMP => {
+                self.reads.before_call(id);
+                notices.extend(self.before_call(id))
+            }
             libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => {
                 let _ = sys::resume(id, Resume::Listen);
                 return notices;
             }
             0 if signal == SYSCALL_STOP => {
+                let process = self.tasks.get(&id).map_or(id, |task| task.process);
+                notices.extend(self.reads.after_call(id, process));
                 notices.extend(disks.at_syscall(id).map(Notice::Refused))
             }
             0 => {
@@ -107,7 +123,7 @@ impl ProcessTracer {
     }
 
     pub fn resume(&self, id: Pid, signal: i32, disks: &Disks) {
-        let how = if disks.watches_syscalls() {
+        let how = if disks.watches_syscalls() || self.reads.awaits(id) {
             Resume::ToNextSyscall { signal }
         } else {
             Resume::Continue { signal }

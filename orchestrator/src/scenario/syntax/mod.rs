@@ -2,6 +2,7 @@
 //!
 //! The comments on the fields are what editors show, through the JSON Schema.
 
+mod credential;
 mod fault;
 mod hints;
 mod sandbox;
@@ -23,6 +24,7 @@ pub use schema::json_schema;
 pub(super) use service::list_as_steps;
 pub(super) use step::{VERBS, mark_new_output};
 
+use credential::CredentialKeys;
 use fault::FaultKeys;
 use sandbox::{FileKeys, SandboxKeys};
 use step::StepKeys;
@@ -31,7 +33,7 @@ use values::{Argument, Either, OneOrMany, SandboxPath, Variable, Word};
 use super::problem::{Flaw, one_of};
 use super::tree::Node;
 use super::{Plan, Requires};
-use crate::model::{CredentialSpec, Glob, PathGlob, Rule};
+use crate::model::Rule;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -87,20 +89,6 @@ struct ScenarioKeys {
 
 type Environment = IndexMap<Variable, Argument>;
 
-/// Where a credential may go. Anywhere else it is a leak.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct CredentialKeys {
-    /// The variable or variables that hold it; `[]` for none. Default: the vendor's.
-    env: Option<OneOrMany<Variable>>,
-    /// Globs for the hosts that may receive it. Default: those of its fake.
-    hosts: Option<Vec<Glob>>,
-    /// Globs on the command lines of descendants that may have it in their environment. Default: any.
-    programs: Option<Vec<Glob>>,
-    /// Globs for where it may be stored, readable by the owner only. Default: nowhere.
-    files: Option<Vec<PathGlob>>,
-}
-
 /// `root` has been substituted, its host paths are absolute, and its services are listed as steps.
 pub(super) fn lower(root: &Node) -> Result<Plan, Flaw> {
     let keys = ScenarioKeys::deserialize(root).map_err(|flaw| hints::improve(flaw, root))?;
@@ -114,7 +102,10 @@ pub(super) fn lower(root: &Node) -> Result<Plan, Flaw> {
         .files
         .into_iter()
         .map(|(path, keys)| sandbox::lower_file(&path, keys, root.nearest(&["files", &path])));
-    let credentials = keys.credential.into_iter();
+    let credentials = keys.credential.into_iter().map(|(name, keys)| {
+        let spec = keys.lower(root.nearest(&["credential", &name]))?;
+        Ok::<_, Flaw>((name, spec))
+    });
     Ok(Plan {
         description: keys.description,
         tags: keys.tags,
@@ -124,7 +115,7 @@ pub(super) fn lower(root: &Node) -> Result<Plan, Flaw> {
         sandbox: keys.sandbox.lower(root.nearest(&["sandbox"]))?,
         env: environment(keys.env),
         files: files.collect::<Result<_, _>>()?,
-        credentials: credentials.map(|(name, keys)| (name, keys.lower())).collect(),
+        credentials: credentials.collect::<Result<_, _>>()?,
         fakes: keys.fake,
         faults: faults.collect::<Result<_, _>>()?,
         steps,
@@ -132,17 +123,6 @@ pub(super) fn lower(root: &Node) -> Result<Plan, Flaw> {
         allow: keys.allow.into_iter().map(Rule::with_caseless_hosts).collect(),
         known: keys.known.into_iter().map(Rule::with_caseless_hosts).collect(),
     })
-}
-
-impl CredentialKeys {
-    fn lower(self) -> CredentialSpec {
-        CredentialSpec {
-            env: self.env.map(|names| variables(names.into_vec())),
-            hosts: self.hosts,
-            programs: self.programs,
-            files: self.files.unwrap_or_default(),
-        }
-    }
 }
 
 fn environment(written: Environment) -> IndexMap<String, String> {

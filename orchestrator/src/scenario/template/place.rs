@@ -70,7 +70,8 @@ impl Place {
             (Fake, "issues") => Regex,
             (Fault, "after") => Fault,
             (Fault, "host" | "file" | "exec") | (Fake | Credential, "hosts") => Glob,
-            (Credential, "programs" | "files") | (Selector | Route, "host" | "path") => Glob,
+            (Credential, "programs" | "files" | "readers") => Glob,
+            (Selector | Route, "host" | "path") => Glob,
 
             (Rule, "actual") => Matcher,
             (Ready, "output" | "screen") | (Reply, "result") | (Selector, "headers" | "body") => {

@@ -37,7 +37,7 @@ fn adds_up(path: &[&str], own: &[Node]) -> bool {
         ["allow" | "known" | "tags"] | ["sandbox", "mounts" | "watch"] => true,
         ["sandbox" | "requires", "programs"] => true,
         // An empty list says "no program at all", which adding up would silently undo.
-        ["credential", _, "programs"] => !own.is_empty(),
+        ["credential", _, "programs" | "readers"] => !own.is_empty(),
         _ => false,
     }
 }

@@ -1,6 +1,9 @@
 //! A credential that never reaches the program could never leak, whatever its rules say.
 
+use backlot_fakes::Kind;
+
 use super::Review;
+use crate::model::CredentialFormat;
 use crate::scenario::problem::{Flaw, closest};
 use crate::scenario::template::{RuntimeValue, Usage};
 
@@ -31,6 +34,36 @@ impl Review<'_> {
             let flaw =
                 Flaw::new(format!("the credential `{name}` is in no variable, file or fake"));
             return Err(flaw.help(help).at(self.tree.nearest(&["credential", name]).key));
+        }
+        Ok(())
+    }
+
+    /// Refuses the keys that would have no effect on their credential.
+    pub(super) fn credential_settings(&self, usages: &[Usage]) -> Result<(), Flaw> {
+        for (name, spec) in &self.plan.credentials {
+            let fakes = self.plan.fakes.iter();
+            let accepting = fakes.filter(|(fake, spec)| spec.credential_of(fake) == Some(name));
+            let kinds: Vec<_> = accepting.filter_map(|(fake, spec)| spec.kind_of(fake)).collect();
+            let is_key_file = kinds.contains(&Kind::Vertex);
+            let is_planted = |usage: &Usage| {
+                matches!(&usage.value, RuntimeValue::Credential(used) if used == name)
+                    && usage.path.first().is_some_and(|key| key == "files")
+            };
+            let has_file = is_key_file || !spec.files.is_empty() || usages.iter().any(is_planted);
+            let (key, message, help) = if spec.readers.is_some() && !has_file {
+                let help = "write it into a file under [files], or say in `files` where it is kept";
+                ("readers", "no file holds this credential, so nothing can read it", help)
+            } else if is_key_file && (spec.prefix.is_some() || spec.length.is_some()) {
+                let key = if spec.prefix.is_some() { "prefix" } else { "length" };
+                (key, "the credential of `vertex` is a key file, and no token", "remove this key")
+            } else if spec.format != CredentialFormat::Token
+                && kinds.iter().any(|it| it.is_vendor())
+            {
+                ("format", "a vendor's credential has that vendor's format", "remove this key")
+            } else {
+                continue;
+            };
+            return Err(self.at(&["credential", name, key], Flaw::new(message).help(help)));
         }
         Ok(())
     }

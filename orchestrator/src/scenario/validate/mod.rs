@@ -27,6 +27,7 @@ impl Review<'_> {
         self.trace()?;
         self.usages(usages)?;
         self.credentials(usages)?;
+        self.credential_settings(usages)?;
         self.selectors()?;
         self.rules()?;
         self.inputs()

@@ -19,6 +19,9 @@ impl Review<'_> {
             if credential.programs.is_some() {
                 return refuse(&["credential", name, "programs"], "`programs`");
             }
+            if credential.readers.is_some() {
+                return refuse(&["credential", name, "readers"], "`readers`");
+            }
         }
         for fault in &self.plan.faults {
             if matches!(&fault.arming, Arming::After(trigger) if matches!(trigger.event, TriggerEvent::Exec(_)))

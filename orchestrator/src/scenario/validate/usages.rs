@@ -44,7 +44,7 @@ fn is_read_before_the_run(path: &[&str]) -> bool {
         || matches!(
             path,
             ["description" | "tags" | "timeout" | "requires" | "sandbox", ..]
-                | ["credential", _, "env", ..]
+                | ["credential", _, "env" | "prefix" | "format", ..]
                 | ["fake", _, "kind" | "credential" | "program"]
                 | ["step", _, "name"]
         )

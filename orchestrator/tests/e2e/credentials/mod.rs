@@ -4,8 +4,10 @@ mod diagnostic_log;
 mod encodings;
 mod files;
 mod masking;
+mod places;
 mod processes;
 mod random_routes;
+mod reads;
 mod traffic;
 
 use std::collections::BTreeSet;
