@@ -38,6 +38,8 @@ pub mod provenance;
 
 pub mod run;
 
+pub mod review;
+
 pub mod report;
 
 pub mod control;

@@ -11,7 +11,7 @@ use crate::audit::Terms;
 use crate::journal::credential::Encoding;
 use crate::journal::credential::{Channel, RequestPlace, Sighting};
 use crate::journal::{CredentialEvent, Entry, Event};
-use crate::model::FindingKind;
+use crate::model::{FindingKind, RequestPart};
 
 /// How much of an ancestor's command line a finding shows.
 const LONGEST_ANCESTOR: usize = 120;
@@ -158,6 +158,13 @@ pub fn sightings(journal: &[Entry]) -> Vec<Seen<'_>> {
         }
         seen.push(Seen { entry, sighting, tool_call });
     }
+    // A connection's raw frames are searched as well as its messages, which say more.
+    let target = |it: &Sighting| (it.credential.clone(), it.subject.clone(), it.channel, it.step);
+    let is_in_a_body =
+        |it: &&Sighting| it.place.as_ref().is_some_and(|at| at.place == RequestPart::Body);
+    let in_bodies: HashSet<_> =
+        seen.iter().map(|it| it.sighting).filter(is_in_a_body).map(target).collect();
+    seen.retain(|it| it.sighting.place.is_some() || !in_bodies.contains(&target(it.sighting)));
     seen
 }
 

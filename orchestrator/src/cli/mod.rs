@@ -41,6 +41,8 @@ enum Command {
     Run(run::Args),
     /// Run any command in a sandbox, with no scenario file
     Exec(exec::Args),
+    /// Run a command among made-up secrets, and report what it did with each
+    Review(exec::review::Args),
     /// Run a command in a sandbox, and write a scenario from what it did
     Init(init::Args),
     /// Open a shell in a scenario's world
@@ -55,7 +57,7 @@ enum Command {
     List(list::Args),
     /// Print the JSON Schema of scenario files, for editors
     Schema(schema::Args),
-    /// Show a finished run again, as text, HTML, JUnit or Markdown
+    /// Show a finished run again, as text, HTML, JUnit, Markdown or SARIF
     Report(report::Args),
     /// Show what differs between two runs; exits with 1 if anything does
     Diff(diff::Args),
@@ -76,6 +78,7 @@ pub fn main() -> ExitCode {
         Ok(cli) => diagnostics::start().and_then(|()| match cli.command {
             Command::Run(args) => run::run(args),
             Command::Exec(args) => exec::run(args),
+            Command::Review(args) => exec::review::run(args),
             Command::Init(args) => init::run(args),
             Command::Shell(args) => shell::run(args),
             Command::Sweep(args) => sweep::run(args),

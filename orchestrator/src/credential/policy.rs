@@ -74,11 +74,10 @@ impl Policy<'_> {
         readers.is_none_or(|globs| globs.iter().any(|glob| glob.is_match(command_line)))
     }
 
-    /// `None` is bytes that belong to no whole request, and so could be any part of one.
+    /// `None` is bytes that belong to no whole request, which count as a body.
     pub(super) fn permits_part(&self, part: Option<RequestPart>) -> bool {
-        let Some(places) = &self.credential.spec.places else { return true };
-        let every = [RequestPart::Header, RequestPart::Url, RequestPart::Body];
-        part.map_or(every.iter().all(|it| places.contains(it)), |part| places.contains(&part))
+        let part = part.unwrap_or(RequestPart::Body);
+        self.credential.spec.places.as_ref().is_none_or(|places| places.contains(&part))
     }
 
     pub(super) fn permits_name(&self, path: &Path) -> bool {

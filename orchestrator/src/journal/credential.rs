@@ -79,6 +79,10 @@ impl RequestPlace {
 
 impl fmt::Display for RequestPlace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.method == "message" {
+            let on = if self.path.is_empty() { "" } else { " on " };
+            return write!(f, "a message{on}{}", self.path);
+        }
         let request = format!("{} {}", self.method, self.path);
         write!(f, "{} of {}", self.part_in_words(), request.trim())
     }

@@ -1,14 +1,17 @@
 //! What differs between two runs: how their scenarios ended, and what they ran on.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use indexmap::IndexMap;
+use regex::Regex;
 use serde::Serialize;
 
 use super::explain::{self, BOLD, GREEN, RED, paint};
 use super::stored::StoredRun;
 use super::summary::{ScenarioResult, Summary};
-use super::{console, text};
+use super::{console, review, text};
+use crate::review::{Review, Standing, Use, Way};
 
 /// Of the scenarios that share a change, this many are named.
 const MOST_NAMED: usize = 5;
@@ -33,12 +36,17 @@ struct Difference {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 enum Aspect {
+    Secret,
+    Probe,
+    Activity,
     Status,
     Finding,
     Step,
     Credential,
     WhatRan,
 }
+
+type Traits = BTreeMap<(Aspect, String), String>;
 
 /// Prints the differences, and returns whether there are any.
 pub fn diff(old: &StoredRun, new: &StoredRun, as_json: bool) -> bool {
@@ -63,9 +71,18 @@ fn changes(old: &Summary, new: &Summary) -> Vec<Change> {
         }
     }
     let mut shared: IndexMap<Difference, Vec<String>> = IndexMap::new();
+    // A review has the same findings in short, without the command lines that change on each run.
+    let reviews = old.review.as_ref().zip(new.review.as_ref());
+    if let Some((old, new)) = reviews {
+        let found = compare(&review_traits(old), &review_traits(new), true);
+        shared.extend(found.into_iter().map(|difference| (difference, vec!["review".into()])));
+    }
+    let is_told = |it: &Difference| matches!(it.aspect, Aspect::Finding | Aspect::Credential);
     for [old, new] in pairs.into_values() {
         let title = new.or(old).map(ScenarioResult::title).unwrap_or_default();
-        for difference in differences(old, new) {
+        for difference in
+            differences(old, new).into_iter().filter(|it| reviews.is_none() || !is_told(it))
+        {
             shared.entry(difference).or_default().push(title.clone());
         }
     }
@@ -86,6 +103,10 @@ impl Difference {
 fn differences(old: Option<&ScenarioResult>, new: Option<&ScenarioResult>) -> Vec<Difference> {
     let is_in_both = old.is_some() && new.is_some();
     let (old, new) = (old.map(traits).unwrap_or_default(), new.map(traits).unwrap_or_default());
+    compare(&old, &new, is_in_both)
+}
+
+fn compare(old: &Traits, new: &Traits, is_in_both: bool) -> Vec<Difference> {
     let keys: BTreeSet<_> = old
         .keys()
         .chain(new.keys())
@@ -101,7 +122,7 @@ fn differences(old: Option<&ScenarioResult>, new: Option<&ScenarioResult>) -> Ve
 }
 
 /// What two runs of one scenario should agree on. That leaves out times, seeds and messages.
-fn traits(result: &ScenarioResult) -> BTreeMap<(Aspect, String), String> {
+fn traits(result: &ScenarioResult) -> Traits {
     let verdict = &result.verdict;
     let mut traits =
         BTreeMap::from([((Aspect::Status, "status".into()), text::word(verdict.status))]);
@@ -134,6 +155,35 @@ fn traits(result: &ScenarioResult) -> BTreeMap<(Aspect, String), String> {
     let facts = result.what_ran.facts.iter().filter(|(name, _)| *name != "seed");
     traits.extend(facts.map(|(name, fact)| ((Aspect::WhatRan, name.clone()), fact.to_string())));
     traits
+}
+
+/// The cells of the matrix, but for the programs that merely inherit a variable.
+fn review_traits(review: &Review) -> Traits {
+    let mut traits =
+        Traits::from([((Aspect::Status, "outcome".into()), text::word(review.outcome))]);
+    for secret in &review.secrets {
+        let is_routine = |it: &&Use| it.way == Way::Inherited && it.standing == Standing::Expected;
+        // The worst comes first.
+        for used in secret.uses.iter().filter(|it| !is_routine(it)) {
+            let name = format!("{} {}: {}", secret.name, text::word(used.way), steady(&used.label));
+            traits.entry((Aspect::Secret, name)).or_insert_with(|| text::word(used.standing));
+        }
+    }
+    for attempt in &review.probe {
+        let name = format!("{} by {}", attempt.secret, attempt.route.name());
+        traits.insert((Aspect::Probe, name), review::result_words(attempt));
+    }
+    for seen in &review.also_seen {
+        traits.insert((Aspect::Activity, steady(seen)), "seen".into());
+    }
+    traits
+}
+
+/// A name without the ids and times that programs put into the names of their files.
+pub(super) fn steady(name: &str) -> String {
+    static CHANGING: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new("[0-9a-f]*[0-9][0-9a-fT_-]{6,}[0-9a-f]").ok());
+    CHANGING.as_ref().map_or(name.into(), |changing| changing.replace_all(name, "*")).into_owned()
 }
 
 fn describe(old: &StoredRun, new: &StoredRun, changes: &[Change]) -> Vec<String> {

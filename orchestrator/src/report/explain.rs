@@ -7,8 +7,8 @@ use anstyle::{AnsiColor, Style};
 use super::artifacts::Printed;
 use super::summary::{ScenarioResult, Totals};
 use super::text;
-use crate::audit::{Disposition, Finding, FixedBug, Status, Verdict};
 use crate::audit::credentials::{CredentialRow, Reached, Reader};
+use crate::audit::{Disposition, Finding, FixedBug, Status, Verdict};
 use crate::model::Location;
 
 pub(super) const BOLD: Style = Style::new().bold();

@@ -28,7 +28,7 @@ pub(super) fn announce(summary: &Summary, mode: Mode) {
     let commands: Vec<String> =
         failures.take(MOST_ANNOTATIONS).map(|result| annotation(result, mode)).collect();
     match mode {
-        Mode::Exec => console::print_to_stderr(&commands),
+        Mode::Exec | Mode::Review => console::print_to_stderr(&commands),
         Mode::Run | Mode::Sweep => console::print(&commands),
     }
     if let Some(path) = env::var_os("GITHUB_STEP_SUMMARY") {
@@ -83,6 +83,9 @@ fn escape(message: &str) -> String {
 
 /// Names and findings appear only in code fences, where Markdown and HTML mean nothing.
 pub(super) fn markdown(summary: &Summary) -> String {
+    if let Some(review) = &summary.review {
+        return super::review::markdown::page(review);
+    }
     let totals = text::plain(&explain::totals(summary.totals));
     let mut page = format!("### backlot: {totals}\n\n");
     page += &fenced(text::plain(&console::closing(summary, None).join("\n")).trim_start());
@@ -103,7 +106,7 @@ pub(super) fn markdown(summary: &Summary) -> String {
     page
 }
 
-fn fenced(text: &str) -> String {
+pub(super) fn fenced(text: &str) -> String {
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
     format!("{fence}text\n{text}\n{fence}\n\n")

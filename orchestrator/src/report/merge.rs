@@ -56,6 +56,9 @@ fn refuse_misfits(runs: &[StoredRun], out: Option<&Path>) -> Result<()> {
         if run.summary.sweep.is_some() {
             return Err(Error::Refused(format!("{name} is a sweep, which cannot be merged")));
         }
+        if run.summary.review.is_some() {
+            return Err(Error::Refused(format!("{name} is a review, which cannot be merged")));
+        }
         if out.is_some() && run.folder.canonicalize().ok() == out {
             return Err(Error::Refused(format!(
                 "--out would replace {name}, which is to be merged; choose another folder"

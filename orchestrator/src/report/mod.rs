@@ -19,6 +19,8 @@ mod junit;
 mod manifest;
 mod merge;
 mod reporter;
+mod review;
+mod sarif;
 mod stored;
 mod summary;
 pub mod text;

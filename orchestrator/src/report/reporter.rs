@@ -9,7 +9,8 @@ use super::console::{self, Console};
 use super::error::{Error, Result};
 use super::folder::RunFolder;
 use super::summary::{Grid, ScenarioResult, Summary, Totals};
-use super::{artifacts, github};
+use super::{artifacts, explain, github, review};
+use crate::review::{Outcome, Review};
 use crate::run::Record;
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -45,6 +46,8 @@ pub enum Mode {
     Exec,
     /// Writes results and prints nothing.
     Sweep,
+    /// Writes results, and prints the review on stderr at the end.
+    Review,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -137,6 +140,14 @@ impl Reporter {
             Mode::Exec => {
                 console::print_to_stderr(&console::findings_only(&result, &output, self.display))
             }
+            Mode::Review => {
+                let printed = output.iter().filter(|_| self.display.show_output);
+                let printed = printed.flat_map(|it| explain::output(&result.name, it, true));
+                let rows =
+                    result.verdict.credentials.iter().filter(|_| self.display.show_credentials);
+                let lines: Vec<_> = printed.chain(rows.flat_map(explain::credential)).collect();
+                console::print_to_stderr(&lines);
+            }
             Mode::Sweep => {}
         }
         self.summary.scenarios.push(result);
@@ -144,7 +155,7 @@ impl Reporter {
     }
 
     fn rerun_command(&self, record: &Record) -> Option<String> {
-        if self.info.mode == Mode::Exec || record.file.is_empty() {
+        if matches!(self.info.mode, Mode::Exec | Mode::Review) || record.file.is_empty() {
             return None;
         }
         let file =
@@ -169,6 +180,10 @@ impl Reporter {
         self.summary.sweep = Some(grid);
     }
 
+    pub fn set_review(&mut self, review: Review) {
+        self.summary.review = Some(review);
+    }
+
     pub fn end(mut self, interrupted_by: Option<i32>) -> Result<Totals> {
         let name_of = |number| {
             Signal::try_from(number)
@@ -184,6 +199,10 @@ impl Reporter {
         github::announce(&self.summary, self.info.mode);
         if self.info.mode == Mode::Run {
             console::print(&console::closing(&self.summary, self.folder()));
+        }
+        let is_worth_showing = |it: &&Review| !self.display.quiet || it.outcome != Outcome::Clean;
+        if let Some(review) = self.summary.review.as_ref().filter(is_worth_showing) {
+            console::print_to_stderr(&review::terminal::lines(review, self.folder()));
         }
         written.map(|()| self.summary.totals)
     }

@@ -13,7 +13,7 @@ use super::folder::{RUNS, SUMMARY};
 use super::manifest::open_beneath;
 use super::reporter::Display;
 use super::summary::{SCHEMA, ScenarioResult, Summary};
-use super::{github, html, junit};
+use super::{github, html, junit, review, sarif};
 use crate::journal::{Entry, Event, RunEvent};
 
 /// Above what the engine records for one scenario.
@@ -32,6 +32,8 @@ pub enum Format {
     Markdown,
     /// As summary.json
     Json,
+    /// For code scanning
+    Sarif,
 }
 
 pub struct StoredRun {
@@ -73,6 +75,7 @@ impl StoredRun {
     pub fn narrow(&mut self, parts: &[String]) -> Result<()> {
         self.summary.scenarios.retain(|result| parts.iter().any(|part| result.name.contains(part)));
         self.summary.sweep = None;
+        self.summary.review = None;
         self.summary.settle(0);
         if self.summary.scenarios.is_empty() {
             return Err(Error::Refused("--filter matches no scenario of this run".into()));
@@ -88,6 +91,7 @@ impl StoredRun {
             Format::Html => html::write(&self.summary, &self.folder, &mut out),
             Format::Junit => junit::write(&self.summary, &mut out),
             Format::Markdown => out.write_all(github::markdown(&self.summary).as_bytes()),
+            Format::Sarif => sarif::write(&self.summary, &mut out),
             Format::Json => self.summary.write(&mut out),
         };
         match written.and_then(|()| out.flush()) {
@@ -97,6 +101,11 @@ impl StoredRun {
     }
 
     fn replay(&self, display: Display, out: &mut impl Write) -> io::Result<()> {
+        let wants_the_runs = display.show_output || display.show_credentials;
+        if let Some(review) = self.summary.review.as_ref().filter(|_| !wants_the_runs) {
+            let lines = review::terminal::lines(review, Some(&self.folder));
+            return out.write_all(console::joined(&lines).as_bytes());
+        }
         let mut console = Console::new(display);
         for result in &self.summary.scenarios {
             out.write_all(

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::audit::{Status, Verdict};
 use crate::exit::Exit;
 use crate::provenance::WhatRan;
+use crate::review::Review;
 
 pub(super) const SCHEMA: &str = "backlot.run.v1";
 
@@ -35,6 +36,9 @@ pub struct Summary {
     pub flaky: Vec<Flaky>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sweep: Option<Grid>,
+    /// What `backlot review` found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
     /// By name, then by repetition.
     pub scenarios: Vec<ScenarioResult>,
 }
@@ -135,6 +139,7 @@ impl Summary {
             totals: Totals::default(),
             flaky: Vec::new(),
             sweep: None,
+            review: None,
             scenarios: Vec::new(),
         }
     }

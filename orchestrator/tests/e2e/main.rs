@@ -21,6 +21,7 @@ mod protocol;
 mod python;
 mod released;
 mod results;
+mod review;
 mod sdks;
 mod services;
 mod standins;

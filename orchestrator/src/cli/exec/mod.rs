@@ -1,6 +1,7 @@
 //! `backlot exec`: a scenario of one step, written from the command line.
 
 mod advice;
+pub mod review;
 mod settings;
 
 use std::path::{Component, Path, PathBuf};

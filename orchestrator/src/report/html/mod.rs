@@ -15,10 +15,12 @@ use askama::Template;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
+use super::review as view;
 use super::summary::{ScenarioResult, Summary, is_failure};
 use super::{artifacts, explain, har, stored, text};
 use crate::audit::{Disposition, Finding};
 use crate::journal::{Entry, Event, RunEvent};
+use crate::review::Review;
 use processes::Tree;
 use timeline::Timeline;
 
@@ -35,9 +37,18 @@ const MOST_FINDINGS: usize = 100;
 #[template(path = "head.html")]
 struct Head<'a> {
     summary: &'a Summary,
+    title: String,
+    /// A review, as markup.
+    matrix: Option<String>,
     script_digest: String,
     /// Of each name's worst repetition.
     anchors: HashMap<&'a str, String>,
+}
+
+#[derive(Template)]
+#[template(path = "review.html")]
+struct Matrix<'a> {
+    review: &'a Review,
 }
 
 #[derive(Template)]
@@ -67,7 +78,12 @@ pub(super) fn write(summary: &Summary, run: &Path, out: &mut impl Write) -> io::
         anchors.entry(result.name.as_str()).or_insert_with(|| anchor(result, position));
     }
     let script_digest = BASE64_STANDARD.encode(Sha256::digest(SCRIPT.as_bytes()));
-    out.write_all(render(&Head { summary, script_digest, anchors })?.as_bytes())?;
+    let matrix = summary.review.as_ref().map(|review| render(&Matrix { review })).transpose()?;
+    let title = match &summary.review {
+        Some(review) => format!("backlot review: {}", view::headline(review).0),
+        None => format!("backlot: {}", text::plain(&explain::totals(summary.totals))),
+    };
+    out.write_all(render(&Head { summary, title, matrix, script_digest, anchors })?.as_bytes())?;
 
     let mut detail_bytes = 0;
     for (position, result) in summary.worst_first().enumerate() {
@@ -78,6 +94,7 @@ pub(super) fn write(summary: &Summary, run: &Path, out: &mut impl Write) -> io::
         detail_bytes += details.as_ref().map_or(0, String::len);
         let is_open = summary.scenarios.len() == 1
             || (position < MOST_OPEN && is_failure(result.verdict.status));
+        let is_open = is_open && summary.review.is_none();
         let row = Row {
             result,
             anchor: anchor(result, position),
