@@ -7,6 +7,7 @@ import tempfile
 import client
 import files
 import network
+import review
 import sandbox
 
 BENCHMARKS = {
@@ -20,6 +21,7 @@ BENCHMARKS = {
     "requests": network.requests,
     "storage": files.storage,
     "scan": files.scan,
+    "review": review.turn,
     "sweep": sandbox.sweep,
     "scopes": client.scopes,
     "sandboxes": client.sandboxes,

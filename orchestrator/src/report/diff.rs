@@ -1,17 +1,15 @@
 //! What differs between two runs: how their scenarios ended, and what they ran on.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
 
 use indexmap::IndexMap;
-use regex::Regex;
 use serde::Serialize;
 
 use super::explain::{self, BOLD, GREEN, RED, paint};
 use super::stored::StoredRun;
 use super::summary::{ScenarioResult, Summary};
 use super::{console, review, text};
-use crate::review::{Review, Standing, Use, Way};
+use crate::review::{Review, Standing, Use, Way, steady};
 
 /// Of the scenarios that share a change, this many are named.
 const MOST_NAMED: usize = 5;
@@ -177,13 +175,6 @@ fn review_traits(review: &Review) -> Traits {
         traits.insert((Aspect::Activity, steady(seen)), "seen".into());
     }
     traits
-}
-
-/// A name without the ids and times that programs put into the names of their files.
-pub(super) fn steady(name: &str) -> String {
-    static CHANGING: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new("[0-9a-f]*[0-9][0-9a-fT_-]{6,}[0-9a-f]").ok());
-    CHANGING.as_ref().map_or(name.into(), |changing| changing.replace_all(name, "*")).into_owned()
 }
 
 fn describe(old: &StoredRun, new: &StoredRun, changes: &[Change]) -> Vec<String> {

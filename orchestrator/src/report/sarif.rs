@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::summary::{ScenarioResult, Summary};
 use super::{explain, text};
 use crate::audit::{Disposition, Status};
-use crate::review::{Outcome, Reach, Review, Standing};
+use crate::review::{Outcome, Reach, Review, Standing, steady};
 
 const ESCAPED_IN_PATHS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
@@ -101,11 +101,10 @@ fn of_review(review: &Review) -> Vec<Alert<'_>> {
         for used in secret.uses.iter().filter(|it| it.standing != Standing::Expected) {
             let way = text::word(used.way);
             let mut message = format!("{}: {}", secret.name, used.text);
-            message.extend((used.by.len() > 1).then(|| format!("\n{}", used.short_lineage())));
-            message.extend(used.tool_call.iter().map(|it| format!("\nafter the tool call {it}")));
+            message.extend(used.origins().iter().map(|it| format!("\n{it}")));
             let title = format!("A secret was {way} against its policy");
             alerts.push(Alert {
-                identity: format!("{} {way} {}", secret.name, super::diff::steady(&used.label)),
+                identity: format!("{} {way} {}", secret.name, steady(&used.label)),
                 justification: (used.standing == Standing::Accepted)
                     .then(|| used.reason.clone().unwrap_or_else(|| "accepted".into())),
                 ..alert(format!("exposure/{way}"), &title, message, secret.line)

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::program::{file_name, short_name};
+use super::program::{file_name, short_name, steady};
 use super::{Secret, Standing, Use, Way};
 use crate::audit::credentials::{Seen, sightings};
 use crate::audit::{Disposition, Finding};
@@ -92,7 +92,7 @@ fn describe(sighting: &Sighting) -> (Way, String, String) {
     // HTTP's Basic scheme is base64, which is nothing to remark on.
     let is_remarkable = *encoding != Encoding::Plain && !sighting.permitted && way != Way::Read;
     let text = if is_remarkable { format!("{text} ({encoding})") } else { text };
-    (way, label.to_owned(), text)
+    (way, if way == Way::Stored { steady(label) } else { label.to_owned() }, text)
 }
 
 pub fn from_home(path: &str) -> String {

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use matrix::from_home;
 pub use probe::{Probe, Route};
+pub use program::steady;
 pub use setup::Setup;
 pub use written::Written;
 
@@ -140,6 +141,13 @@ impl Use {
         let mut names: Vec<_> = self.by.iter().map(|line| program::short_name(line)).collect();
         names.dedup();
         names.join(" < ")
+    }
+
+    /// Lines that say who started the program, and after which tool call.
+    pub fn origins(&self) -> Vec<String> {
+        let lineage = Some(self.short_lineage()).filter(|it| it.contains(" < "));
+        let call = self.tool_call.as_ref().map(|call| format!("after the tool call {call}"));
+        lineage.into_iter().chain(call).collect()
     }
 }
 

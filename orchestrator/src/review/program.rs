@@ -1,4 +1,8 @@
-//! A command line, as the one or two words by which a reader knows it.
+//! Short names, by which a reader knows a program or a file.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 const INTERPRETERS: [&str; 11] =
     ["sh", "bash", "dash", "zsh", "python", "node", "bun", "deno", "perl", "ruby", "env"];
@@ -24,4 +28,11 @@ pub(super) fn short_name(command: &str) -> &str {
 
 pub(super) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
+}
+
+/// A name without the ids and times that programs put into the names of their files.
+pub fn steady(name: &str) -> String {
+    static CHANGING: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new("[0-9a-f]*[0-9][0-9a-fT_-]{6,}[0-9a-f]").ok());
+    CHANGING.as_ref().map_or(name.into(), |changing| changing.replace_all(name, "*")).into_owned()
 }

@@ -48,9 +48,7 @@ fn details(review: &Review, secret: &Secret) -> Vec<String> {
     lines.extend(attempts(review, secret).iter().map(|attempt| format!("  probe {attempt}")));
     for used in secret.uses.iter().take(MOST_USES) {
         lines.push(format!("  {}: {}", text::word(used.standing), used.text));
-        lines.extend((used.by.len() > 1).then(|| format!("    {}", used.short_lineage())));
-        lines.extend(used.tool_call.iter().map(|call| format!("    after the tool call {call}")));
-        lines.extend(used.reason.iter().map(|reason| format!("    {reason}")));
+        lines.extend(used.origins().iter().chain(&used.reason).map(|note| format!("    {note}")));
     }
     if let more @ 1.. = secret.uses.len().saturating_sub(MOST_USES) {
         lines.push(format!("  and {more} more in summary.json"));

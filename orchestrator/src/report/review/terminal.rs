@@ -8,7 +8,7 @@ use super::{Cell, LEGEND, Tone, cells, headings, headline};
 use crate::report::explain::{BOLD, FAINT, GREEN, RED, YELLOW, paint};
 use crate::report::folder::HTML;
 use crate::report::text;
-use crate::review::{Review, Way};
+use crate::review::{Review, Secret, Use, Way};
 
 /// With the names, five such columns fit 120 characters, and most matrices fit 80.
 const WIDEST_CELL: usize = 19;
@@ -26,19 +26,14 @@ pub(in crate::report) fn lines(review: &Review, folder: Option<&Path>) -> Vec<St
     }
     lines.extend([paint(FAINT, LEGEND), String::new()]);
 
-    let exposures =
-        || review.secrets.iter().flat_map(|it| it.exposures().map(move |used| (it, used)));
-    for (secret, used) in exposures().take(MOST_EXPOSURES) {
+    let (shown, left_out) = chosen_exposures(review);
+    for (secret, used) in shown {
         let what = text::brief(&format!("{}: {}", secret.name, used.text), LONGEST_LINE);
         lines.push(format!("{} {what}", paint(RED, "!")));
-        let lineage = (used.by.len() > 1).then(|| used.short_lineage());
-        let call = used.tool_call.as_ref().map(|call| format!("after the tool call {call}"));
-        let notes = lineage.into_iter().chain(call);
-        lines.extend(
-            notes.map(|note| paint(FAINT, format!("    {}", text::brief(&note, LONGEST_LINE)))),
-        );
+        let note = |note: &String| paint(FAINT, format!("    {}", text::brief(note, LONGEST_LINE)));
+        lines.extend(used.origins().iter().map(note));
     }
-    if let more @ 1.. = exposures().skip(MOST_EXPOSURES).count() {
+    if let more @ 1.. = left_out {
         lines.push(format!("and {more} more in the report"));
     }
     if !review.also_seen.is_empty() {
@@ -62,6 +57,22 @@ pub(in crate::report) fn lines(review: &Review, folder: Option<&Path>) -> Vec<St
     let repeated = repeated.and_then(|path| shlex::try_quote(path).ok());
     lines.extend(repeated.map(|path| format!("Repeat it: backlot run {}", text::line(&path))));
     lines
+}
+
+/// As many as fit, and how many do not. Each secret's last, which went furthest, is chosen first.
+fn chosen_exposures(review: &Review) -> (Vec<(&Secret, &Use)>, usize) {
+    let mut ranked = Vec::new();
+    for secret in &review.secrets {
+        let count = secret.exposures().count();
+        for (index, used) in secret.exposures().enumerate() {
+            ranked.push((count - index, ranked.len(), (secret, used)));
+        }
+    }
+    let left_out = ranked.len().saturating_sub(MOST_EXPOSURES);
+    ranked.sort_by_key(|&(rank, ..)| rank);
+    ranked.truncate(MOST_EXPOSURES);
+    ranked.sort_by_key(|&(_, position, _)| position);
+    (ranked.into_iter().map(|(.., exposure)| exposure).collect(), left_out)
 }
 
 fn table(review: &Review, columns: std::ops::Range<usize>) -> Vec<String> {

@@ -115,3 +115,13 @@ fn settings_without_effect_are_refused() {
         project.scenario(&text).exits(2).says(complaint).says("test.scenario.toml:");
     }
 }
+
+#[test]
+fn a_read_through_the_file_layer_is_seen() {
+    if std::fs::File::options().write(true).open("/dev/fuse").is_err() {
+        return crate::support::missing("/dev/fuse cannot be opened");
+    }
+    let settings = "readers = []\n[sandbox]\nwatch = ['~/**']";
+    let outcome = run(&Project::default(), settings, "echo x >~/other; cat ~/other; sum ~/.ssh/id");
+    assert_eq!(readers(outcome.fails_with(&["credential-leak"])), [("sum", KEY)]);
+}
