@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use backlot_clock::Clock;
 
+use crate::model::other_paths::OtherPaths;
 use crate::model::{Core, Vendor, VendorFake};
 use crate::{Fake, FakeSpec, Minted, Observation, Observer};
 
@@ -49,6 +50,7 @@ pub(crate) fn vendor<V: Vendor>(
     setup: Setup,
     new: impl FnOnce(Core) -> V,
 ) -> Result<Arc<dyn Fake>, String> {
+    let other_paths = OtherPaths::new(spec, &setup)?;
     let core = Core::new(spec, setup).map_err(|error| error.to_string())?;
-    Ok(Arc::new(VendorFake(Arc::new(new(core)))))
+    Ok(Arc::new(VendorFake { vendor: Arc::new(new(core)), other_paths }))
 }

@@ -116,7 +116,15 @@ impl<T: Entry> Ledger<T> {
     }
 
     pub(crate) fn take(&mut self, wanted: impl Fn(&T) -> bool) -> Option<(ReplyId, T)> {
+        self.take_at(self.find(wanted)?)
+    }
+
+    fn peek(&self, wanted: impl Fn(&T) -> bool) -> Option<(ReplyId, T)> {
         let index = self.find(wanted)?;
+        Some((self.id(index), self.entries.get(index)?.0.clone()))
+    }
+
+    fn take_at(&mut self, index: usize) -> Option<(ReplyId, T)> {
         let id = self.id(index);
         let (entry, tally) = self.entries.get_mut(index)?;
         match tally.owed.checked_sub(1) {
@@ -216,6 +224,28 @@ impl Script {
                 None
             }
         }
+    }
+
+    /// The entry of `replies` that would answer this call. Uses nothing up.
+    pub(crate) fn peek(&self, view: &RequestView) -> Option<Served> {
+        if self.is_side(view) {
+            return None;
+        }
+        let replies = self.replies.lock();
+        let next = || replies.peek(|reply| reply.when.is_none());
+        replies.peek(selects(view)).or_else(next).map(|(id, reply)| Served { id, reply })
+    }
+
+    /// Uses up a reply that [`Self::peek`] gave, unless it is spent by now.
+    pub(crate) fn take_peeked(&self, id: &ReplyId) -> Option<Served> {
+        let mut replies = self.replies.lock();
+        let is_open = replies.entries.get(id.index).is_some_and(|(reply, tally)| {
+            tally.owed > 0 || reply.bounds().1.is_none_or(|most| tally.served < most)
+        });
+        let (id, reply) = is_open.then(|| replies.take_at(id.index))??;
+        drop(replies);
+        (self.observer)(Observation::Served { reply: id.clone() });
+        Some(Served { id, reply })
     }
 
     /// Ignores an id of another script.

@@ -103,12 +103,17 @@ impl std::fmt::Display for Authorization {
     }
 }
 
+/// Over HTTP/2, Amazon's JavaScript SDK signs the host as the pseudo-header.
+pub(crate) fn is_host(header: &str) -> bool {
+    matches!(header, "host" | ":authority")
+}
+
 fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
 fn header_value(message: &Message<'_>, name: &str) -> String {
-    if name == "host" {
+    if is_host(name) {
         return message.authority.into();
     }
     let values = message.headers.get_all(name).iter().map(|value| {

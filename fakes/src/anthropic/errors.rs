@@ -36,11 +36,14 @@ pub(super) fn describe(refusal: &Refusal) -> (StatusCode, Value) {
             (400, "invalid_request_error", kind.usual_message())
         }
     };
-    let envelope = json!({
+    let mut envelope = json!({
         "type": "error",
         "error": { "type": name, "message": refusal.error.message_or(message) },
         "request_id": REQUEST_ID,
     });
+    if let Some(code) = refusal.code {
+        envelope["error"]["details"] = json!({ "error_code": code });
+    }
     (refusal.error.status_or(status), refusal.body_or(envelope))
 }
 

@@ -8,6 +8,7 @@ use crate::{Api, Minted};
 pub(crate) static KIND: Descriptor = Descriptor {
     keys: &[NETWORK, CONVERSATION, VENDOR],
     hosts: &["api.anthropic.com"],
+    validate: crate::model::validate::<Anthropic>,
     apis: &[Api::Messages],
     variables: |_| &["ANTHROPIC_API_KEY"],
     mint: |_, variables| Minted::key("sk-ant-api03-", 95, variables),

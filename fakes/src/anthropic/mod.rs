@@ -1,10 +1,13 @@
 //! Anthropic's Messages API. Vertex and Bedrock serve this format too.
 
+mod blocks;
 mod errors;
 pub(crate) mod kind;
+mod prefix;
 mod request;
 mod response;
 mod rules;
+mod settings;
 
 use std::sync::{Arc, LazyLock};
 
@@ -14,11 +17,13 @@ pub(crate) use errors::answer as error_answer;
 pub(crate) use request::Host;
 pub(crate) use response::{stream, whole};
 pub(crate) use rules::check_thinking;
+pub(crate) use settings::{Settings, check_settings};
 
 use crate::model::{
-    Completion, Conversation, Core, Endpoint, Endpoints, Refusal, Routed, Vendor, estimate_tokens,
-    json_answer, named_event,
+    Completion, Core, Endpoint, Endpoints, Refusal, Routed, Thread, Vendor, body_of,
+    estimate_tokens, json_answer, named_event,
 };
+use request::Request;
 use crate::{Answer, Api, Class, ErrorKind, RequestView, Rule};
 
 const MODELS: [&str; 3] = ["claude-opus-4-5", "claude-sonnet-4-5", "claude-haiku-4-5"];
@@ -58,11 +63,13 @@ impl Anthropic {
 }
 
 impl Vendor for Anthropic {
+    const REQUEST_ID: Option<&'static str> = Some("request-id");
+
     fn core(&self) -> &Core {
         &self.0
     }
 
-    fn class(&self, view: &RequestView) -> Class {
+    fn class(view: &RequestView) -> Option<Class> {
         ENDPOINTS.class(view)
     }
 
@@ -82,8 +89,12 @@ fn messages(anthropic: &Arc<Anthropic>, call: &Routed<'_>) -> Result<Answer, Ref
 }
 
 fn count_tokens(anthropic: &Arc<Anthropic>, call: &Routed<'_>) -> Result<Answer, Refusal> {
-    accept(&anthropic.0, call.view, Host::TokenCounter)?;
-    json_answer(json!({ "input_tokens": estimate_tokens(call.view.body().len()) }))
+    count(&anthropic.0, call.view)
+}
+
+pub(crate) fn count(core: &Core, view: &RequestView) -> Result<Answer, Refusal> {
+    accept(core, view, Host::TokenCounter)?;
+    json_answer(json!({ "input_tokens": estimate_tokens(view.body().len()) }))
 }
 
 fn list_models(anthropic: &Arc<Anthropic>, _: &Routed<'_>) -> Result<Answer, Refusal> {
@@ -102,9 +113,8 @@ fn get_model(anthropic: &Arc<Anthropic>, call: &Routed<'_>) -> Result<Answer, Re
 
 /// Answers a Messages request with JSON or with server-sent events, as it asks.
 pub(crate) fn serve(core: &Core, view: &RequestView, host: Host<'_>) -> Result<Answer, Refusal> {
-    let conversation = accept(core, view, host)?;
-    let completion = complete(core, view, &conversation)?;
-    let answer = if conversation.stream {
+    let completion = complete(core, view, host)?;
+    let answer = if body_of(view)["stream"] == true {
         let error = |refusal: &Refusal| ("error", errors::describe(refusal).1);
         stream(&completion, error).server_sent(with_ping)
     } else {
@@ -123,25 +133,42 @@ fn with_ping(name: &str, data: Value) -> Vec<u8> {
 }
 
 /// Reads a Messages request and holds it to the rules.
-pub(crate) fn accept(
-    core: &Core,
-    view: &RequestView,
-    host: Host<'_>,
-) -> Result<Conversation, Refusal> {
+fn accept(core: &Core, view: &RequestView, host: Host<'_>) -> Result<Request, Refusal> {
     let contract = core.contract(Api::Messages);
-    let request = contract.read(view, |body| request::read(&body, host), errors::misshapen)?;
+    let thread = recall(core, body_of(view))?;
+    let read = |body: crate::model::Node<'_, '_>| request::read(&body, host, thread.as_deref());
+    let request = contract.read(view, read, errors::misshapen)?;
     let model = &request.conversation.model;
     contract.check_model(model, || errors::unknown_model(model))?;
-    rules::check(contract, &request, view.header("anthropic-version"), host)?;
-    Ok(request.conversation)
+    rules::check(contract.about(model, core.is_own_host(view)), &request, view, host)?;
+    Ok(request)
 }
 
+/// The thread that a request continues. Losing one is no finding: the SDKs then send it all again.
+fn recall(core: &Core, body: &Value) -> Result<Option<Arc<Thread>>, Refusal> {
+    let Some(id) = body["thread"]["previous_message_id"].as_str() else {
+        return Ok(None);
+    };
+    let lost = Refusal::new(ErrorKind::NotFound, "thread.previous_message_id: no such thread");
+    core.kept.thread(id).map(Some).ok_or(lost.code("thread_not_found"))
+}
+
+/// Holds a Messages request to the rules, and uses up its reply.
 pub(crate) fn complete(
     core: &Core,
     view: &RequestView,
-    conversation: &Conversation,
+    host: Host<'_>,
 ) -> Result<Completion, Refusal> {
-    core.complete(view, conversation, "toolu_")
+    let Request { mut conversation, tool_changes, running_calls, .. } = accept(core, view, host)?;
+    let body = body_of(view);
+    request::change_tools(&mut conversation.tools, tool_changes);
+    let completion = core.complete(view, &conversation, "toolu_")?;
+    prefix::bind(&core.issued, body, &completion);
+    if body["thread"].is_object() {
+        let thread = Thread { running_calls, ..Thread::after(&conversation, &completion) };
+        core.kept.threads.insert(completion.id("msg_"), Some(Arc::new(thread)));
+    }
+    Ok(completion)
 }
 
 fn model(id: &str) -> Value {

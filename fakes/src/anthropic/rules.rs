@@ -1,8 +1,11 @@
 use std::collections::HashSet;
 
 use super::request::{Host, Request};
-use crate::Rule;
-use crate::model::{Contract, Conversation, Part, Refusal, Role, Turn, orphan, unanswered};
+use super::{blocks, prefix, settings};
+use crate::model::{
+    Contract, Conversation, Part, Refusal, Role, Turn, body_of, items, orphan, unanswered,
+};
+use crate::{Api, RequestView, Rule};
 
 /// The version without sampling parameters, among other things.
 pub(super) const TRIMMED_VERSION: &str = "2026-10-21";
@@ -10,10 +13,10 @@ pub(super) const TRIMMED_VERSION: &str = "2026-10-21";
 pub(super) fn check(
     contract: Contract<'_>,
     request: &Request,
-    version: Option<&str>,
+    view: &RequestView,
     host: Host<'_>,
 ) -> Result<(), Refusal> {
-    let conversation = &request.conversation;
+    let (conversation, version) = (&request.conversation, view.header("anthropic-version"));
     let is_cloud = matches!(host, Host::Vertex { .. } | Host::Bedrock { .. });
     contract.check(Rule::ApiVersion, || {
         (is_cloud && request.version.is_none()).then_some("anthropic_version: Field required")
@@ -27,21 +30,47 @@ pub(super) fn check(
         ..1024 => {
             Some("thinking.enabled.budget_tokens: Input should be greater than or equal to 1024")
         }
-        budget => (budget >= request.max_tokens?)
+        budget => (budget >= request.max_tokens? && !is_interleaved(view))
             .then_some("`max_tokens` must be greater than `thinking.budget_tokens`."),
     })?;
     contract.check(Rule::FirstRole, || {
         let message = "messages: first message must use the \"user\" role";
-        conversation.opens_with_assistant().then_some(message)
+        (conversation.opens_with_assistant() && !request.continues_thread).then_some(message)
     })?;
     contract.check(Rule::BlankText, || blank_text(conversation))?;
     check_tools(contract, conversation)?;
     check_pairing(contract, conversation)?;
-    check_thinking(contract, conversation, request.thinking_budget.is_some())
+    let has_budget = request.thinking_budget.is_some() && !request.continues_thread;
+    check_thinking(contract, conversation, has_budget)?;
+    // The sources of the remaining rules show them for messages, not for counting tokens.
+    if host == Host::TokenCounter {
+        return Ok(());
+    }
+    settings::check(contract, conversation, body_of(view))?;
+    blocks::check(contract, body_of(view))?;
+    prefix::check(contract, body_of(view))
+}
+
+/// With interleaved thinking, the budget is for all of a turn's answers together.
+fn is_interleaved(view: &RequestView) -> bool {
+    let headers = view.headers.get_all("anthropic-beta").iter().filter_map(|it| it.to_str().ok());
+    let in_body = items(&body_of(view)["anthropic_beta"]).iter().filter_map(|it| it.as_str());
+    headers.chain(in_body).any(|betas| betas.contains("interleaved-thinking"))
 }
 
 fn blank_text(conversation: &Conversation) -> Option<Refusal> {
-    if let Some((place, text)) = conversation.blank_text() {
+    // White space is accepted in a message that has real text too.
+    let blank = conversation.turns.chunks(1).find_map(|turn| {
+        let texts = || {
+            Turn::parts_of(turn).filter_map(|(place, part)| match part {
+                Part::Text(text) => Some((place, text.as_str())),
+                _ => None,
+            })
+        };
+        let has_words = texts().any(|(_, text)| !text.trim().is_empty());
+        texts().find(|(_, text)| text.is_empty() || !has_words)
+    });
+    if let Some((place, text)) = blank {
         let message = match text {
             "" => "messages: text content blocks must be non-empty",
             _ => "messages: text content blocks must contain non-whitespace text",
@@ -119,7 +148,8 @@ fn check_pairing(contract: Contract<'_>, conversation: &Conversation) -> Result<
     })?;
     contract.check(Rule::ToolResultFirst, || {
         groups.iter().find_map(|group| {
-            let parts = Turn::parts_of(group).map(|(_, part)| part.result_id());
+            let parts = Turn::parts_of(group).filter(|(_, part)| !matches!(part, Part::Progress));
+            let parts = parts.map(|(_, part)| part.result_id());
             let late: Vec<_> = parts.skip_while(Option::is_some).flatten().collect();
             let index = group.first().filter(|_| !late.is_empty())?.index;
             let note = "results must come before all other content of their message";
@@ -160,7 +190,8 @@ pub(crate) fn check_thinking(
             _ => None,
         })
     })?;
-    contract.check(Rule::SignatureMissing, || {
+    // This is Anthropic's rule also where Converse passes it on.
+    contract.core.contract(Api::Messages).check(Rule::SignatureMissing, || {
         let is_reasoning = |(_, part): (_, &Part)| matches!(part, Part::Reasoning { .. });
         let was_dropped = Turn::call_ids(latest).any(|id| issued.is_reasoned_call(id))
             && !Turn::parts_of(latest).any(is_reasoning);

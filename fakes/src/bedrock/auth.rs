@@ -4,7 +4,7 @@ use jiff::tz::Offset;
 use super::region_of;
 use crate::date::unix_seconds;
 use crate::model::{Core, Refusal};
-use crate::sigv4::{Authorization, Message};
+use crate::sigv4::{Authorization, Message, is_host};
 use crate::{Api, BodyError, ErrorKind, RequestView, Rule};
 
 /// How far a request's time may be off, in seconds.
@@ -46,14 +46,16 @@ pub(super) fn authenticate(core: &Core, view: &RequestView) -> Result<(), Refusa
 }
 
 fn wrong_scope(claimed: &Authorization, view: &RequestView, now: i64) -> Option<String> {
-    if claimed.service != "bedrock" {
-        return Some("Credential should be scoped to correct service: 'bedrock'.".into());
+    let service = if super::is_mantle(view) { "bedrock-mantle" } else { "bedrock" };
+    if claimed.service != service {
+        return Some(format!("Credential should be scoped to correct service: '{service}'."));
     }
     if region_of(&view.host).is_some_and(|region| region != claimed.region) {
         return Some("Credential should be scoped to a valid region.".into());
     }
-    if !claimed.signed_headers.iter().any(|name| name == "host") {
-        return Some("'Host' must be a 'SignedHeader' in the AWS Authorization.".into());
+    if !claimed.signed_headers.iter().any(|name| is_host(name)) {
+        let message = "'Host' or ':authority' must be a 'SignedHeader' in the AWS Authorization.";
+        return Some(message.into());
     }
     let stamp = view.header("x-amz-date").unwrap_or_default();
     let time =

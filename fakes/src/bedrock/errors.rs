@@ -5,8 +5,10 @@ use crate::{Answer, ErrorKind};
 
 pub(super) fn answer(refusal: &Refusal) -> Answer {
     let (status, name, body) = describe(refusal);
+    // The SDKs prefer the header to the body, so a scripted type must be in both.
+    let name = body["__type"].as_str().or(refusal.code).unwrap_or(name);
     Answer::json(refusal.error.status_or(status), &body)
-        .with_header("x-amzn-errortype", refusal.code.unwrap_or(name))
+        .with_header("x-amzn-errortype", name)
         .with_retry_after(&refusal.error)
 }
 

@@ -21,8 +21,9 @@ crate::spec::keys! {
 
 pub(crate) static KIND: Descriptor = Descriptor {
     keys: &[NETWORK, CONVERSATION, VENDOR, Keys::NAMES],
-    hosts: &["bedrock-runtime.*.amazonaws.com", "bedrock.*.amazonaws.com"],
-    apis: &[Api::Converse, Api::Messages],
+    hosts: &["bedrock-runtime.*.amazonaws.com", "bedrock.*.amazonaws.com", "bedrock-mantle.*.api.aws"],
+    validate: crate::model::validate::<Bedrock>,
+    apis: &[Api::Converse, Api::Messages, Api::Chat, Api::Responses],
     variables: |spec| match spec.bedrock.auth {
         Some(Auth::Bearer) => &["AWS_BEARER_TOKEN_BEDROCK"],
         _ => &["AWS_SECRET_ACCESS_KEY"],

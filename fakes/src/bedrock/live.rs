@@ -6,7 +6,7 @@ use http::header::{AUTHORIZATION, HOST};
 
 use super::kind::Auth;
 use crate::live::{KeySource, RealKey, Relaying, Token, Variable, Variables};
-use crate::sigv4::{Authorization, Message};
+use crate::sigv4::{Authorization, Message, is_host};
 use crate::{FakeSpec, Minted, RequestView};
 
 const SESSION_TOKEN: &str = "x-amz-security-token";
@@ -56,7 +56,8 @@ impl RealKey for AccessKey {
 fn verify_signature(request: &Request<Bytes>, minted: &Minted) -> Option<Authorization> {
     let claimed = Authorization::parse(request.headers().get(AUTHORIZATION)?.to_str().ok()?)?;
     let expected = claimed.clone().sign(&message(request)?, &minted.value);
-    let is_ours = minted.identity.as_ref() == Some(&claimed.key_id) && claimed.service == "bedrock";
+    let is_ours = minted.identity.as_ref() == Some(&claimed.key_id)
+        && matches!(claimed.service.as_str(), "bedrock" | "bedrock-mantle");
     (is_ours && expected == claimed).then_some(claimed)
 }
 
@@ -69,6 +70,10 @@ fn sign_anew(
     let signed = &mut authorization.signed_headers;
     // The relay sets the first itself, after this.
     signed.retain(|name| name != "accept-encoding" && name != SESSION_TOKEN);
+    // Every version of HTTP can carry `host`, but only HTTP/2 has `:authority`.
+    signed.retain(|name| !is_host(name));
+    signed.push("host".into());
+    signed.sort();
     request.headers_mut().remove(SESSION_TOKEN);
     if let Some(session) = session {
         request.headers_mut().insert(SESSION_TOKEN, session.value.parse().ok()?);
@@ -103,6 +108,8 @@ fn is_run_by_the_vendor(host: &str) -> bool {
     match labels[..] {
         ["bedrock" | "bedrock-runtime", region, "amazonaws", "com"] => is_region(region),
         ["bedrock" | "bedrock-runtime", .., "amazonaws", "com"] => false,
+        ["bedrock-mantle", region, "api", "aws"] => is_region(region),
+        ["bedrock-mantle", .., "api", "aws"] => false,
         _ => true,
     }
 }
@@ -115,6 +122,8 @@ mod tests {
     fn of_bedrocks_hosts_only_those_of_a_region_get_the_key() {
         assert!(is_run_by_the_vendor("bedrock-runtime.us-east-1.amazonaws.com"));
         assert!(is_run_by_the_vendor("bedrock.us-gov-west-1.amazonaws.com"));
+        assert!(is_run_by_the_vendor("bedrock-mantle.us-east-1.api.aws"));
+        assert!(!is_run_by_the_vendor("bedrock-mantle.s3.us-east-1.api.aws"));
         assert!(!is_run_by_the_vendor("bedrock.s3.amazonaws.com"));
         assert!(!is_run_by_the_vendor("bedrock.s3-us-west-2.amazonaws.com"));
         assert!(!is_run_by_the_vendor("bedrock-runtime.s3.us-east-1.amazonaws.com"));

@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use crate::model::{Conversation, Fault, Node, Part, Role, Tool, Turn};
 
 pub(super) struct Request {
@@ -52,22 +54,31 @@ fn turn((index, message): (usize, Node<'_, '_>)) -> Turn {
         _ => Role::User,
     };
     let blocks = message.need("content").filled().items();
-    let parts = blocks.map(|node| block(union(&node))).collect();
+    let mut server_calls = HashSet::new();
+    let parts = blocks.map(|node| block(union(&node), &mut server_calls)).collect();
     Turn { index, role, parts }
 }
 
-fn block(block: &Node<'_, '_>) -> Part {
+/// A tool that the server ran has its call and its result in the one message.
+fn block(block: &Node<'_, '_>, server_calls: &mut HashSet<String>) -> Part {
     let (call, result) = (block.get("toolUse"), block.get("toolResult"));
     let reasoning = block.get("reasoningContent").get("reasoningText");
     if call.exists() {
         let (id, name) = (call.need("toolUseId").string(), call.need("name").string());
         call.need("input").object();
+        if call.get("type").if_text() == Some("server_tool_use") {
+            server_calls.insert(id);
+            return Part::Other;
+        }
         let signature = None;
         Part::Call { id, name, signature }
     } else if result.exists() {
         let id = result.need("toolUseId").string();
         for content in result.need("content").items() {
             union(&content);
+        }
+        if server_calls.contains(&id) {
+            return Part::Other;
         }
         Part::Result { id }
     } else if reasoning.exists() {

@@ -1,10 +1,12 @@
+use serde_json::Value;
+
 use super::errors::violates;
-use super::may_be_claude;
 use super::request::Request;
-use crate::model::{Contract, Conversation, Part, Refusal, Turn, orphan, unanswered};
+use super::{content, may_be_claude};
+use crate::model::{Contract, Conversation, Part, Refusal, Role, Turn, orphan, unanswered};
 use crate::{Rule, anthropic};
 
-pub(super) fn check(contract: Contract<'_>, request: &Request) -> Result<(), Refusal> {
+pub(super) fn check(contract: Contract<'_>, request: &Request, body: &Value) -> Result<(), Refusal> {
     let conversation = &request.conversation;
     contract.check(Rule::FirstRole, || {
         conversation.opens_with_assistant().then_some(
@@ -27,7 +29,12 @@ pub(super) fn check(contract: Contract<'_>, request: &Request) -> Result<(), Ref
     })?;
     check_tools(contract, request)?;
     check_pairing(contract, conversation)?;
-    check_reasoning(contract, request)
+    content::check(contract, conversation, body)?;
+    check_as_claude(contract, request, body).map_err(|mut refusal| {
+        let said = refusal.error.message.take().unwrap_or_default();
+        refusal.error.message = Some(format!("The model returned the following errors: {said}"));
+        refusal
+    })
 }
 
 fn check_tools(contract: Contract<'_>, request: &Request) -> Result<(), Refusal> {
@@ -76,7 +83,8 @@ fn check_pairing(contract: Contract<'_>, conversation: &Conversation) -> Result<
              toolUse blocks of previous turn."
         ))
     })?;
-    contract.check(Rule::ToolResultAlone, || {
+    // No source shows it for Nova, either way.
+    contract.check_where(Rule::ToolResultAlone, !conversation.model.contains("nova"), || {
         let is_mixed = |turn: &&Turn| {
             turn.parts.iter().any(|part| part.result_id().is_some())
                 && turn.parts.iter().any(|part| matches!(part, Part::Text(_)))
@@ -90,21 +98,24 @@ fn check_pairing(contract: Contract<'_>, conversation: &Conversation) -> Result<
     })
 }
 
-fn check_reasoning(contract: Contract<'_>, request: &Request) -> Result<(), Refusal> {
+/// The refusals that come from the model, and that Bedrock passes on.
+fn check_as_claude(contract: Contract<'_>, request: &Request, body: &Value) -> Result<(), Refusal> {
     let conversation = &request.conversation;
-    let unsigned = contract.check(Rule::SignatureMissing, || {
+    let is_claude = conversation.model.contains("anthropic");
+    contract.check_where(Rule::SignatureMissing, is_claude, || {
         let is_unsigned = |part: &Part| matches!(part, Part::Reasoning { signature: None, .. });
         let (place, _) = conversation.parts().find(|(_, part)| is_unsigned(part))?;
         Some(format!("{place}.thinking.signature: Field required"))
-    });
-    unsigned
-        .and_then(|()| {
-            anthropic::check_thinking(contract, conversation, request.is_thinking_enabled)
-        })
-        .map_err(|mut refusal| {
-            let said = refusal.error.message.take().unwrap_or_default();
-            refusal.error.message =
-                Some(format!("The model returned the following errors: {said}"));
-            refusal
-        })
+    })?;
+    anthropic::check_thinking(contract, conversation, request.is_thinking_enabled)?;
+    let is_prefill = |turn: &Turn| {
+        turn.role == Role::Assistant && matches!(turn.parts.last(), Some(Part::Text(_)))
+    };
+    let settings = anthropic::Settings {
+        thinking: &body["additionalModelRequestFields"]["thinking"],
+        temperature: body["inferenceConfig"]["temperature"].as_f64(),
+        top_p: body["inferenceConfig"]["topP"].as_f64(),
+        is_prefilled: conversation.turns.last().is_some_and(is_prefill),
+    };
+    anthropic::check_settings(contract.about(&conversation.model, is_claude), conversation, &settings)
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
-use super::{MODEL, MODELS, errors, names_method, serve_chat};
+use super::{MODEL, MODELS, embeddings, errors, interactions, names_method, serve_chat};
 use crate::model::{Core, Endpoint, Endpoints, Refusal, Routed, Vendor, json_answer};
 use crate::{Answer, Api, Class, ErrorKind, RequestView};
 
@@ -18,6 +18,15 @@ static ENDPOINTS: LazyLock<Endpoints<Gemini>> = LazyLock::new(|| Endpoints::new(
     Endpoint::new("POST", &format!("{VERSION}/{MODEL}countTokens"), Class::Other, count_tokens),
     Endpoint::new("POST", &format!("{VERSION}(/openai)?/chat/completions"), Class::Model, chat)
         .errors_as(errors::chat_answer),
+    Endpoint::new("POST", &format!("{VERSION}/{MODEL}(embedContent|batchEmbedContents)"), Class::Other, embed),
+    Endpoint::new("POST", &format!("{VERSION}(/openai)?/embeddings"), Class::Other, embed_as_openai)
+        .errors_as(errors::chat_answer),
+    Endpoint::new("POST", &format!("{VERSION}/interactions"), Class::Model, interact)
+        .errors_as(interactions::error_answer),
+    Endpoint::new("GET", &format!("{VERSION}/interactions/{{id}}"), Class::Other, interaction)
+        .errors_as(interactions::error_answer),
+    Endpoint::new("DELETE", &format!("{VERSION}/interactions/{{id}}"), Class::Other, interaction)
+        .errors_as(interactions::error_answer),
     Endpoint::new("GET", &format!("{VERSION}/openai/models"), Class::Other, list_chat_models),
     Endpoint::new("GET", &format!("{VERSION}/models"), Class::Other, list_models),
     Endpoint::new("GET", &format!("{VERSION}/models/{{model*}}"), Class::Other, get_model),
@@ -47,7 +56,7 @@ impl Vendor for Gemini {
         &self.0
     }
 
-    fn class(&self, view: &RequestView) -> Class {
+    fn class(view: &RequestView) -> Option<Class> {
         ENDPOINTS.class(view)
     }
 
@@ -68,6 +77,22 @@ fn generate(gemini: &Arc<Gemini>, call: &Routed<'_>) -> Result<Answer, Refusal> 
 
 fn count_tokens(gemini: &Arc<Gemini>, call: &Routed<'_>) -> Result<Answer, Refusal> {
     super::count_tokens(&gemini.0, Api::Gemini, call)
+}
+
+fn embed(gemini: &Arc<Gemini>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    embeddings::serve(&gemini.0, Api::Gemini, call)
+}
+
+fn embed_as_openai(gemini: &Arc<Gemini>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    embeddings::serve_as_openai(&gemini.0, call.view)
+}
+
+fn interact(gemini: &Arc<Gemini>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    interactions::create(&gemini.0, Api::Gemini, call.view)
+}
+
+fn interaction(gemini: &Arc<Gemini>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    interactions::stored(&gemini.0, call)
 }
 
 fn chat(gemini: &Arc<Gemini>, call: &Routed<'_>) -> Result<Answer, Refusal> {

@@ -1,10 +1,12 @@
 //! The Gemini API and Vertex AI, which share formats and differ in addressing and credentials.
 
 mod account;
+mod embeddings;
 mod errors;
 mod gemini;
 pub(crate) mod gemini_kind;
 pub(crate) mod key;
+mod interactions;
 mod request;
 mod response;
 mod rules;
@@ -19,7 +21,7 @@ pub(crate) use gemini::Gemini;
 pub(crate) use vertex::Vertex;
 
 use crate::model::{
-    Completion, Content, Core, Refusal, Routed, estimate_tokens, json_answer, unnamed_event,
+    Completion, Content, Core, Refusal, Routed, body_of, estimate_tokens, json_answer, unnamed_event,
 };
 use crate::openai::chat;
 use crate::{Answer, Api, RequestView, Rule};
@@ -46,14 +48,21 @@ fn count_tokens(core: &Core, api: Api, call: &Routed<'_>) -> Result<Answer, Refu
 fn generate(core: &Core, api: Api, call: &Routed<'_>) -> Result<Answer, Refusal> {
     let (contract, view, model) = (core.contract(api), call.view, call.part("model"));
     contract.check_model(model, || errors::unknown_model(model))?;
-    let conversation =
-        contract.read(view, |body| request::read(&body, model), errors::misshapen)?;
-    contract.check(Rule::ToolSchema, || schema::flaw(view.json()?, api))?;
-    rules::check(contract, &conversation)?;
+    let request = contract.read(view, |body| request::read(&body, model), errors::misshapen)?;
+    let (contract, conversation) = (contract.about(model, core.is_own_host(view)), &request.conversation);
+    contract.check(Rule::ToolSchema, || schema::flaw(body_of(view), api))?;
+    contract.check(Rule::ResponseSchema, || schema::response_flaw(body_of(view), api))?;
+    rules::check(contract, conversation)?;
+    rules::check_native(contract, &request)?;
 
-    let completion = core.complete(view, &conversation, "call_")?;
+    let completion = core.complete(view, conversation, "call_")?;
+    let signature = thought_signature(core, model, &completion);
+    if let Some((call, signature)) = completion.calls().next().zip(signature.as_deref()) {
+        rules::note_signed_call(&core.issued, &call.name, &call.input(), signature);
+    }
     let writer = response::Writer {
-        signature: thought_signature(core, model, &completion),
+        signature,
+        candidates: request.candidates,
         completion: &completion,
         api,
     };
@@ -70,7 +79,7 @@ fn generate(core: &Core, api: Api, call: &Routed<'_>) -> Result<Answer, Refusal>
 /// Google's OpenAI-compatible endpoint.
 fn serve_chat(core: &Core, view: &RequestView) -> Result<Answer, Refusal> {
     let contract = core.contract(Api::GoogleChat);
-    let request = contract.read(view, chat::read, errors::misshapen)?;
+    let request = contract.read(view, |body| chat::read(body, None), errors::misshapen)?;
     let conversation = &request.conversation;
     let model = conversation.model.rsplit('/').next().unwrap_or_default();
     contract.check_model(model, || errors::unknown_model(model))?;

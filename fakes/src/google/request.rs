@@ -1,17 +1,51 @@
+use serde_json::Value;
+
 use crate::model::{Conversation, Fault, Node, Part, Role, Tool, Turn};
 
-pub(super) fn read(body: &Node<'_, '_>, model: &str) -> Conversation {
+pub(super) struct Request {
+    pub conversation: Conversation,
+    /// How many candidates it asks for. All of them are the same.
+    pub candidates: usize,
+    pub wants_json: bool,
+    pub thinking_budget: Option<i64>,
+    pub signed_calls: Vec<SignedCall>,
+}
+
+pub(super) struct SignedCall {
+    pub name: String,
+    pub args: Value,
+    pub signature: String,
+}
+
+pub(super) fn read(body: &Node<'_, '_>, model: &str) -> Request {
     let contents = body.need("contents").filled().repeated();
     let turns = contents.iter().enumerate().map(turn).collect();
     body.get("systemInstruction").object();
-    body.get("generationConfig").get("temperature").number();
-    Conversation {
+    let config = body.get("generationConfig");
+    config.get("temperature").number();
+    let conversation = Conversation {
         model: model.into(),
         // The path decides.
         stream: false,
         turns,
         tools: declarations(body).iter().enumerate().map(tool).collect(),
+    };
+    // Protocol buffers take a number as text too.
+    let number = |node: Node<'_, '_>| node.value?.as_i64().or_else(|| node.if_text()?.parse().ok());
+    let parts = contents.iter().flat_map(|content| content.get("parts").repeated());
+    Request {
+        conversation,
+        candidates: number(config.get("candidateCount")).map_or(1, |it| it.clamp(1, 8) as usize),
+        wants_json: config.get("responseMimeType").if_text() == Some("application/json"),
+        thinking_budget: number(config.get("thinkingConfig").get("thinkingBudget")),
+        signed_calls: parts.filter_map(|part| signed_call(&part)).collect(),
     }
+}
+
+fn signed_call(part: &Node<'_, '_>) -> Option<SignedCall> {
+    let (signature, call) = (part.get("thoughtSignature").text()?, part.get("functionCall"));
+    let args = call.get("args").value.cloned().unwrap_or(Value::Object(Default::default()));
+    Some(SignedCall { name: call.get("name").text()?.into(), args, signature: signature.into() })
 }
 
 pub(super) fn declarations<'r, 'v>(body: &Node<'r, 'v>) -> Vec<Node<'r, 'v>> {

@@ -13,6 +13,7 @@ pub(super) struct Writer<'a> {
     pub completion: &'a Completion,
     /// Goes on the first function call, or else on the last part.
     pub signature: Option<String>,
+    pub candidates: usize,
     pub api: Api,
 }
 
@@ -84,9 +85,14 @@ impl Writer<'_> {
         if let Some(finish) = finish {
             candidate["finishReason"] = finish_reason(finish).into();
         }
+        let candidates = (0..self.candidates).map(|index| {
+            let mut copy = candidate.clone();
+            copy["index"] = index.into();
+            copy
+        });
         let mut chunk = match finish {
             Some(Finish::PromptBlocked) => json!({ "promptFeedback": { "blockReason": "SAFETY" } }),
-            _ => json!({ "candidates": [candidate] }),
+            _ => json!({ "candidates": candidates.collect::<Value>() }),
         };
         if finish.is_some() {
             chunk["usageMetadata"] = json!({

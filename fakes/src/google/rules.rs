@@ -3,9 +3,12 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
+use serde_json::Value;
+
 use super::insists_on_signatures;
+use super::request::Request;
 use crate::model::{Contract, Conversation, Issued, Part, Refusal, Role, Turn, orphan};
-use crate::{Api, Rule};
+use crate::Rule;
 
 /// What Google accepts for history that no Gemini model produced.
 const PLACEHOLDER_SIGNATURES: [&str; 2] =
@@ -13,12 +16,14 @@ const PLACEHOLDER_SIGNATURES: [&str; 2] =
 
 pub(super) fn check(contract: Contract<'_>, conversation: &Conversation) -> Result<(), Refusal> {
     contract.check(Rule::ToolName, || {
-        let longest = if contract.api == Api::Vertex { 128 } else { 64 };
-        let index = conversation.misnamed_tool(longest, "_.:-")?.index;
+        let is_initial = |c: char| c.is_ascii_alphabetic() || c == '_';
+        let ill_begun = || conversation.tools.iter().find(|tool| !tool.name.starts_with(is_initial));
+        let index = conversation.misnamed_tool(128, "_.:-").or_else(ill_begun)?.index;
         Some(format!(
             "* GenerateContentRequest.tools[0].function_declarations[{index}].name: Invalid \
-             function name. Must be alphameric (a-z, A-Z, 0-9), underscores (_), dots (.), colons \
-             (:), or dashes (-), with a maximum length of {longest}."
+             function name. Must start with a letter or an underscore. Must be alphameric (a-z, \
+             A-Z, 0-9), underscores (_), dots (.), colons (:), or dashes (-), with a maximum length \
+             of 128."
         ))
     })?;
     contract.check(Rule::BlankText, || {
@@ -31,6 +36,41 @@ pub(super) fn check(contract: Contract<'_>, conversation: &Conversation) -> Resu
     })?;
     check_pairing(contract, conversation)?;
     check_signatures(contract, conversation)
+}
+
+/// The rules that only Gemini's own format has.
+pub(super) fn check_native(contract: Contract<'_>, request: &Request) -> Result<(), Refusal> {
+    contract.check(Rule::JsonWithTools, || {
+        (request.wants_json && !request.conversation.tools.is_empty())
+            .then_some("Function calling with a response mime type: 'application/json' is unsupported")
+    })?;
+    contract.check(Rule::ThinkingBudget, || {
+        (request.thinking_budget? == 0)
+            .then_some("Budget 0 is invalid. This model only works in thinking mode.")
+    })?;
+    // Clients shorten old arguments, so only a call that is known with another signature counts.
+    contract.check(Rule::Signature, || {
+        let issued = &contract.core.issued;
+        let moved = request.signed_calls.iter().find(|call| {
+            let (name, signature) = (call.name.as_str(), standard(&call.signature));
+            issued.knows(("of a call", signature.as_str()))
+                && issued.knows(("signed", name, &call.args))
+                && !issued.knows(("signed", name, &call.args, signature.as_str()))
+        })?;
+        let note = format!("the one on `{}` was issued for another call", moved.name);
+        Some(Refusal::from("Corrupted thought signature.").noting(note))
+    })
+}
+
+pub(super) fn note_signed_call(issued: &Issued, name: &str, args: &Value, signature: &str) {
+    let signature = standard(signature);
+    issued.note(("of a call", signature.as_str()));
+    issued.note(("signed", name, args));
+    issued.note(("signed", name, args, signature.as_str()));
+}
+
+fn standard(signature: &str) -> String {
+    signature.replace('-', "+").replace('_', "/")
 }
 
 /// Gemini pairs calls and responses by their number. Clients keep each chunk of a stream as a turn
@@ -107,8 +147,8 @@ fn check_signatures(contract: Contract<'_>, conversation: &Conversation) -> Resu
 }
 
 /// A signature is bytes, which a client may write again in the URL-safe alphabet.
-fn is_genuine(issued: &Issued, signature: &str) -> bool {
-    let standard = signature.replace('-', "+").replace('_', "/");
+pub(super) fn is_genuine(issued: &Issued, signature: &str) -> bool {
+    let standard = standard(signature);
     let is_placeholder = |text: &&str| *text == signature || STANDARD.encode(text) == standard;
     PLACEHOLDER_SIGNATURES.iter().any(is_placeholder)
         || issued.signed(signature).or_else(|| issued.signed(&standard)).is_some()

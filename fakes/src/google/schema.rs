@@ -7,10 +7,12 @@ use crate::Api;
 use crate::model::{Fault, Node, Reader, Refusal, Tool, snake_case};
 
 #[rustfmt::skip]
-const KEYS: [&str; 25] = [
+const KEYS: [&str; 26] = [
     "type", "format", "title", "description", "nullable", "enum", "default", "example", "anyOf",
     "items", "minItems", "maxItems", "minLength", "maxLength", "pattern", "minimum", "maximum",
     "properties", "required", "minProperties", "maxProperties", "propertyOrdering",
+    // The protocol buffers lack it, but the errors that Google gives descend into it.
+    "oneOf",
     // Only Vertex has the last three.
     "additionalProperties", "ref", "defs",
 ];
@@ -28,14 +30,32 @@ const TYPES: [&str; 8] = [
 
 /// The first flaw in the function declarations of a request.
 pub(super) fn flaw(body: &Value, api: Api) -> Option<Refusal> {
+    inspect(body, api, |inspector, root| {
+        request::declarations(root).iter().for_each(|it| inspector.declaration(it));
+    })
+}
+
+/// The first flaw in the schema that the answer is to have.
+pub(super) fn response_flaw(body: &Value, api: Api) -> Option<Refusal> {
+    inspect(body, api, |inspector, root| {
+        inspector.schema(&root.get("generationConfig").get("responseSchema"));
+        // A source shows only that this schema is parsed like the others.
+        inspector.invalid = None;
+    })
+}
+
+fn inspect(
+    body: &Value,
+    api: Api,
+    visit: impl FnOnce(&mut Inspector, &Node<'_, '_>),
+) -> Option<Refusal> {
+    body.as_object()?;
     let reader = Reader::new(true);
     let mut inspector = Inspector {
         keys: if api == Api::Vertex { &KEYS } else { &KEYS[..KEYS.len() - 3] },
         invalid: None,
     };
-    for declaration in request::declarations(&reader.root(Some(body))) {
-        inspector.declaration(&declaration);
-    }
+    visit(&mut inspector, &reader.root(Some(body)));
     // The payload is parsed before its meaning is checked.
     let unparsable = reader.into_flaw().map(|flaw| errors::misshapen(&flaw));
     unparsable.or(inspector.invalid.map(Refusal::from))
@@ -83,7 +103,9 @@ impl Inspector {
         for members in [properties, schema.get("defs")] {
             members.keys().for_each(|key| self.schema(&members.get(key)));
         }
-        schema.get("anyOf").items().for_each(|variant| self.schema(&variant));
+        for variants in ["anyOf", "oneOf"] {
+            schema.get(variants).items().for_each(|variant| self.schema(&variant));
+        }
     }
 
     fn reject(&mut self, node: &Node<'_, '_>, reason: &str) {

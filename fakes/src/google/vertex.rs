@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use serde_json::{Value, json};
 
 use super::token::{self, Tokens};
-use super::{MODEL, MODELS, errors, names_method, serve_chat};
+use super::{MODEL, MODELS, embeddings, errors, interactions, names_method, serve_chat};
 use crate::anthropic::{self, Host};
 use crate::model::{Core, Endpoint, Endpoints, Refusal, Routed, Vendor, json_answer};
 use crate::{Answer, Api, Class, ErrorKind, FakeSpec, RequestView, Rule};
@@ -14,10 +14,12 @@ pub(crate) struct Vertex {
     core: Core,
     tokens: Tokens,
     project: String,
+    is_project_given: bool,
     location: Option<String>,
 }
 
-const PLACE: &str = "/v1(beta1)?/projects/{project}/locations/{location}";
+/// Express mode leaves out the project and the location.
+const PLACE: &str = "/v1(beta1)?(/projects/{project}/locations/{location})?";
 
 #[rustfmt::skip]
 static ENDPOINTS: LazyLock<Endpoints<Vertex>> = LazyLock::new(|| Endpoints::new([
@@ -25,10 +27,21 @@ static ENDPOINTS: LazyLock<Endpoints<Vertex>> = LazyLock::new(|| Endpoints::new(
     Endpoint::new("GET", "/v1(beta1)?/publishers/google/models", Class::Other, list_models),
     Endpoint::new("POST", &format!("{PLACE}/publishers/google/{MODEL}(generateContent|streamGenerateContent)"), Class::Model, generate),
     Endpoint::new("POST", &format!("{PLACE}/publishers/google/{MODEL}countTokens"), Class::Other, count_tokens),
+    Endpoint::new("POST", &format!("{PLACE}/publishers/google/{MODEL}(predict|embedContent|batchEmbedContents)"), Class::Other, embed)
+        .only_if(|call| call.part("model").contains("embedding")),
+    Endpoint::new("POST", &format!("{PLACE}/endpoints/openapi/embeddings"), Class::Other, embed_as_openai)
+        .errors_as(errors::chat_answer),
+    Endpoint::new("POST", &format!("{PLACE}/interactions"), Class::Model, interact)
+        .errors_as(interactions::error_answer),
+    Endpoint::new("GET", &format!("{PLACE}/interactions/{{id}}"), Class::Other, interaction)
+        .errors_as(interactions::error_answer),
+    Endpoint::new("DELETE", &format!("{PLACE}/interactions/{{id}}"), Class::Other, interaction)
+        .errors_as(interactions::error_answer),
+    Endpoint::new("POST", &format!("{PLACE}/publishers/anthropic/models/count-tokens:rawPredict"), Class::Other, count_for_claude)
+        .errors_as(claude_error),
     Endpoint::new("POST", &format!("{PLACE}/endpoints/openapi/chat/completions"), Class::Model, chat)
         .errors_as(errors::chat_answer),
     Endpoint::new("POST", &format!("{PLACE}/publishers/anthropic/models/{{model}}:(rawPredict|streamRawPredict)"), Class::Model, claude)
-        .only_if(|call| call.part("model") != "count-tokens")
         .errors_as(claude_error),
 ]).only_if(names_method));
 
@@ -38,6 +51,7 @@ impl Vertex {
             core,
             tokens: Tokens::new(spec.vertex.token_lifetime),
             project: spec.vertex.project().into(),
+            is_project_given: spec.vertex.project.is_some(),
             location: spec.vertex.location.clone(),
         }
     }
@@ -46,7 +60,12 @@ impl Vertex {
     fn admit(&self, call: &Routed<'_>) -> Result<(), Refusal> {
         let contract = self.core.contract(Api::Vertex);
         let (project, location) = (call.part("project"), call.part("location"));
-        contract.check(Rule::Project, || {
+        if !call.view.path.contains("/projects/") {
+            // Only an API key says whose project is meant.
+            return call.view.bearer().map_or(Ok(()), |_| Err(ErrorKind::NotFound.into()));
+        }
+        // IAM can give a service account access to any project.
+        contract.check_where(Rule::Project, self.is_project_given, || {
             let message = format!("Permission denied on resource project {project}.");
             let refusal =
                 Refusal::new(ErrorKind::PermissionDenied, message).code("CONSUMER_INVALID");
@@ -83,7 +102,7 @@ impl Vendor for Vertex {
         &self.core
     }
 
-    fn class(&self, view: &RequestView) -> Class {
+    fn class(view: &RequestView) -> Option<Class> {
         ENDPOINTS.class(view)
     }
 
@@ -122,6 +141,31 @@ fn generate(vertex: &Arc<Vertex>, call: &Routed<'_>) -> Result<Answer, Refusal> 
 fn count_tokens(vertex: &Arc<Vertex>, call: &Routed<'_>) -> Result<Answer, Refusal> {
     vertex.admit(call)?;
     super::count_tokens(&vertex.core, Api::Vertex, call)
+}
+
+fn embed(vertex: &Arc<Vertex>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    vertex.admit(call)?;
+    embeddings::serve(&vertex.core, Api::Vertex, call)
+}
+
+fn embed_as_openai(vertex: &Arc<Vertex>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    vertex.admit(call)?;
+    embeddings::serve_as_openai(&vertex.core, call.view)
+}
+
+fn interact(vertex: &Arc<Vertex>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    vertex.admit(call)?;
+    interactions::create(&vertex.core, Api::Vertex, call.view)
+}
+
+fn interaction(vertex: &Arc<Vertex>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    vertex.admit(call)?;
+    interactions::stored(&vertex.core, call)
+}
+
+fn count_for_claude(vertex: &Arc<Vertex>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    vertex.admit(call)?;
+    anthropic::count(&vertex.core, call.view)
 }
 
 fn chat(vertex: &Arc<Vertex>, call: &Routed<'_>) -> Result<Answer, Refusal> {

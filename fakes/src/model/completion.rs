@@ -123,7 +123,18 @@ impl Core {
     ) -> Result<Completion, Refusal> {
         // A 400, because no client retries that.
         let unscripted = "backlot: the scenario has no reply for this call.";
-        let Served { id, reply } = self.script.take(view).ok_or(unscripted)?;
+        let served = self.script.take(view).ok_or(unscripted)?;
+        self.fit(served, view, conversation, call_prefix)
+    }
+
+    /// Fits a reply to the request that it answers.
+    pub fn fit(
+        &self,
+        Served { id, reply }: Served,
+        view: &RequestView,
+        conversation: &Conversation,
+        call_prefix: &str,
+    ) -> Result<Completion, Refusal> {
         if let Some(error) = reply.error {
             return Err(Refusal::from(error).scripted(id));
         }

@@ -44,6 +44,8 @@ pub(crate) enum Part {
     Result {
         id: String,
     },
+    /// A further result for a call whose first result said that it was still running.
+    Progress,
     /// An image, a document, or a kind that is newer than this fake.
     Other,
 }
@@ -59,6 +61,8 @@ pub(crate) struct Tool {
     pub is_strict: bool,
     /// It takes free text, and not JSON arguments.
     pub is_custom: bool,
+    /// It finds the tools that the client has not declared yet.
+    pub is_search: bool,
 }
 
 /// Where a part is in the request.

@@ -79,8 +79,8 @@ impl<V> Endpoints<V> {
         })
     }
 
-    pub fn class(&self, view: &RequestView) -> Class {
-        self.find(view).map_or(Class::Other, |(endpoint, _)| endpoint.class)
+    pub fn class(&self, view: &RequestView) -> Option<Class> {
+        self.find(view).map(|(endpoint, _)| endpoint.class)
     }
 
     /// The refusal in the envelope of the endpoint that was called, or else in the `usual` one.

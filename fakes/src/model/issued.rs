@@ -3,6 +3,7 @@
 //! They live as long as the scenario, so a process that resumes another's session is checked too.
 
 use std::collections::{HashMap, VecDeque};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use base64::Engine;
@@ -49,8 +50,8 @@ pub(crate) struct Issued {
     counter: AtomicU64,
     /// For each signature, the reasoning that it covers.
     signatures: Recent<String>,
-    /// The calls that came after reasoning.
-    reasoned_calls: Recent<()>,
+    /// Digests of what else is known, such as which call a signature went with.
+    facts: Recent<()>,
 }
 
 impl Issued {
@@ -59,7 +60,7 @@ impl Issued {
             key: hmac::Key::new(hmac::HMAC_SHA384, random_text(48)?.as_bytes()),
             counter: AtomicU64::new(0),
             signatures: Recent::default(),
-            reasoned_calls: Recent::default(),
+            facts: Recent::default(),
         })
     }
 
@@ -85,10 +86,24 @@ impl Issued {
     }
 
     pub fn note_reasoned_call(&self, id: &str) {
-        self.reasoned_calls.insert(id.into(), ());
+        self.note(("reasoned", id));
     }
 
     pub fn is_reasoned_call(&self, id: &str) -> bool {
-        self.reasoned_calls.get(id).is_some()
+        self.knows(("reasoned", id))
     }
+
+    pub fn note(&self, fact: impl Hash) {
+        self.facts.insert(digest(fact), ());
+    }
+
+    pub fn knows(&self, fact: impl Hash) -> bool {
+        self.facts.get(&digest(fact)).is_some()
+    }
+}
+
+fn digest(fact: impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    fact.hash(&mut hasher);
+    hasher.finish().to_string()
 }

@@ -4,11 +4,16 @@
 //! the [`Core`] for a [`Completion`], and writes that in the vendor's format.
 
 mod completion;
+mod contract;
 mod conversation;
+pub(crate) mod embedding;
 mod endpoint;
 mod issued;
+mod kept;
+pub(crate) mod other_paths;
 mod playlist;
 mod read;
+mod reach;
 mod refusal;
 mod shape;
 mod shell;
@@ -22,27 +27,35 @@ use futures_util::future::BoxFuture;
 use http::Request;
 
 pub(crate) use completion::{Block, Completion, Content, IssuedCall, estimate_tokens};
+pub(crate) use contract::Contract;
 pub(crate) use conversation::{Conversation, Part, Role, Tool, Turn, orphan, unanswered};
 pub(crate) use endpoint::{Endpoint, Endpoints, Routed, json_answer};
 pub(crate) use issued::{Issued, Recent};
+pub(crate) use kept::{Kept, Thread};
 pub(crate) use playlist::{Playlist, named_event, unnamed_event};
+pub(crate) use reach::validate;
 pub(crate) use refusal::Refusal;
-pub(crate) use shape::{Fault, Flaw, Node, Reader, snake_case};
+pub(crate) use shape::{Fault, Flaw, Node, Reader, body_of, items, snake_case};
 
 use crate::{
-    Answer, Api, BodyError, Call, Class, ErrorKind, ErrorReply, Fake, FakeSpec, MintError, Minted,
-    Observation, Observer, ReplyId, RequestView, Rule, Script, Setup, Unused,
+    Answer, Call, Class, ErrorReply, Fake, FakeSpec, Glob, MintError, Minted, Observation,
+    Observer, ReplyId, RequestView, Script, Setup, Unused,
 };
+use other_paths::OtherPaths;
 
 /// How many of a request's tools are kept beyond that request.
 pub(crate) const MOST_TOOLS: usize = 1024;
 
 /// One vendor's HTTPS API.
 pub(crate) trait Vendor: Send + Sync + 'static {
+    /// The header in which each answer has an id of its own.
+    const REQUEST_ID: Option<&'static str> = None;
+
     fn core(&self) -> &Core;
 
-    /// `Model` for every call that a scripted reply could answer.
-    fn class(&self, view: &RequestView) -> Class;
+    /// `Model` for every call that a scripted reply could answer, and `None` for a request that
+    /// no endpoint serves.
+    fn class(view: &RequestView) -> Option<Class>;
 
     fn serve(self: Arc<Self>, view: &RequestView) -> Result<Answer, Refusal>;
 
@@ -56,18 +69,26 @@ pub(crate) trait Vendor: Send + Sync + 'static {
 
 /// The state of a vendor fake that no wire format touches.
 pub(crate) struct Core {
-    script: Script,
+    pub script: Script,
     pub issued: Issued,
+    pub kept: Kept,
     pub clock: Clock,
     pub credential: Option<Minted>,
     switches: BTreeMap<String, bool>,
     models: Option<Vec<String>>,
+    /// The vendor's own hosts, if the table gives `hosts`, which may be a compatible vendor's.
+    own_hosts: Option<Vec<Glob>>,
     observer: Observer,
 }
 
 impl Core {
     pub fn new(spec: &FakeSpec, setup: Setup) -> Result<Self, MintError> {
+        let own_hosts = spec.hosts.as_ref().and(spec.kind_of(&setup.name)).map(|kind| {
+            kind.default_hosts().iter().filter_map(|host| Glob::new(host).ok()).collect()
+        });
         Ok(Self {
+            own_hosts,
+            kept: Kept::default(),
             script: Script::new(spec, setup.observer.clone()),
             issued: Issued::new()?,
             clock: setup.clock,
@@ -89,8 +110,9 @@ impl Core {
         credential.is_none_or(|credential| offered.any(|key| credential.accepts(key)))
     }
 
-    pub fn contract(&self, api: Api) -> Contract<'_> {
-        Contract { core: self, api }
+    /// Whether the request is meant for the vendor itself, and not for one that copies its API.
+    pub fn is_own_host(&self, view: &RequestView) -> bool {
+        self.own_hosts.iter().all(|hosts| hosts.iter().any(|host| host.matches_host(&view.host)))
     }
 
     /// The models to list: the scenario's, or else the vendor's `usual` ones.
@@ -117,90 +139,47 @@ impl Core {
     }
 }
 
-/// The rules of one API, as the scenario has switched them.
-#[derive(Clone, Copy)]
-pub(crate) struct Contract<'a> {
-    pub core: &'a Core,
-    pub api: Api,
-}
-
-impl Contract<'_> {
-    /// Refuses with what `breach` finds, if the rule is on.
-    pub fn check<R: Into<Refusal>>(
-        self,
-        rule: Rule,
-        breach: impl FnOnce() -> Option<R>,
-    ) -> Result<(), Refusal> {
-        let switch = self.core.switches.get(&rule.to_string());
-        let is_on = rule
-            .clause(self.api)
-            .is_some_and(|clause| switch.copied().unwrap_or(clause.is_on_by_default));
-        match is_on.then(breach).flatten() {
-            Some(refusal) => Err(refusal.into().breaking(rule)),
-            None => Ok(()),
-        }
-    }
-
-    /// Reads the JSON body with `read`. The first flaw in its shape is refused in `words`.
-    pub fn read<'v, T>(
-        self,
-        view: &'v RequestView,
-        read: impl FnOnce(Node<'_, 'v>) -> T,
-        words: impl FnOnce(&Flaw) -> Refusal,
-    ) -> Result<T, Refusal> {
-        if view.body_error() == Some(&BodyError::TooLarge) {
-            let refusal = Refusal::from(ErrorKind::TooLarge).noting(BodyError::TooLarge);
-            return Err(refusal.breaking(Rule::RequestShape));
-        }
-        let reader = Reader::new(matches!(self.api, Api::Gemini | Api::Vertex));
-        let value = read(reader.root(view.json()));
-        self.check(Rule::RequestShape, || {
-            let refusal = words(&reader.into_flaw()?);
-            Some(match view.body_error() {
-                Some(error) => refusal.noting(error),
-                None => refusal,
-            })
-        })?;
-        Ok(value)
-    }
-
-    /// Refuses a model that the scenario's `models` leaves out.
-    pub fn check_model(self, model: &str, words: impl FnOnce() -> Refusal) -> Result<(), Refusal> {
-        self.check(Rule::KnownModel, || (!self.core.has_model(model)).then(words))
-    }
-}
-
 /// Makes a [`Fake`] of a vendor.
-pub(crate) struct VendorFake<V>(pub Arc<V>);
+pub(crate) struct VendorFake<V> {
+    pub vendor: Arc<V>,
+    pub other_paths: OtherPaths,
+}
 
 impl<V: Vendor> Fake for VendorFake<V> {
     fn receive(self: Arc<Self>, request: Request<Bytes>) -> Box<dyn Call> {
-        call(self.0.clone(), RequestView::from_http(&request))
+        let view = RequestView::from_http(&request);
+        if V::class(&view).is_some() {
+            return call(self.vendor.clone(), view);
+        }
+        self.other_paths.receive(request, call(self.vendor.clone(), view))
     }
 
     fn expire(&self) {
-        self.0.expire();
+        self.vendor.expire();
     }
 
     fn restart(&self) {
-        self.0.restart();
+        self.vendor.core().kept.forget();
+        self.vendor.restart();
     }
 
     fn rebind(&self, spec: &FakeSpec) {
-        self.0.core().script.rebind(spec);
+        self.vendor.core().script.rebind(spec);
+        self.other_paths.rebind(spec);
     }
 
     fn unused(&self) -> Vec<Unused> {
-        self.0.core().script.unused()
+        [self.vendor.core().script.unused(), self.other_paths.routes.unused()].concat()
     }
 
     fn serve_again(&self, reply: &ReplyId) {
-        self.0.core().script.serve_again(reply);
+        self.vendor.core().script.serve_again(reply);
+        self.other_paths.routes.serve_again(reply);
     }
 }
 
 pub(crate) fn call<V: Vendor>(vendor: Arc<V>, view: RequestView) -> Box<dyn Call> {
-    let class = match vendor.class(&view) {
+    let class = match V::class(&view).unwrap_or(Class::Other) {
         Class::Model if vendor.core().script.is_side(&view) => Class::Side,
         class => class,
     };
@@ -228,10 +207,17 @@ impl<V: Vendor> Call for VendorCall<V> {
             vendor.core().report(&view, &refusal);
             Answer { reply: refusal.reply.clone(), ..vendor.envelope(&view, &refusal) }
         });
-        answer.ready()
+        with_request_id(&*vendor, answer).ready()
     }
 
     fn fail(self: Box<Self>, error: &ErrorReply) -> Answer {
-        self.vendor.envelope(&self.view, &error.clone().into())
+        with_request_id(&*self.vendor, self.vendor.envelope(&self.view, &error.clone().into()))
+    }
+}
+
+fn with_request_id<V: Vendor>(vendor: &V, answer: Answer) -> Answer {
+    match V::REQUEST_ID.filter(|name| !answer.headers.contains_key(*name)) {
+        Some(name) => answer.with_header(name, &format!("req_{}", vendor.core().issued.id())),
+        None => answer,
     }
 }

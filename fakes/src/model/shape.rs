@@ -231,3 +231,13 @@ pub(crate) fn snake_case(camel_case: &str) -> String {
     }
     snake
 }
+
+/// The body, for rules that look only at what has the right type.
+pub(crate) fn body_of(view: &crate::RequestView) -> &Value {
+    view.json().unwrap_or(&Value::Null)
+}
+
+/// The items of an array. Any other value has none.
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}

@@ -6,7 +6,7 @@ use crate::{Answer, ErrorKind};
 
 const INVALID: &str = "invalid_request_error";
 
-pub(super) fn answer(refusal: &Refusal) -> Answer {
+pub(crate) fn answer(refusal: &Refusal) -> Answer {
     let (status, body) = describe(refusal);
     Answer::json(status, &body).with_retry_after_ms(&refusal.error)
 }

@@ -1,7 +1,10 @@
 //! OpenAI, and the vendors that copy its API: Chat Completions, and Responses over HTTP and
 //! WebSocket.
 
+pub(crate) mod azure;
 pub(crate) mod chat;
+mod conversations;
+pub(crate) mod embeddings;
 mod errors;
 pub(crate) mod kind;
 mod responses;
@@ -11,16 +14,21 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
+pub(crate) use errors::answer as error_answer;
+
 use crate::model::{
-    Core, Endpoint, Endpoints, Refusal, Routed, Vendor, estimate_tokens, json_answer,
+    Contract, Core, Endpoint, Endpoints, Refusal, Routed, Vendor, estimate_tokens, json_answer,
 };
-use crate::{Answer, Class, ErrorKind, ErrorReply, FakeSpec, RequestView};
+use crate::{Answer, Api, Class, ErrorKind, ErrorReply, FakeSpec, RequestView};
 
 const MODELS: [&str; 5] = ["gpt-5.4", "gpt-5", "gpt-4.1", "gpt-4o", "gpt-4o-mini"];
 
 pub(crate) struct OpenAi {
-    core: Core,
+    core: Arc<Core>,
+    /// Another vendor serves OpenAI's formats, with its own checks on parameters.
+    is_hosted: bool,
     offers_websocket: bool,
+    conversations: conversations::Store,
     memory: responses::Memory,
 }
 
@@ -30,13 +38,26 @@ static ENDPOINTS: LazyLock<Endpoints<OpenAi>> = LazyLock::new(|| Endpoints::new(
     Endpoint::new("POST", "{prefix*}/responses", Class::Model, responses::serve),
     Endpoint::new("POST", "{prefix*}/responses/input_tokens", Class::Other, count_tokens),
     Endpoint::new("GET", "{prefix*}/responses", Class::Upgrade, upgrade).only_if(asks_for_websocket),
+    Endpoint::new("POST", "{prefix*}/responses/compact", Class::Model, responses::compact),
+    Endpoint::new("GET", "{prefix*}/responses/{id}", Class::Other, responses::get),
+    Endpoint::new("DELETE", "{prefix*}/responses/{id}", Class::Other, responses::delete),
+    Endpoint::new("POST", "{prefix*}/embeddings", Class::Other, embed),
+    Endpoint::new("POST", "{prefix*}/conversations", Class::Other, conversations::create),
+    Endpoint::new("GET", "{prefix*}/conversations/{id}", Class::Other, conversations::get),
+    Endpoint::new("POST", "{prefix*}/conversations/{id}", Class::Other, conversations::get),
+    Endpoint::new("DELETE", "{prefix*}/conversations/{id}", Class::Other, conversations::delete),
+    Endpoint::new("GET", "{prefix*}/conversations/{id}/items", Class::Other, conversations::list),
+    Endpoint::new("POST", "{prefix*}/conversations/{id}/items", Class::Other, conversations::add),
+    Endpoint::new("GET", "{prefix*}/conversations/{id}/items/{item}", Class::Other, conversations::item),
+    Endpoint::new("DELETE", "{prefix*}/conversations/{id}/items/{item}", Class::Other, conversations::item),
     Endpoint::new("GET", "{prefix*}/models", Class::Other, list_models),
     Endpoint::new("GET", ".*?(?<prefix>/v1)/models/{model*}", Class::Other, get_model),
 ]).only_if(has_valid_prefix));
 
 /// Compatible vendors put the same endpoints below a prefix of their own.
 fn has_valid_prefix(call: &Routed<'_>) -> bool {
-    call.part("prefix") == "/v1" || call.view.host != "api.openai.com"
+    let host = &call.view.host;
+    call.part("prefix") == "/v1" || !(host == "api.openai.com" || host.ends_with(".api.openai.com"))
 }
 
 fn asks_for_websocket(call: &Routed<'_>) -> bool {
@@ -45,11 +66,47 @@ fn asks_for_websocket(call: &Routed<'_>) -> bool {
 
 impl OpenAi {
     pub fn new(spec: &FakeSpec, core: Core) -> Self {
+        let offers_websocket = spec.openai.websocket.unwrap_or(true);
+        Self { is_hosted: false, offers_websocket, ..Self::hosted(Arc::new(core)) }
+    }
+
+    pub fn hosted(core: Arc<Core>) -> Self {
         Self {
             core,
-            offers_websocket: spec.openai.websocket.unwrap_or(true),
+            is_hosted: true,
+            offers_websocket: false,
+            conversations: conversations::Store::default(),
             memory: responses::Memory::default(),
         }
+    }
+
+    /// Serves a request for an endpoint, unless `admit` refuses it.
+    pub fn dispatch(
+        self: &Arc<Self>,
+        view: &RequestView,
+        admit: impl FnOnce() -> Result<(), Refusal>,
+    ) -> Result<Answer, Refusal> {
+        let unknown = || format!("Invalid URL ({} {})", view.method, view.path);
+        let unknown = || Refusal::new(ErrorKind::NotFound, unknown());
+        let (endpoint, call) = ENDPOINTS.find(view).ok_or_else(unknown)?;
+        admit()?;
+        (endpoint.serve)(self, &call)
+    }
+
+    fn is_itself(&self, view: &RequestView) -> bool {
+        !self.is_hosted && self.core.is_own_host(view)
+    }
+
+    /// The rules for a request to this model, if the model exists.
+    fn contract<'a>(
+        &'a self,
+        api: Api,
+        view: &RequestView,
+        model: &'a str,
+    ) -> Result<Contract<'a>, Refusal> {
+        let contract = self.core.contract(api).about(model, self.is_itself(view));
+        contract.check_model(model, || errors::unknown_model(model))?;
+        Ok(contract)
     }
 
     fn authenticate(&self, view: &RequestView) -> Result<(), Refusal> {
@@ -68,20 +125,18 @@ impl OpenAi {
 }
 
 impl Vendor for OpenAi {
+    const REQUEST_ID: Option<&'static str> = Some("x-request-id");
+
     fn core(&self) -> &Core {
         &self.core
     }
 
-    fn class(&self, view: &RequestView) -> Class {
+    fn class(view: &RequestView) -> Option<Class> {
         ENDPOINTS.class(view)
     }
 
     fn serve(self: Arc<Self>, view: &RequestView) -> Result<Answer, Refusal> {
-        let unknown = || format!("Invalid URL ({} {})", view.method, view.path);
-        let unknown = || Refusal::new(ErrorKind::NotFound, unknown());
-        let (endpoint, call) = ENDPOINTS.find(view).ok_or_else(unknown)?;
-        self.authenticate(view)?;
-        (endpoint.serve)(&self, &call)
+        self.dispatch(view, || self.authenticate(view))
     }
 
     fn envelope(&self, view: &RequestView, refusal: &Refusal) -> Answer {
@@ -100,6 +155,13 @@ fn upgrade(openai: &Arc<OpenAi>, call: &Routed<'_>) -> Result<Answer, Refusal> {
     // On a 426, clients fall back to HTTP at once.
     let error = ErrorReply::new(ErrorKind::InvalidRequest, "WebSocket is not available.");
     Err(ErrorReply { status: Some(426), ..error }.into())
+}
+
+fn embed(openai: &Arc<OpenAi>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    let read = |body: crate::model::Node<'_, '_>| embeddings::read(&body, azure::deployment(call.view));
+    let request = openai.core.contract(Api::Chat).read(call.view, read, errors::misshapen)?;
+    embeddings::check(openai.contract(Api::Chat, call.view, &request.model)?, &request)?;
+    embeddings::write(&request)
 }
 
 fn count_tokens(_: &Arc<OpenAi>, call: &Routed<'_>) -> Result<Answer, Refusal> {

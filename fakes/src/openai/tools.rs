@@ -14,6 +14,7 @@ pub(super) fn read(index: usize, declaration: &Node<'_, '_>, is_custom: bool) ->
         schema: declaration.get("parameters").object().cloned().unwrap_or_default(),
         is_strict: declaration.get("strict").is_true(),
         is_custom,
+        is_search: false,
     }
 }
 
@@ -24,11 +25,11 @@ pub(super) fn check(
     nesting: &str,
 ) -> Result<(), Refusal> {
     contract.check(Rule::ToolName, || {
-        let tool = conversation.misnamed_tool(64, "_-")?;
+        let tool = conversation.misnamed_tool(128, "_-")?;
         let param = format!("tools[{}]{nesting}.name", tool.index);
         let message = format!(
             "Invalid '{param}': string does not match pattern. Expected a string that matches the \
-             pattern '^[a-zA-Z0-9_-]{{1,64}}$'."
+             pattern '^[a-zA-Z0-9_-]{{1,128}}$'."
         );
         Some(Refusal::from(message).code("invalid_value").param(param))
     })?;
@@ -44,6 +45,22 @@ pub(super) fn check(
     contract.check(Rule::StrictSchema, || {
         let mut strict = tools().filter(|tool| tool.is_strict);
         strict.find_map(|tool| first_flaw(tool, lax))
+    })
+}
+
+/// `format` is the object that has `name`, `strict` and `schema`, and `param` its place.
+pub(super) fn check_format(
+    contract: Contract<'_>,
+    format: &Value,
+    param: &str,
+) -> Result<(), Refusal> {
+    contract.check(Rule::ResponseSchema, || {
+        let schema = Some(&format["schema"]).filter(|_| format["strict"] == true)?;
+        let (context, flaw) = search(schema, &mut Vec::new(), lax)?;
+        let name = format["name"].as_str().unwrap_or_default();
+        let message =
+            format!("Invalid schema for response_format '{name}': In context={context}, {flaw}");
+        Some(Refusal::from(message).param(param))
     })
 }
 

@@ -10,7 +10,7 @@ use crate::{FakeSpec, HeaderValues, Route};
 
 crate::spec::keys! {
     pub struct Keys {
-        /// `http`: the first route that matches a request answers it.
+        /// `http`, and vendors for other paths: the first route that matches a request answers it.
         pub routes: Vec<Route>,
         /// `http`: an OpenAPI 3 file, JSON or YAML, that requests must conform to.
         pub openapi: Option<PathBuf>,

@@ -201,7 +201,7 @@ impl Entry for Route {
 }
 
 impl Route {
-    fn fits(&self, view: &RequestView) -> bool {
+    pub(crate) fn fits(&self, view: &RequestView) -> bool {
         let mut method = self.method.iter();
         method.all(|method| method.eq_ignore_ascii_case(&view.method))
             && (self.messages.is_none() || view.is_websocket())

@@ -9,8 +9,8 @@ use crate::{Api, Fake, FakeSpec, MintError, Minted, ProtocolRule, Setup};
 
 pub(crate) const NETWORK: &[&str] = &["hosts", "listen"];
 pub(crate) const CONVERSATION: &[&str] = &["replies", "side", "models"];
-pub(crate) const VENDOR: &[&str] = &["rules", "live"];
 pub(crate) const PROCESS: &[&str] = &["program", "version", "ignore", "spawn", "rules", "strict"];
+pub(crate) const VENDOR: &[&str] = &["rules", "live", "routes", "unknown"];
 
 type Build = fn(&FakeSpec, Setup) -> Result<Arc<dyn Fake>, String>;
 

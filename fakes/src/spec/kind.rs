@@ -28,6 +28,7 @@ kinds! {
     Gemini => crate::google::gemini_kind::KIND,
     Vertex => crate::google::vertex_kind::KIND,
     Bedrock => crate::bedrock::kind::KIND,
+    AzureOpenai => crate::openai::azure::KIND,
     CodexAppServer => crate::agents::codex::kind::KIND,
     Acp => crate::agents::acp::kind::KIND,
     Mcp => crate::agents::mcp::kind::KIND,

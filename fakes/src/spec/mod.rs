@@ -56,6 +56,8 @@ keys! {
         pub live: Option<bool>,
 
         #[serde(flatten)]
+        pub paths: crate::model::other_paths::Keys,
+        #[serde(flatten)]
         pub openai: crate::openai::kind::Keys,
         #[serde(flatten)]
         pub vertex: crate::google::vertex_kind::Keys,

@@ -1,5 +1,6 @@
 //! Chat Completions. Google serves this format too, under rules of its own.
 
+mod parameters;
 mod request;
 mod response;
 
@@ -8,18 +9,20 @@ use std::sync::Arc;
 pub(crate) use request::{ChatRequest, read};
 pub(crate) use response::{Style, write};
 
-use super::{OpenAi, errors, tools};
-use crate::model::{Contract, Conversation, Refusal, Role, Routed, orphan, unanswered};
+use super::{OpenAi, azure, errors, tools};
+use crate::model::{Contract, Conversation, Refusal, Role, Routed, body_of, orphan, unanswered};
 use crate::{Answer, Api, Rule};
 
 pub(super) fn serve(openai: &Arc<OpenAi>, call: &Routed<'_>) -> Result<Answer, Refusal> {
     let (core, view) = (&openai.core, call.view);
-    let contract = core.contract(Api::Chat);
-    let request = contract.read(view, read, errors::misshapen)?;
+    let deployment = azure::deployment(view);
+    let request =
+        core.contract(Api::Chat).read(view, |body| read(body, deployment), errors::misshapen)?;
     let conversation = &request.conversation;
-    contract.check_model(&conversation.model, || errors::unknown_model(&conversation.model))?;
+    let contract = openai.contract(Api::Chat, view, &conversation.model)?;
     tools::check(contract, conversation, ".function")?;
     check_pairing(contract, conversation)?;
+    parameters::check(contract, conversation, body_of(view))?;
     let style = Style {
         reasoning_key: match view.host.as_str() {
             "openrouter.ai" => "reasoning",

@@ -7,10 +7,16 @@ pub(crate) struct ChatRequest {
     pub conversation: Conversation,
     /// Whether a stream ends with a chunk of token counts.
     pub includes_usage: bool,
+    /// How many choices it asks for. All of them are the same.
+    pub choices: usize,
+    /// If it asks for log probabilities, whether it asks for the likeliest tokens too.
+    pub logprobs: Option<bool>,
 }
 
-pub(crate) fn read(body: Node<'_, '_>) -> ChatRequest {
-    let model = body.need("model").string();
+/// At Azure, the `deployment` in the path is the model.
+pub(crate) fn read(body: Node<'_, '_>, deployment: Option<&str>) -> ChatRequest {
+    let model = deployment.map_or_else(|| body.need("model").string(), Into::into);
+    let wants_likeliest = body.get("top_logprobs").integer().is_some_and(|count| count > 0);
     let messages = body.need("messages").filled().items().enumerate();
     let turns = messages.map(|(index, message)| turn(index, &message)).collect();
     let tools = body.get("tools").items().enumerate().filter_map(tool).collect();
@@ -20,6 +26,8 @@ pub(crate) fn read(body: Node<'_, '_>) -> ChatRequest {
     ChatRequest {
         conversation: Conversation { model, stream: body.get("stream").is_true(), turns, tools },
         includes_usage: body.get("stream_options").get("include_usage").is_true(),
+        choices: body.get("n").integer().map_or(1, |count| count.clamp(1, 128) as usize),
+        logprobs: body.get("logprobs").is_true().then_some(wants_likeliest),
     }
 }
 

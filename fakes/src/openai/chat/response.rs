@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::ChatRequest;
@@ -19,14 +21,14 @@ pub(crate) fn write(
     style: &Style,
 ) -> Result<Answer, Refusal> {
     let answer = if request.conversation.stream {
-        stream(completion, style, request.includes_usage).server_sent(unnamed_event)
+        stream(request, completion, style).server_sent(unnamed_event)
     } else {
-        completion.whole(&whole(completion, completion.finish()?, style))
+        completion.whole(&whole(request, completion, completion.finish()?, style))
     };
     Ok(answer.with_reply(completion.reply.clone()))
 }
 
-fn whole(completion: &Completion, finish: Finish, style: &Style) -> Value {
+fn whole(request: &ChatRequest, completion: &Completion, finish: Finish, style: &Style) -> Value {
     let mut message = json!({ "role": "assistant", "content": null, "refusal": null });
     let mut calls = Vec::new();
     for block in &completion.blocks {
@@ -44,33 +46,53 @@ fn whole(completion: &Completion, finish: Finish, style: &Style) -> Value {
     if !calls.is_empty() {
         message["tool_calls"] = calls.into();
     }
-    let choice = json!({
-        "index": 0,
-        "message": message,
-        "logprobs": null,
-        "finish_reason": finish_reason(finish),
+    let spoken = completion.blocks.iter().filter(|block| matches!(block.content, Content::Text));
+    let tokens = spoken.flat_map(|block| &block.deltas).map(|delta| delta.text.as_str());
+    let (logprobs, reason) = (logprobs(request, tokens), finish_reason(finish));
+    let choices = (0..request.choices).map(|index| {
+        json!({ "index": index, "message": message, "logprobs": logprobs, "finish_reason": reason })
     });
-    let mut body = envelope(completion, "chat.completion", json!([choice]));
+    let mut body = envelope(completion, "chat.completion", choices.collect());
     body["usage"] = usage(completion);
     body
 }
 
-fn stream(completion: &Completion, style: &Style, includes_usage: bool) -> Playlist {
+/// Each delta counts as a token, of which the model was certain.
+fn logprobs<'a>(request: &ChatRequest, tokens: impl Iterator<Item = &'a str>) -> Value {
+    let Some(wants_likeliest) = request.logprobs else {
+        return Value::Null;
+    };
+    let entry = |token: &str| {
+        let mut entry = json!({ "token": token, "logprob": 0.0, "bytes": token.as_bytes() });
+        entry["top_logprobs"] = wants_likeliest.then(|| entry.clone()).into_iter().collect();
+        entry
+    };
+    json!({ "content": tokens.map(entry).collect::<Value>(), "refusal": null })
+}
+
+fn stream(request: &ChatRequest, completion: &Completion, style: &Style) -> Playlist {
     let with_choices = |choices| envelope(completion, "chat.completion.chunk", choices);
-    let chunk = |delta: Value, finish: Option<&str>| {
-        with_choices(
-            json!([{ "index": 0, "delta": delta, "logprobs": null, "finish_reason": finish }]),
-        )
+    // A chunk carries one choice.
+    let chunks = |delta: Value, finish: Option<&str>| -> Vec<Value> {
+        let token = delta["content"].as_str().filter(|text| !text.is_empty());
+        let logprobs = token.map(|token| logprobs(request, std::iter::once(token)));
+        let choice = |index: usize| {
+            json!([{ "index": index, "delta": delta, "logprobs": logprobs, "finish_reason": finish }])
+        };
+        (0..request.choices).map(choice).map(with_choices).collect()
+    };
+    let plain = |list: &mut Playlist, delta: Value, finish: Option<&str>| {
+        chunks(delta, finish).into_iter().for_each(|chunk| list.plain("", chunk));
     };
     let mut list = Playlist::new(&completion.clock);
-    list.plain("", chunk(json!({ "role": "assistant", "content": "" }), None));
+    plain(&mut list, json!({ "role": "assistant", "content": "" }), None);
     let mut calls = 0;
     for block in &completion.blocks {
         let index = calls;
         if let Content::Call(call) = &block.content {
             let mut opening = tool_call(call, "", index, style);
             opening["index"] = index.into();
-            list.plain("", chunk(json!({ "tool_calls": [opening] }), None));
+            plain(&mut list, json!({ "tool_calls": [opening] }), None);
             calls += 1;
         }
         for delta in &block.deltas {
@@ -82,15 +104,18 @@ fn stream(completion: &Completion, style: &Style, includes_usage: bool) -> Playl
                     json!({ "tool_calls": [{ "index": index, kind: { input: delta.text } }] })
                 }
             };
-            list.delta(delta.pause, "", chunk(content, None));
+            list.pause(delta.pause);
+            for chunk in chunks(content, None) {
+                list.delta(Duration::ZERO, "", chunk);
+            }
         }
     }
     list.pause(completion.last_pause);
     match completion.finish() {
         Err(refusal) => list.plain("", (style.error)(&refusal)),
         Ok(finish) => {
-            list.plain("", chunk(json!({}), Some(finish_reason(finish))));
-            if includes_usage {
+            plain(&mut list, json!({}), Some(finish_reason(finish)));
+            if request.includes_usage {
                 let mut last = with_choices(json!([]));
                 last["usage"] = usage(completion);
                 list.plain("", last);
@@ -146,5 +171,7 @@ fn usage(completion: &Completion) -> Value {
         "prompt_tokens": completion.input_tokens,
         "completion_tokens": completion.output_tokens,
         "total_tokens": completion.total_tokens(),
+        "prompt_tokens_details": { "cached_tokens": 0, "audio_tokens": 0 },
+        "completion_tokens_details": { "reasoning_tokens": 0, "audio_tokens": 0 },
     })
 }

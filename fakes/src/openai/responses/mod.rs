@@ -3,17 +3,21 @@
 mod request;
 mod response;
 mod rules;
+mod search;
 mod socket;
 
 use std::sync::Arc;
 
+use serde_json::{Value, json};
+
 pub(super) use socket::accept;
 
-use super::{OpenAi, errors, tools};
+use super::{OpenAi, conversations, errors, tools};
 use crate::model::{
-    Completion, Content, Contract, MOST_TOOLS, Recent, Refusal, Routed, Tool, named_event,
+    Completion, Content, Contract, MOST_TOOLS, Recent, Refusal, Routed, Tool, body_of, json_answer,
+    named_event,
 };
-use crate::{Answer, Api, RequestView, Rule};
+use crate::{Answer, Api, ErrorKind, ReplyId, RequestView, Rule};
 use request::Request;
 use response::Writer;
 
@@ -23,6 +27,8 @@ pub(super) struct Memory {
     responses: Recent<Remembered>,
     items: Recent<IssuedItem>,
     calls: Recent<()>,
+    /// For each search that this fake began, the reply that waits for its tools.
+    searches: Recent<ReplyId>,
 }
 
 /// What a request that names this response as its previous one starts from.
@@ -125,10 +131,11 @@ impl OpenAi {
         let contract = self.core.contract(Api::Responses);
         let mut request = contract.read(view, request::read, errors::misshapen)?;
         let model = &request.conversation.model;
-        contract.check_model(model, || errors::unknown_model(model))?;
+        let contract = self.contract(Api::Responses, view, model)?;
         let previous = self.memory.recall(contract, &request, socket)?;
         tools::check(contract, &request.conversation, "")?;
         rules::check(contract, &self.memory, &request, &previous.open_calls)?;
+        rules::check_values(contract, body_of(view))?;
 
         let mut history_tools = previous.tools;
         if !request.item_tools.is_empty() {
@@ -140,23 +147,82 @@ impl OpenAi {
         Ok(Accepted { request, history_tools, socket })
     }
 
-    fn respond(&self, view: &RequestView, turn: &Accepted<'_>) -> Result<Completion, Refusal> {
-        let completion = self.core.complete(view, &turn.request.conversation, "call_")?;
-        let calls = completion.calls().map(|call| call.id.clone()).collect();
-        self.memory.remember(completion.id("resp_"), turn, calls);
-        self.memory.remember_items(&completion, turn.request.store);
-        Ok(completion)
+    /// Uses up the reply for a request, and keeps what the server would keep. Also gives the id of
+    /// the reply, unless that must wait for a search.
+    fn respond(
+        &self,
+        view: &RequestView,
+        turn: &Accepted<'_>,
+    ) -> Result<(Completion, Option<ReplyId>), Refusal> {
+        let request = &turn.request;
+        let (completion, reply) = search::complete(&self.core, &self.memory, view, request)?;
+        let calls = completion.calls().filter(|call| !request.compacts && !request.is_search(call));
+        let id = completion.id("resp_");
+        self.memory.remember(id.clone(), turn, calls.map(|call| call.id.clone()).collect());
+        self.memory.remember_items(&completion, request.store);
+        if let Ok(finish) = completion.end
+            && (request.store || request.has_hidden_history)
+        {
+            let response = self.writer(turn, &completion).finished(finish);
+            self.conversations.append(&self.core.issued, view, &response["output"])?;
+            self.core.kept.documents.insert(id, request.store.then(|| Arc::new(response)));
+        }
+        Ok((completion, reply))
+    }
+
+    fn writer<'a>(&self, turn: &'a Accepted<'_>, completion: &'a Completion) -> Writer<'a> {
+        Writer::new(&turn.request, completion, &self.core.issued)
     }
 }
 
 pub(super) fn serve(openai: &Arc<OpenAi>, call: &Routed<'_>) -> Result<Answer, Refusal> {
     let turn = openai.accept(call.view, None)?;
-    let completion = openai.respond(call.view, &turn)?;
-    let writer = Writer::new(&turn.request, &completion);
+    let (completion, reply) = openai.respond(call.view, &turn)?;
+    let writer = openai.writer(&turn, &completion);
     let answer = if turn.request.conversation.stream {
         writer.stream().server_sent(named_event)
     } else {
         completion.whole(&writer.finished(completion.finish()?))
     };
-    Ok(answer.with_reply(completion.reply))
+    Ok(Answer { reply, ..answer })
+}
+
+/// Gives back what the user said, and one item for all the rest.
+pub(super) fn compact(openai: &Arc<OpenAi>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    let mut turn = openai.accept(call.view, None)?;
+    (turn.request.compacts, turn.request.store) = (true, false);
+    let (completion, reply) = openai.respond(call.view, &turn)?;
+    let response = openai.writer(&turn, &completion).finished(completion.finish()?);
+    let mut output = conversations::stored(&openai.core.issued, &body_of(call.view)["input"]);
+    output.retain(|item| item["role"] == "user");
+    output.push(response["output"][0].clone());
+    let body = json!({
+        "id": response["id"],
+        "object": "response.compaction",
+        "created_at": completion.created,
+        "output": output,
+        "usage": response["usage"],
+    });
+    Ok(Answer { reply, ..completion.whole(&body) })
+}
+
+pub(super) fn get(openai: &Arc<OpenAi>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    let response = openai.core.kept.document(call.part("id")).ok_or_else(|| not_found(call))?;
+    if call.view.parameter("stream").as_deref() == Some("true") {
+        return Err("backlot: this fake does not stream a response a second time.".into());
+    }
+    json_answer(Value::clone(&response))
+}
+
+pub(super) fn delete(openai: &Arc<OpenAi>, call: &Routed<'_>) -> Result<Answer, Refusal> {
+    let id = call.part("id");
+    if !openai.core.kept.delete(id) {
+        return Err(not_found(call));
+    }
+    openai.memory.responses.insert(id.into(), Remembered::default());
+    json_answer(json!({ "id": id, "object": "response", "deleted": true }))
+}
+
+fn not_found(call: &Routed<'_>) -> Refusal {
+    Refusal::new(ErrorKind::NotFound, format!("Response with id '{}' not found.", call.part("id")))
 }

@@ -1,4 +1,4 @@
-use crate::model::{Conversation, Fault, Node, Tool};
+use crate::model::{Conversation, Fault, IssuedCall, Node, Tool};
 use crate::openai::tools;
 
 const ROLES: [&str; 4] = ["assistant", "system", "developer", "user"];
@@ -9,13 +9,22 @@ pub(super) struct Request {
     /// Its turns are empty: Responses has a flat list of items.
     pub conversation: Conversation,
     pub items: Vec<Item>,
-    /// The tools that `additional_tools` items declare.
+    /// The tools that `additional_tools` and `tool_search_output` items declare.
     pub item_tools: Vec<Tool>,
     pub previous: Option<String>,
     /// Part of the history is in a conversation object, which this fake does not keep.
     pub has_hidden_history: bool,
     pub store: bool,
     pub wants_encrypted_reasoning: bool,
+    /// It asks for a summary of the history, and not for an answer.
+    pub compacts: bool,
+}
+
+impl Request {
+    pub fn is_search(&self, call: &IssuedCall) -> bool {
+        let tool = self.conversation.tools.iter().find(|tool| tool.name == call.name);
+        tool.is_some_and(|tool| tool.is_search)
+    }
 }
 
 pub(super) struct Item {
@@ -29,7 +38,11 @@ pub(super) enum ItemKind {
     /// What the user or the system said.
     Prompt,
     Call(String),
-    Output(String),
+    /// With the id of its call, which may be left out.
+    Output(Option<String>),
+    /// The tools that the client found for the search with this id.
+    SearchOutput(String),
+    Compaction(String),
     Reasoning {
         encrypted: Option<String>,
     },
@@ -54,20 +67,24 @@ pub(super) fn read(body: Node<'_, '_>) -> Request {
         Some(_) => Vec::new(),
         None => input.items().collect(),
     };
-    let declares = |node: &&Node<'_, '_>| node.get("type").text() == Some("additional_tools");
+    let declares = |node: &&Node<'_, '_>| {
+        matches!(node.get("type").text(), Some("additional_tools" | "tool_search_output"))
+    };
     let declarations = nodes.iter().filter(declares);
     let store = body.get("store").boolean().unwrap_or(true);
     let mut includes = body.get("include").items();
     body.get("instructions").text();
     body.get("max_output_tokens").integer();
+    let items: Vec<_> = nodes.iter().map(item).collect();
     Request {
+        compacts: items.last().is_some_and(|item| item.name == "compaction_trigger"),
         conversation: Conversation {
             model,
             stream: body.get("stream").is_true(),
             turns: Vec::new(),
             tools: declared(&body.get("tools"), None),
         },
-        items: nodes.iter().map(item).collect(),
+        items,
         item_tools: declarations.flat_map(|node| declared(&node.get("tools"), None)).collect(),
         previous,
         has_hidden_history,
@@ -93,18 +110,21 @@ fn item(node: &Node<'_, '_>) -> Item {
         "function_call" => call("arguments"),
         "custom_tool_call" => call("input"),
         "function_call_output" | "custom_tool_call_output" => {
-            let id = node.need("call_id").string();
+            let is_optional = name == "function_call_output";
+            let id = if is_optional { node.get("call_id") } else { node.need("call_id") };
             let output = node.need("output");
             if output.if_text().is_none() {
                 output.items().for_each(drop);
             }
-            ItemKind::Output(id)
+            ItemKind::Output(id.text().map(Into::into))
         }
         "reasoning" => {
             node.need("summary").items().for_each(drop);
             let encrypted = node.get("encrypted_content").text().map(Into::into);
             ItemKind::Reasoning { encrypted }
         }
+        "tool_search_output" => ItemKind::SearchOutput(node.get("call_id").string()),
+        "compaction" => ItemKind::Compaction(node.need("encrypted_content").string()),
         "item_reference" => ItemKind::Reference,
         _ => ItemKind::Other,
     };
@@ -134,6 +154,9 @@ fn declared(list: &Node<'_, '_>, namespace: Option<&str>) -> Vec<Tool> {
             namespace: namespace.map(Into::into),
             ..tools::read(index, &tool, kind == "custom")
         }],
+        Some("tool_search") if tool.get("execution").if_text() == Some("client") => {
+            vec![Tool { index, name: "tool_search".into(), is_search: true, ..Tool::default() }]
+        }
         _ => Vec::new(),
     };
     list.items().enumerate().flat_map(read).collect()

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::request::Request;
 use crate::date::unix_seconds;
-use crate::model::{Block, Completion, Content, Playlist, Refusal};
+use crate::model::{Block, Completion, Content, Issued, IssuedCall, Playlist, Refusal};
 use crate::openai::errors;
 use crate::{ErrorKind, Finish};
 
@@ -64,11 +64,20 @@ pub(super) struct Writer<'a> {
     request: &'a Request,
     completion: &'a Completion,
     opening: Value,
+    /// The one item that stands for the whole reply, if the request asks for a summary.
+    compaction: Option<Value>,
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(request: &'a Request, completion: &'a Completion) -> Self {
+    pub fn new(request: &'a Request, completion: &'a Completion, issued: &Issued) -> Self {
+        let compaction = request.compacts.then(|| {
+            let summary: String = completion.blocks.iter().map(Block::text).collect();
+            let content = issued.sign(&summary, completion.fixed_signature.as_deref());
+            let id = format!("cmp_{}", completion.nonce);
+            json!({ "id": id, "type": "compaction", "encrypted_content": content })
+        });
         Self {
+            compaction,
             request,
             completion,
             opening: opening(
@@ -91,7 +100,10 @@ impl<'a> Writer<'a> {
         let mut response = self.opening.clone();
         response["status"] = cut_short.map_or("completed", |_| "incomplete").into();
         response["incomplete_details"] = cut_short.map(|why| json!({ "reason": why })).into();
-        response["output"] = blocks.map(|(at, block)| self.item(at, block, true)).collect();
+        response["output"] = match &self.compaction {
+            Some(item) => json!([item]),
+            None => blocks.map(|(at, block)| self.item(at, block, true)).collect(),
+        };
         response["usage"] = usage(completion.input_tokens, completion.output_tokens);
         response
     }
@@ -113,7 +125,14 @@ impl<'a> Writer<'a> {
         let mut events = Events::new(&self.completion.clock);
         events.plain("created", json!({ "response": self.opening }));
         events.plain("in_progress", json!({ "response": self.opening }));
-        for (index, block) in self.completion.blocks.iter().enumerate() {
+        if let Some(item) = &self.compaction {
+            let data = json!({ "output_index": 0, "item": item });
+            events.plain("output_item.added", data.clone());
+            let pauses = self.completion.duration().saturating_sub(self.completion.last_pause);
+            events.delta(pauses, "output_item.done", data);
+        }
+        let blocks = self.completion.blocks.iter().filter(|_| self.compaction.is_none());
+        for (index, block) in blocks.enumerate() {
             let item = |is_done| {
                 let item = self.item(index, block, is_done);
                 json!({ "output_index": index, "item": item })
@@ -145,6 +164,10 @@ impl<'a> Writer<'a> {
                 "reasoning_summary_text",
                 "text",
             ),
+            // A search has no events for its arguments.
+            Content::Call(call) if self.is_search(call) => {
+                return block.deltas.iter().for_each(|delta| events.list.pause(delta.pause));
+            }
             Content::Call(call) if call.is_custom => (None, "custom_tool_call_input", "input"),
             Content::Call(_) => (None, "function_call_arguments", "arguments"),
         };
@@ -189,6 +212,10 @@ impl<'a> Writer<'a> {
                 }
                 item
             }
+            Content::Call(call) if self.is_search(call) => json!({
+                "id": id, "type": "tool_search_call", "status": status,
+                "call_id": call.id, "execution": "client", "arguments": call.input(),
+            }),
             Content::Call(call) => {
                 let (kind, input) = match call.is_custom {
                     true => ("custom_tool_call", "input"),
@@ -212,6 +239,10 @@ impl<'a> Writer<'a> {
             _ if self.is_refusal() => json!({ "type": "refusal", "refusal": text }),
             _ => json!({ "type": "output_text", "text": text, "annotations": [], "logprobs": [] }),
         }
+    }
+
+    fn is_search(&self, call: &IssuedCall) -> bool {
+        self.request.is_search(call)
     }
 
     fn is_refusal(&self) -> bool {

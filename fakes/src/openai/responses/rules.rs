@@ -1,8 +1,11 @@
 use std::collections::HashSet;
 
+use serde_json::Value;
+
 use super::request::{Item, ItemKind, Request};
 use super::{IssuedItem, Memory};
-use crate::model::{Contract, Refusal};
+use crate::model::{Contract, Refusal, items};
+use crate::openai::tools;
 use crate::{ErrorKind, Rule};
 
 /// `open_calls` are those of the previous response.
@@ -17,6 +20,47 @@ pub(super) fn check(
         .map_err(|refusal| refusal.param("input"))
 }
 
+/// The rules on single values.
+pub(super) fn check_values(contract: Contract<'_>, body: &Value) -> Result<(), Refusal> {
+    let input = || items(&body["input"]).iter().enumerate();
+    let invalid = |param: String, code, words: String| {
+        Some(Refusal::from(format!("Invalid '{param}': {words}")).code(code).param(param))
+    };
+    contract.check(Rule::MaxTokens, || {
+        let got = body["max_output_tokens"].as_i64().filter(|got| *got < 16)?;
+        let words =
+            format!("integer below minimum value. Expected a value >= 16, but got {got} instead.");
+        invalid("max_output_tokens".into(), "integer_below_min_value", words)
+    })?;
+    contract.check(Rule::ToolCallId, || {
+        input().find_map(|(index, item)| {
+            let got = Some(item["call_id"].as_str()?.chars().count()).filter(|got| *got > 64)?;
+            let words = format!(
+                "string too long. Expected a string with maximum length 64, but got a string with \
+                 length {got} instead."
+            );
+            invalid(format!("input[{index}].call_id"), "string_above_max_length", words)
+        })
+    })?;
+    contract.check(Rule::ItemId, || {
+        input().filter(|(_, item)| item["type"] == "reasoning").find_map(|(index, item)| {
+            let id = item["id"].as_str().filter(|id| !id.is_empty() && !id.starts_with("rs"))?;
+            let words = format!("'{id}'. Expected an ID that begins with 'rs'.");
+            invalid(format!("input[{index}].id"), "invalid_value", words)
+        })
+    })?;
+    contract.check(Rule::ContentRole, || {
+        input().filter(|(_, item)| item["role"] == "assistant").find_map(|(index, item)| {
+            let part = items(&item["content"]).iter().position(|it| it["type"] == "input_text")?;
+            let message =
+                "Invalid value: 'input_text'. Supported values are: 'output_text' and 'refusal'.";
+            let param = format!("input[{index}].content[{part}]");
+            Some(Refusal::from(message).code("invalid_value").noting(&param).param(param))
+        })
+    })?;
+    tools::check_format(contract, &body["text"]["format"], "text.format.schema")
+}
+
 fn check_pairing(
     contract: Contract<'_>,
     memory: &Memory,
@@ -24,18 +68,19 @@ fn check_pairing(
     open_calls: &[String],
 ) -> Result<(), Refusal> {
     let (mut calls, mut outputs) = (Vec::from_iter(open_calls), Vec::new());
-    let mut has_references = false;
+    let (mut has_references, mut anonymous) = (false, 0);
     for item in &request.items {
         match &item.kind {
             ItemKind::Call(id) => calls.push(id),
-            ItemKind::Output(id) => outputs.push(id),
+            ItemKind::Output(Some(id)) => outputs.push(id),
+            ItemKind::Output(None) => anonymous += 1,
             ItemKind::Reference => has_references = true,
             _ => {}
         }
     }
     contract.check(Rule::ToolResultMissing, || {
         let answered: HashSet<_> = outputs.iter().collect();
-        let id = calls.iter().find(|id| !answered.contains(id))?;
+        let id = calls.iter().filter(|id| !answered.contains(id)).nth(anonymous)?;
         Some(format!("No tool output found for function call {id}."))
     })?;
     contract.check(Rule::ToolResultOrphan, || {
@@ -56,7 +101,7 @@ fn check_reasoning(
     let items = &request.items;
     contract.check(Rule::Signature, || {
         let is_forged = |item: &Item| match &item.kind {
-            ItemKind::Reasoning { encrypted: Some(content) } => {
+            ItemKind::Reasoning { encrypted: Some(content) } | ItemKind::Compaction(content) => {
                 contract.core.issued.signed(content).is_none()
             }
             _ => false,

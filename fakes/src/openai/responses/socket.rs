@@ -8,7 +8,7 @@ use http::StatusCode;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::response::{self, Writer};
+use super::response;
 use crate::model::{self, Core, Playlist, Recent, Refusal, Vendor};
 use crate::openai::{OpenAi, errors};
 use crate::{Answer, Api, Call, Class, Frame, RequestView, Rule, Session};
@@ -46,12 +46,12 @@ impl Vendor for Socket {
         &self.openai.core
     }
 
-    fn class(&self, view: &RequestView) -> Class {
-        match view.method.as_str() {
+    fn class(view: &RequestView) -> Option<Class> {
+        Some(match view.method.as_str() {
             CREATE if field(view, "generate") == false => Class::Prewarm,
             CREATE => Class::Model,
             _ => Class::Other,
-        }
+        })
     }
 
     fn serve(self: Arc<Self>, view: &RequestView) -> Result<Answer, Refusal> {
@@ -66,14 +66,14 @@ impl Vendor for Socket {
             return Err(refusal);
         }
         let turn = self.openai.accept(view, Some(&self.id))?;
-        if self.class(view) == Class::Prewarm {
+        if Self::class(view) == Some(Class::Prewarm) {
             let id = format!("resp_{}", self.core().issued.id());
             self.openai.memory.remember(id.clone(), &turn, Vec::new());
             return Ok(self.send(view, response::prewarm(&turn.request, &id, &self.core().clock)));
         }
-        let completion = self.openai.respond(view, &turn)?;
-        let events = Writer::new(&turn.request, &completion).stream();
-        Ok(self.send(view, events).with_reply(completion.reply))
+        let (completion, reply) = self.openai.respond(view, &turn)?;
+        let events = self.openai.writer(&turn, &completion).stream();
+        Ok(Answer { reply, ..self.send(view, events) })
     }
 
     fn envelope(&self, view: &RequestView, refusal: &Refusal) -> Answer {

@@ -2,6 +2,7 @@
 
 mod route;
 mod script;
+mod shadows;
 
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +53,7 @@ impl FakeSpec {
             review.require(reply.when.is_some(), "a side reply needs `when`");
             review.reply(reply);
         });
+        review.shadows(self);
         (kind.descriptor().validate)(self, &mut review);
         review.problems.extend(crate::agents::validate(name, self));
         review.problems
@@ -66,6 +68,10 @@ pub(crate) struct Review {
 }
 
 impl Review {
+    pub(crate) fn kind(&self) -> Kind {
+        self.kind
+    }
+
     fn report(&mut self, message: impl Into<String>) {
         let (path, message) = (self.path.clone(), message.into());
         self.problems.push(Problem { path, message });
