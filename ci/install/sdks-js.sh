@@ -5,7 +5,7 @@
 source "$(dirname "$0")/common"
 
 pins=(
-    openai@7.79.0 ws@8.23.4
+    openai@7.79.0 ws@8.23.4 @smithy/hash-node@4.5.2
     @anthropic-ai/sdk@1.25.0 @anthropic-ai/bedrock-sdk@1.4.2 @anthropic-ai/vertex-sdk@1.2.3
     @google/genai@3.6.1
     @aws-sdk/client-bedrock-runtime@3.1197.0 @aws-sdk/client-bedrock@3.1184.0

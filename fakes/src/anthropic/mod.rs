@@ -23,8 +23,8 @@ use crate::model::{
     Completion, Core, Endpoint, Endpoints, Refusal, Routed, Thread, Vendor, body_of,
     estimate_tokens, json_answer, named_event,
 };
-use request::Request;
 use crate::{Answer, Api, Class, ErrorKind, RequestView, Rule};
+use request::Request;
 
 const MODELS: [&str; 3] = ["claude-opus-4-5", "claude-sonnet-4-5", "claude-haiku-4-5"];
 const VERSIONS: [&str; 2] = ["2023-06-01", rules::TRIMMED_VERSION];

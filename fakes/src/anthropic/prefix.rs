@@ -32,7 +32,8 @@ pub(super) fn check(contract: Contract<'_>, body: &Value) -> Result<(), Refusal>
         messages.find_map(|(at, (message, prefix))| {
             let is_moved = |block: &Value| {
                 block["signature"].as_str().is_some_and(|signature| {
-                    issued.knows(("bound", signature)) && !issued.knows(("bound", signature, prefix))
+                    issued.knows(("bound", signature))
+                        && !issued.knows(("bound", signature, prefix))
                 })
             };
             let index = items(&message["content"]).iter().position(is_moved)?;

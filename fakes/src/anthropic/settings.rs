@@ -88,7 +88,8 @@ pub(crate) fn check_settings(
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
         conversation.tools.iter().find_map(|tool| {
             let mut keys = tool.schema["properties"].as_object()?.keys();
-            let key = keys.find(|key| !(1..=64).contains(&key.len()) || !key.chars().all(is_plain))?;
+            let key =
+                keys.find(|key| !(1..=64).contains(&key.len()) || !key.chars().all(is_plain))?;
             let message = format!(
                 "tools.{}.custom.input_schema.properties: Property keys should match pattern \
                  '^[a-zA-Z0-9_.-]{{1,64}}$'",

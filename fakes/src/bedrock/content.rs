@@ -42,7 +42,8 @@ pub(super) fn check(
     })?;
     contract.check(Rule::DocumentName, || {
         let nested = |(_, block)| with_its_results(block);
-        let mut names = blocks(body).flat_map(nested).filter_map(|it| it["document"]["name"].as_str());
+        let mut names =
+            blocks(body).flat_map(nested).filter_map(|it| it["document"]["name"].as_str());
         let mut seen = HashSet::new();
         names.find_map(|name| {
             let message = if !is_plain(name) {

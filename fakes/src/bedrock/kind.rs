@@ -21,7 +21,11 @@ crate::spec::keys! {
 
 pub(crate) static KIND: Descriptor = Descriptor {
     keys: &[NETWORK, CONVERSATION, VENDOR, Keys::NAMES],
-    hosts: &["bedrock-runtime.*.amazonaws.com", "bedrock.*.amazonaws.com", "bedrock-mantle.*.api.aws"],
+    hosts: &[
+        "bedrock-runtime.*.amazonaws.com",
+        "bedrock.*.amazonaws.com",
+        "bedrock-mantle.*.api.aws",
+    ],
     validate: crate::model::validate::<Bedrock>,
     apis: &[Api::Converse, Api::Messages, Api::Chat, Api::Responses],
     variables: |spec| match spec.bedrock.auth {

@@ -76,7 +76,8 @@ fn is_for_openai(view: &RequestView) -> bool {
 
 /// The region in the name of one of Amazon's hosts.
 fn region_of(host: &str) -> Option<&str> {
-    let (_, region) = host.strip_suffix(".amazonaws.com").or(host.strip_suffix(".api.aws"))?.split_once('.')?;
+    let (_, region) =
+        host.strip_suffix(".amazonaws.com").or(host.strip_suffix(".api.aws"))?.split_once('.')?;
     (!region.contains('.')).then_some(region)
 }
 

@@ -6,7 +6,11 @@ use super::{content, may_be_claude};
 use crate::model::{Contract, Conversation, Part, Refusal, Role, Turn, orphan, unanswered};
 use crate::{Rule, anthropic};
 
-pub(super) fn check(contract: Contract<'_>, request: &Request, body: &Value) -> Result<(), Refusal> {
+pub(super) fn check(
+    contract: Contract<'_>,
+    request: &Request,
+    body: &Value,
+) -> Result<(), Refusal> {
     let conversation = &request.conversation;
     contract.check(Rule::FirstRole, || {
         conversation.opens_with_assistant().then_some(
@@ -117,5 +121,9 @@ fn check_as_claude(contract: Contract<'_>, request: &Request, body: &Value) -> R
         top_p: body["inferenceConfig"]["topP"].as_f64(),
         is_prefilled: conversation.turns.last().is_some_and(is_prefill),
     };
-    anthropic::check_settings(contract.about(&conversation.model, is_claude), conversation, &settings)
+    anthropic::check_settings(
+        contract.about(&conversation.model, is_claude),
+        conversation,
+        &settings,
+    )
 }

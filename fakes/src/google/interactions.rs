@@ -45,7 +45,8 @@ pub(super) fn create(core: &Core, api: Api, view: &RequestView) -> Result<Answer
     if let Ok(finish) = completion.end
         && request.store
     {
-        let (id, thread) = (completion.id("v1_"), Thread::after(&request.conversation, &completion));
+        let (id, thread) =
+            (completion.id("v1_"), Thread::after(&request.conversation, &completion));
         core.kept.documents.insert(id.clone(), Some(Arc::new(whole(&completion, finish))));
         core.kept.threads.insert(id, Some(Arc::new(thread)));
     }
@@ -92,7 +93,9 @@ fn read(body: Node<'_, '_>) -> Request {
         match step.get("type").text() {
             Some("function_call") => _ = request.calls.insert(step.need("id").string()),
             Some("function_result") => request.results.push(step.need("call_id").string()),
-            Some("thought") => request.signatures.extend(step.get("signature").text().map(Into::into)),
+            Some("thought") => {
+                request.signatures.extend(step.get("signature").text().map(Into::into))
+            }
             _ => {}
         }
     }

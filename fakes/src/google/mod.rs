@@ -21,7 +21,8 @@ pub(crate) use gemini::Gemini;
 pub(crate) use vertex::Vertex;
 
 use crate::model::{
-    Completion, Content, Core, Refusal, Routed, body_of, estimate_tokens, json_answer, unnamed_event,
+    Completion, Content, Core, Refusal, Routed, body_of, estimate_tokens, json_answer,
+    unnamed_event,
 };
 use crate::openai::chat;
 use crate::{Answer, Api, RequestView, Rule};
@@ -49,7 +50,8 @@ fn generate(core: &Core, api: Api, call: &Routed<'_>) -> Result<Answer, Refusal>
     let (contract, view, model) = (core.contract(api), call.view, call.part("model"));
     contract.check_model(model, || errors::unknown_model(model))?;
     let request = contract.read(view, |body| request::read(&body, model), errors::misshapen)?;
-    let (contract, conversation) = (contract.about(model, core.is_own_host(view)), &request.conversation);
+    let (contract, conversation) =
+        (contract.about(model, core.is_own_host(view)), &request.conversation);
     contract.check(Rule::ToolSchema, || schema::flaw(body_of(view), api))?;
     contract.check(Rule::ResponseSchema, || schema::response_flaw(body_of(view), api))?;
     rules::check(contract, conversation)?;

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::insists_on_signatures;
 use super::request::Request;
-use crate::model::{Contract, Conversation, Issued, Part, Refusal, Role, Turn, orphan};
 use crate::Rule;
+use crate::model::{Contract, Conversation, Issued, Part, Refusal, Role, Turn, orphan};
 
 /// What Google accepts for history that no Gemini model produced.
 const PLACEHOLDER_SIGNATURES: [&str; 2] =
@@ -41,8 +41,9 @@ pub(super) fn check(contract: Contract<'_>, conversation: &Conversation) -> Resu
 /// The rules that only Gemini's own format has.
 pub(super) fn check_native(contract: Contract<'_>, request: &Request) -> Result<(), Refusal> {
     contract.check(Rule::JsonWithTools, || {
-        (request.wants_json && !request.conversation.tools.is_empty())
-            .then_some("Function calling with a response mime type: 'application/json' is unsupported")
+        (request.wants_json && !request.conversation.tools.is_empty()).then_some(
+            "Function calling with a response mime type: 'application/json' is unsupported",
+        )
     })?;
     contract.check(Rule::ThinkingBudget, || {
         (request.thinking_budget? == 0)

@@ -73,7 +73,9 @@ impl Tokens {
 
     pub fn authenticate(&self, core: &Core, view: &RequestView) -> Result<(), Refusal> {
         let parameter = view.parameter("key");
-        if core.accepts([view.header("x-goog-api-key"), parameter.as_deref()]) && view.bearer().is_none() {
+        if core.accepts([view.header("x-goog-api-key"), parameter.as_deref()])
+            && view.bearer().is_none()
+        {
             return Ok(());
         }
         let bearer = view.bearer().unwrap_or_default();

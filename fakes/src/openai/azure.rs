@@ -61,7 +61,8 @@ impl Vendor for Azure {
         Self::class(view).ok_or_else(missing)?;
         self.0.dispatch(view, || {
             if !self.core().accepts([view.header("api-key"), view.bearer()]) {
-                let message = "Access denied due to invalid subscription key or wrong API endpoint.";
+                let message =
+                    "Access denied due to invalid subscription key or wrong API endpoint.";
                 return Err(Refusal::new(ErrorKind::Unauthenticated, message).code("401"));
             }
             self.core().contract(Api::Azure).check(Rule::ApiVersion, || {

@@ -49,7 +49,12 @@ impl Store {
     }
 
     /// Adds a response's input and output. A conversation that was made outside is left alone.
-    pub fn append(&self, issued: &Issued, view: &RequestView, output: &Value) -> Result<(), Refusal> {
+    pub fn append(
+        &self,
+        issued: &Issued,
+        view: &RequestView,
+        output: &Value,
+    ) -> Result<(), Refusal> {
         let body = body_of(view);
         let id = body["conversation"].as_str().or(body["conversation"]["id"].as_str());
         let mut all = self.all.lock();

@@ -158,7 +158,8 @@ fn upgrade(openai: &Arc<OpenAi>, call: &Routed<'_>) -> Result<Answer, Refusal> {
 }
 
 fn embed(openai: &Arc<OpenAi>, call: &Routed<'_>) -> Result<Answer, Refusal> {
-    let read = |body: crate::model::Node<'_, '_>| embeddings::read(&body, azure::deployment(call.view));
+    let read =
+        |body: crate::model::Node<'_, '_>| embeddings::read(&body, azure::deployment(call.view));
     let request = openai.core.contract(Api::Chat).read(call.view, read, errors::misshapen)?;
     embeddings::check(openai.contract(Api::Chat, call.view, &request.model)?, &request)?;
     embeddings::write(&request)

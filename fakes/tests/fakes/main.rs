@@ -7,6 +7,7 @@ mod harness;
 mod http;
 mod matchers;
 mod properties;
+mod refusals;
 mod requests;
 mod responses;
 mod rules;

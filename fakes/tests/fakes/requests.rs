@@ -24,6 +24,7 @@ pub const SCRIPT: &str = r#"replies = [
 pub fn kind(api: Api) -> &'static str {
     match api {
         Api::Chat | Api::Responses => "openai",
+        Api::Azure => "azure-openai",
         Api::Messages => "anthropic",
         Api::Gemini => "gemini",
         Api::Vertex | Api::GoogleChat => "vertex",
@@ -35,6 +36,9 @@ pub fn url(api: Api) -> String {
     let vertex = "https://aiplatform.googleapis.com/v1/projects/backlot-project/locations/global";
     match api {
         Api::Chat => "https://api.openai.com/v1/chat/completions".into(),
+        Api::Azure => {
+            "https://a.openai.azure.com/openai/deployments/d/chat/completions?api-version=1".into()
+        }
         Api::Responses => "https://api.openai.com/v1/responses".into(),
         Api::Messages => "https://api.anthropic.com/v1/messages".into(),
         Api::Gemini => {
@@ -86,7 +90,7 @@ pub fn opened(api: Api, keys: &str) -> (Bench, Value) {
 pub fn continuation(api: Api) -> Value {
     let schema = json!({ "type": "object", "properties": { "a": { "type": "integer" } } });
     match api {
-        Api::Chat | Api::GoogleChat => json!({
+        Api::Chat | Api::GoogleChat | Api::Azure => json!({
             "model": "google/gemini-3-pro",
             "messages": [
                 { "role": "user", "content": "Hi" },

@@ -42,7 +42,6 @@ fn breaches() -> Vec<Breach> {
         (Rule::ToolResultOrphan, GOOGLE, json!({ "/contents/1": null }), "function response turn comes immediately after"),
         (Rule::ToolResultOrphan, &[Converse], json!({ "/messages/1/content/1": null }), "messages.2.content exceeds the number"),
         (Rule::ToolResultFirst, &[Messages], json!({ "/messages/2/content/+0": { "type": "text", "text": "See:" } }), "immediately after: call_1"),
-        (Rule::ToolResultAlone, &[Converse], json!({ "/messages/2/content/+1": { "text": "And" } }), "cannot be provided in the same turn"),
         (Rule::ToolResultId, GOOGLE, json!({ "/contents/2/parts/0/functionResponse/id": "other" }), "`other` matches no function call"),
         (Rule::ToolResultId, &[GoogleChat], json!({ "/messages/2/tool_call_id": "other" }), "`other` matches no function call"),
         (Rule::ToolCallOrder, GOOGLE, json!({ "/contents/0": null }), "function call turn comes immediately after a user turn"),
@@ -53,10 +52,11 @@ fn breaches() -> Vec<Breach> {
         (Rule::ToolConfig, &[Converse], json!({ "/toolConfig": null }), "The toolConfig field must be defined"),
 
         (Rule::ToolName, &[Chat], json!({ "/tools/0/function/name": "a.b" }), "Invalid 'tools[0].function.name'"),
-        (Rule::ToolName, &[Responses], json!({ "/tools/0/name": "a".repeat(65) }), "Invalid 'tools[0].name'"),
+        (Rule::ToolName, &[Responses], json!({ "/tools/0/name": "a".repeat(129) }), "Invalid 'tools[0].name'"),
         (Rule::ToolName, &[Messages], json!({ "/tools/+1": { "name": "add", "input_schema": {} } }), "Tool names must be unique."),
         (Rule::ToolName, GOOGLE, json!({ "/tools/0/functionDeclarations/0/name": "a b" }), "Invalid function name"),
-        (Rule::ToolName, &[Gemini], json!({ "/tools/0/functionDeclarations/0/name": "a".repeat(65) }), "maximum length of 64"),
+        (Rule::ToolName, GOOGLE, json!({ "/tools/0/functionDeclarations/0/name": "a".repeat(129) }), "maximum length of 128"),
+        (Rule::ToolName, GOOGLE, json!({ "/tools/0/functionDeclarations/0/name": "21st" }), "Must start with a letter"),
         (Rule::ToolName, &[Converse], json!({ "/toolConfig/tools/0/toolSpec/name": "a.b" }), "toolSpec.name"),
         (Rule::ToolSchema, &[Chat], json!({ "/tools/0/function/parameters/properties/a": list }), "In context=('properties', 'a'), array schema missing items."),
         (Rule::ToolSchema, &[Responses], json!({ "/tools/0/parameters/properties/a": list }), "array schema missing items."),
@@ -80,7 +80,6 @@ fn breaches() -> Vec<Breach> {
         (Rule::SignatureMissing, &[Messages], json!({ "/messages/1/content/0": null }), "Expected `thinking` or `redacted_thinking`, but found `tool_use`"),
         (Rule::SignatureMissing, GOOGLE, json!({ "/contents/1/parts/0/thoughtSignature": null }), "missing a thought_signature"),
         (Rule::SignatureMissing, &[GoogleChat], json!({ "/messages/1/tool_calls/0/extra_content": null }), "missing a thought_signature"),
-        (Rule::SignatureMissing, &[Converse], json!({ "/messages/1/content/0/reasoningContent/reasoningText/signature": null }), "signature: Field required"),
         (Rule::ReasoningModified, &[Messages], json!({ "/messages/1/content/0/thinking": "Other" }), "cannot be modified"),
         (Rule::ReasoningModified, &[Converse], json!({ "/messages/1/content/0/reasoningContent/reasoningText/text": "Other" }), "cannot be modified"),
         (Rule::ReasoningPairing, &[Responses], json!({ "/input/1/id": "rs_1", "/input/+2": hi }), "'rs_1' of type 'reasoning' was provided without"),
@@ -114,8 +113,9 @@ fn attempts() -> Vec<Attempt> {
         (Rule::Location, &[Vertex], "location = 'europe-west4'", plain, 404, "locations/global"),
         (Rule::Location, &[Converse], "region = 'eu-west-1'", plain, 400, "model identifier is invalid"),
         (Rule::Location, &[Vertex], "", |bench, api, _| bench.post(&url(api).replace("//", "//us-east5-"), &opening(api)), 404, "was not found"),
-        (Rule::Project, &[Vertex], "", |bench, api, _| bench.post(&url(api).replace("backlot-", "other-"), &opening(api)), 403, "project other-project"),
+        (Rule::Project, &[Vertex], "project = 'backlot-project'", |bench, api, _| bench.post(&url(api).replace("backlot-", "other-"), &opening(api)), 403, "project other-project"),
         (Rule::ApiVersion, &[Messages], "", |bench, _, _| in_version(bench, "2020-01-01", json!({})), 400, "is not a valid version"),
+        (Rule::ApiVersion, &[Azure], "", |bench, api, _| bench.post(&url(api).replace("api-version", "v"), &opening(api)), 404, "Resource not found"),
         (Rule::RemovedFeature, &[Messages], "", |bench, _, _| in_version(bench, "2026-10-21", json!({ "/top_k": 1 })), 400, "top_k: Extra inputs"),
         (Rule::RemovedFeature, &[Messages], "", |bench, _, _| in_version(bench, "2026-10-21", json!({ "/messages/0/content/0/citations": [{}] })), 400, "citations"),
         (Rule::TokenRequest, &[Vertex], "", |bench, _, _| claiming(bench, "aud", "https://example.com".into()), 400, "Failed audience check"),
@@ -136,7 +136,7 @@ fn attempts() -> Vec<Attempt> {
     ]
 }
 
-fn edited(api: Api, edits: &Value) -> Value {
+pub fn edited(api: Api, edits: &Value) -> Value {
     let mut body = continuation(api);
     for (pointer, value) in edits.as_object().unwrap() {
         edit(&mut body, pointer, value.clone());
@@ -156,7 +156,7 @@ fn claiming(bench: &Bench, key: &str, value: Value) -> Reply {
 }
 
 /// Tries with the rule as it is by default, switched on, and switched off.
-fn try_switches(
+pub fn try_switches(
     rule: Rule,
     api: Api,
     keys: &str,
@@ -217,8 +217,9 @@ fn each_other_rule_refuses_until_it_is_switched_off() {
 #[test]
 fn every_clause_has_a_refusal_above() {
     let by_edit = breaches().into_iter().map(|case| (case.0, case.1));
-    let tested: Vec<_> =
-        by_edit.chain(attempts().into_iter().map(|case| (case.0, case.1))).collect();
+    let by_model = crate::refusals::cases().into_iter().map(|case| (case.0, case.1));
+    let by_attempt = attempts().into_iter().map(|case| (case.0, case.1));
+    let tested: Vec<_> = by_edit.chain(by_model).chain(by_attempt).collect();
     for clause in CLAUSES {
         for api in clause.apis {
             let is_tested =
@@ -233,7 +234,12 @@ fn the_manual_lists_every_clause() {
     let manual = include_str!("../../../docs/rules.md");
     for clause in CLAUSES {
         let apis: Vec<_> = clause.apis.iter().map(|api| format!("{api:?}")).collect();
-        let default = if clause.is_on_by_default { "on" } else { "off" };
+        let default = match (clause.is_on_by_default, clause.is_for_own_hosts, clause.models) {
+            (false, ..) => "off".into(),
+            (_, false, _) => "on".into(),
+            (_, _, []) => "own hosts".into(),
+            (_, _, models) => format!("own hosts: {}", models.join(", ")),
+        };
         let row =
             format!("| `{}` | {} | {default} | {} |", clause.rule, apis.join(", "), clause.source);
         assert!(manual.contains(&row), "docs/rules.md lacks\n{row}");
@@ -257,6 +263,15 @@ fn what_the_vendors_accept_is_not_refused() {
         (Vertex, json!({ "/tools/0/functionDeclarations/0/parameters/additionalProperties": false })),
         (Responses, json!({ "/input/+0": { "type": "a_future_item" }, "/tools/+0": { "type": "web_search" } })),
         (Responses, json!({ "/store": false, "/input/1/id": "rs_1", "/input/+2": { "role": "user", "content": "Hi" } })),
+        (Messages, json!({ "/messages/1/content/0": null })),
+        (Messages, json!({ "/messages/0/content/+1": { "type": "text", "text": "\n\n" } })),
+        (Messages, json!({ "/thinking/budget_tokens": 9000, "/anthropic_beta": ["interleaved-thinking-2025-05-14"] })),
+        (Messages, json!({ "/model": "claude-opus-4-6", "/messages/+3": { "role": "assistant", "content": [{ "type": "server_tool_use" }, { "type": "text", "text": "Paused " }] } })),
+        (Messages, json!({ "/tools/0/cache_control": { "type": "ephemeral", "ttl": "1h" }, "/messages/0/content/0/cache_control": { "type": "ephemeral" } })),
+        (Responses, json!({ "/input/3/call_id": null, "/tools/0/name": "a".repeat(128) })),
+        (Gemini, json!({ "/tools/0/functionDeclarations/0/name": "a".repeat(128), "/tools/0/functionDeclarations/0/parameters/properties/a": { "oneOf": [{ "type": "string" }] } })),
+        (Converse, json!({ "/messages/1/content/0/reasoningContent/reasoningText/signature": null, "/messages/2/content/+1": { "text": "And" } })),
+        (Converse, json!({ "/messages/1/content/+1": { "toolUse": { "toolUseId": "s", "name": "web", "input": {}, "type": "server_tool_use" } }, "/messages/1/content/+2": { "toolResult": { "toolUseId": "s", "content": [] } } })),
         (Chat, json!({ "/a_future_key": 1, "/messages/0/content": [{ "type": "image_url" }] })),
     ];
     for (api, edits) in accepted {

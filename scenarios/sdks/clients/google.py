@@ -73,3 +73,45 @@ class Gemini:
 
 class Vertex(Gemini):
     is_vertex = True
+
+
+class Interactions(Gemini):
+    """Sends only what is new, and names the interaction before it."""
+
+    def __init__(self):
+        super().__init__()
+        self.previous = {}
+
+    def say(self, text):
+        self.history.append({"type": "user_input", "content": [{"type": "text", "text": text}]})
+
+    def answer(self, results):
+        self.history += [
+            {"type": "function_result", "call_id": call, "result": text} for call, text in results
+        ]
+
+    def generate(self, stream):
+        interaction = self.sdk.interactions.create(
+            model="gemini-3-flash-preview",
+            input=self.history,
+            tools=[{"type": "function", "name": "add", "parameters": SCHEMA}],
+            stream=stream,
+            **self.previous,
+        )
+        if stream:
+            events = list(interaction)
+            deltas = [event.delta for event in events if event.event_type == "step.delta"]
+            assert not any(getattr(it, "is_unknown", False) for it in events + deltas)
+            text = "".join(delta.text for delta in deltas if delta.type == "text")
+            interaction = self.sdk.interactions.get(events[-1].interaction.id)
+        else:
+            text = interaction.output_text
+        self.history, self.previous = [], {"previous_interaction_id": interaction.id}
+        steps, usage = interaction.steps, interaction.usage
+        return Said(
+            text,
+            interaction.status,
+            (usage.total_input_tokens, usage.total_output_tokens),
+            "".join(part.text for step in steps if step.type == "thought" for part in step.summary),
+            [(step.id, step.arguments) for step in steps if step.type == "function_call"],
+        )

@@ -51,6 +51,21 @@ class Chat:
         return type(error).__name__
 
 
+class Azure(Chat):
+    def __init__(self):
+        self.sdk = openai.AzureOpenAI(max_retries=0, _strict_response_validation=True)
+        self.history = []
+
+
+class OnBedrock(Chat):
+    model = "openai.gpt-oss-120b"
+
+    def __init__(self):
+        from openai.providers import bedrock
+
+        self.sdk, self.history = sdk(provider=bedrock(endpoint="runtime")), []
+
+
 class VertexChat(Chat):
     model = "google/gemini-3-flash-preview"
     models = None

@@ -63,7 +63,11 @@ fn lone_parameter(body: &Value) -> Option<Refusal> {
     let has_tools = !body["tools"].is_null();
     let pairs = [
         ("stream_options", body["stream"] == true, "'stream' is enabled"),
-        ("top_logprobs", body["logprobs"] == true || body["top_logprobs"] == 0, "'logprobs' is enabled"),
+        (
+            "top_logprobs",
+            body["logprobs"] == true || body["top_logprobs"] == 0,
+            "'logprobs' is enabled",
+        ),
         ("tool_choice", has_tools, "'tools' are specified"),
         ("parallel_tool_calls", has_tools, "'tools' are specified"),
     ];

@@ -76,9 +76,7 @@ fn stream(request: &ChatRequest, completion: &Completion, style: &Style) -> Play
     let chunks = |delta: Value, finish: Option<&str>| -> Vec<Value> {
         let token = delta["content"].as_str().filter(|text| !text.is_empty());
         let logprobs = token.map(|token| logprobs(request, std::iter::once(token)));
-        let choice = |index: usize| {
-            json!([{ "index": index, "delta": delta, "logprobs": logprobs, "finish_reason": finish }])
-        };
+        let choice = |index: usize| json!([{ "index": index, "delta": delta, "logprobs": logprobs, "finish_reason": finish }]);
         (0..request.choices).map(choice).map(with_choices).collect()
     };
     let plain = |list: &mut Playlist, delta: Value, finish: Option<&str>| {

@@ -49,7 +49,8 @@ fn covers(wide: &Route, narrow: &Route) -> bool {
     let has_path = |path: &Glob| {
         let other = narrow.path.as_ref().map_or("*", Glob::as_str);
         let is_literal = !other.contains(['*', '?', '[', '{', '\\']);
-        let is_below = path.as_str().strip_suffix('*').is_some_and(|start| other.starts_with(start));
+        let is_below =
+            path.as_str().strip_suffix('*').is_some_and(|start| other.starts_with(start));
         path.as_str() == other || is_below || (is_literal && path.is_match(other))
     };
     wide.method.iter().all(has_method)

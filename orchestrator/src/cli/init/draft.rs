@@ -117,7 +117,10 @@ impl<'a> Draft<'a> {
 
 /// Azure is left out: a program that finds its variables would go there instead of to OpenAI.
 fn vendors() -> impl Iterator<Item = &'static str> {
-    Kind::ALL.into_iter().filter(|kind| kind.is_vendor() && *kind != Kind::AzureOpenai).map(Kind::name)
+    Kind::ALL
+        .into_iter()
+        .filter(|kind| kind.is_vendor() && *kind != Kind::AzureOpenai)
+        .map(Kind::name)
 }
 
 fn vendor_table(vendor: &str, calls: Option<usize>) -> String {

@@ -1,5 +1,8 @@
 //! The vendors' official Python SDKs, unmodified, against the fakes.
 
+mod endpoints;
+mod javascript;
+
 use crate::support::{Project, each_user, tool};
 
 fn with_sdks(project: Project) -> Option<Project> {
@@ -35,7 +38,7 @@ fn openai_streams_a_tool_turn_retries_a_429_and_sees_a_cut() {
 fn each_sdk_completes_its_turns_and_accepts_our_responses() {
     if let Some(project) = with_sdks(Project::default()) {
         let outcome = project.examples("sdks/turns.scenario.toml");
-        assert_eq!(outcome.passes().scenarios().len(), 10);
+        assert_eq!(outcome.passes().scenarios().len(), 13);
     }
 }
 
