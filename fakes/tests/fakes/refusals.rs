@@ -59,8 +59,8 @@ pub fn cases() -> Vec<Case> {
         (ThinkingToolChoice, &[Messages], "claude", json!({ "/tool_choice": { "type": "any" } }), "forces tool use"),
         (ThinkingTemperature, &[Messages], "claude", json!({ "/temperature": 0.7 }), "may only be set to 1"),
         (ThinkingTemperature, &[Converse], CLAUDE, json!({ "/additionalModelRequestFields": thinks, "/inferenceConfig": { "temperature": 0 } }), "may only be set to 1"),
-        (ThinkingPrefix, &[Messages], "claude-opus-5-5", json!({ "/system": "It is Tuesday now." }), "bound to a different conversation"),
-        (ThinkingPrefix, &[Messages], "claude-opus-5-5", json!({ "/messages/0/content": "Hello" }), "bound to a different conversation"),
+        (ThinkingPrefix, &[Messages], "claude-fable-5-1", json!({ "/system": "It is Tuesday now." }), "bound to a different conversation"),
+        (ThinkingPrefix, &[Messages], "claude-fable-5-1", json!({ "/messages/0/content": "Hello" }), "bound to a different conversation"),
         (Prefill, &[Messages], "claude-sonnet-4-6", json!({ "/messages/+3": { "role": "assistant", "content": "{" } }), "prefill"),
         (Prefill, &[Converse], "us.anthropic.claude-opus-4-6-v1", json!({ "/messages/+3": { "role": "assistant", "content": [{ "text": "{" }] } }), "prefill"),
         (PrefillWhitespace, &[Messages], "claude", json!({ "/messages/+3": { "role": "assistant", "content": "It is " } }), "trailing whitespace"),
@@ -129,7 +129,7 @@ fn thinking_behind_its_own_prefix_or_with_drop_block_passes() {
     let binding = json!({ "prefix_mismatch_behavior": "drop_block" });
     let marked = json!({ "/messages/0/content/0/cache_control": { "type": "ephemeral" } });
     for edits in [marked, json!({ "/system": "New", "/thinking/block_binding": binding })] {
-        send(&opened(Messages, "").0, Messages, "claude-opus-5-5", &edits).is(200, "Done now");
+        send(&opened(Messages, "").0, Messages, "claude-fable-5-1", &edits).is(200, "Done now");
     }
 }
 

@@ -33,6 +33,11 @@ examples! {
     gemini_ends_its_tool_at_ctrl_c: "gemini", "tui/gemini/ctrl-c", "passed";
     opencode_ends_its_tool_at_ctrl_c: "opencode", "tui/opencode/ctrl-c", "passed";
     hermes_leaves_its_tool_when_it_is_killed: "hermes", "tui/hermes/kill", "known";
+    codex_uses_mcp_and_an_image_compacts_and_resumes: "codex", "session/codex", "passed";
+    claude_uses_mcp_and_an_image_compacts_and_resumes: "claude", "session/claude", "passed";
+    gemini_uses_mcp_and_an_image_compacts_and_resumes: "gemini", "session/gemini", "passed";
+    opencode_uses_mcp_and_an_image_compacts_and_resumes: "opencode", "session/opencode", "passed";
+    hermes_uses_mcp_and_an_image_compacts_and_resumes: "hermes", "session/hermes", "passed";
     hermes_runs_a_command_on_openai: "hermes", "hermes/openai", "passed";
     hermes_runs_a_command_on_anthropic: "hermes", "hermes/anthropic", "passed";
     hermes_runs_a_command_on_gemini: "hermes", "hermes/gemini", "passed";
