@@ -26,10 +26,11 @@ struct Conversation {
 }
 
 impl Store {
-    /// Counts a request that adds to the store. Each costs at least a kibibyte.
+    /// Counts a request that adds to the store. It and each of its items cost a kibibyte more.
     fn charge(&self, view: &RequestView) -> Result<(), Refusal> {
+        let count = items(&body_of(view)["items"]).len() + items(&body_of(view)["input"]).len();
         let mut bytes = self.bytes.lock();
-        *bytes = bytes.saturating_add(view.body().len().max(1024));
+        *bytes = bytes.saturating_add(view.body().len() + 1024 * (count + 1));
         let message = format!("backlot: conversations hold {} MiB at most.", MOST_BYTES >> 20);
         if *bytes > MOST_BYTES { Err(Refusal::new(ErrorKind::TooLarge, message)) } else { Ok(()) }
     }

@@ -107,7 +107,12 @@ fn a_model_that_no_source_shows_is_spared_unless_the_rule_is_switched_on() {
         (Chat, "gpt-5-chat-latest", json!({ "/temperature": 0 }), Temperature),
         (Chat, "gpt-4.1", json!({ "/max_tokens": 9 }), MaxTokens),
         (Messages, "claude-opus-4-6", json!({}), ThinkingType),
-        (Messages, "claude-sonnet-5", json!({ "/thinking": null, "/system": "New" }), ThinkingPrefix),
+        (
+            Messages,
+            "claude-sonnet-5",
+            json!({ "/thinking": null, "/system": "New" }),
+            ThinkingPrefix,
+        ),
         (Converse, "anthropic.claude-sonnet-4-5-20250929-v1:0", json!({}), InferenceProfile),
     ] {
         send(&opened(api, "").0, api, model, &edits).is(200, "Done now");
@@ -143,11 +148,13 @@ fn a_project_is_free_unless_the_table_gives_one() {
 fn gemini_knows_which_call_a_signature_went_with() {
     let call = |a| format!("{{ tool = 'add', args = {{ a = {a} }} }}");
     let bench = Bench::new("gemini", &format!("replies = [{}, {}, 'Done']", call(1), call(2)));
-    let answer = || bench.post(&url(Gemini), &opening(Gemini)).json()["candidates"][0]["content"].take();
+    let answer =
+        || bench.post(&url(Gemini), &opening(Gemini)).json()["candidates"][0]["content"].take();
     let (one, two) = (answer(), answer());
     let with = |signed: &Value| {
         let signature = &signed["parts"][0]["thoughtSignature"];
-        let edits = json!({ "/contents/1": one, "/contents/1/parts/0/thoughtSignature": signature });
+        let edits =
+            json!({ "/contents/1": one, "/contents/1/parts/0/thoughtSignature": signature });
         bench.post(&url(Gemini), &edited(Gemini, &edits))
     };
     with(&two).is(400, "Corrupted thought signature.");

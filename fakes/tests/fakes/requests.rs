@@ -77,6 +77,7 @@ pub fn history(api: Api) -> &'static str {
 pub fn opening(api: Api) -> Value {
     let mut body = continuation(api);
     body[history(api)].as_array_mut().unwrap().truncate(1);
+    body.as_object_mut().unwrap().remove("thinking");
     body
 }
 

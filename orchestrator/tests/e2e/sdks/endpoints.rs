@@ -73,7 +73,10 @@ fn check_refuses_what_could_never_be_served() {
         ("[fake.openai]\nreplies = [{ when.path = '/v1/files' }]", "replies answer model calls"),
         ("[fake.anthropic]\nside = [{ when.method = 'GET' }]", "replies answer model calls"),
         ("[fake.bedrock]\nside = [{ when = 'a' }]\nreplies = [{ when = 'a' }]", "the same `when`"),
-        ("[fake.http]\nlisten = 80\nroutes = [{ path = '/a*' }, { path = '/a/b' }]", "route 1 takes"),
+        (
+            "[fake.http]\nlisten = 80\nroutes = [{ path = '/a*' }, { path = '/a/b' }]",
+            "route 1 takes",
+        ),
         ("[fake.azure-openai]\nlive = true", "anyone can rent"),
         ("[fake.vertex]\nexpress = true\nproject = 'p'", "needs a service account"),
     ] {

@@ -11,7 +11,8 @@ fn run(name: &str, differences: &[(&str, &str)]) -> Option<Outcome> {
     project.copy_in("../scenarios/sdks", "").copy_in("tests/e2e/sdks/js", "");
     let edit = |file: &str, replacements: &[(&str, &str)]| {
         let text = fs::read_to_string(project.path(file)).unwrap();
-        project.file(file, replacements.iter().fold(text, |text, (old, new)| text.replace(old, new)));
+        project
+            .file(file, replacements.iter().fold(text, |text, (old, new)| text.replace(old, new)));
     };
     edit("common.toml", &[("\"node_modules\"", &format!("{:?}", modules.to_str()?))]);
     let file = format!("{name}.scenario.toml");
