@@ -5,6 +5,7 @@ import sys
 import tempfile
 
 import client
+import clock
 import files
 import network
 import review
@@ -25,6 +26,7 @@ BENCHMARKS = {
     "sweep": sandbox.sweep,
     "scopes": client.scopes,
     "sandboxes": client.sandboxes,
+    "clock": clock.clock,
 }
 
 

@@ -84,7 +84,7 @@ fn bash(index: usize, script: &str, argument: &str, prints: &str) -> Command {
     let stdout = Some(from_value(json!({ "matches": prints })).unwrap());
     let verb = Verb::Run { launch, expect: Expect { stdout, ..Expect::default() } };
     Command::Step {
-        step: Step { index, name: format!("#{index}"), always: false, verb },
+        step: Step { index, name: format!("#{index}"), always: false, elapsed: None, verb },
         attach: false,
     }
 }

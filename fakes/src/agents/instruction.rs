@@ -198,7 +198,12 @@ fn instruction_of(event: Event, is_last: bool) -> Instruction {
         let (what, id) = (Asked::Request { method, params }, None);
         Instruction::Asks(vec![Ask { what, id, expects, ran: Ran::default() }])
     } else {
-        let call = ToolCall { tool: event.tool, args: event.args, shell: event.shell, ..ToolCall::default() };
+        let call = ToolCall {
+            tool: event.tool,
+            args: event.args,
+            shell: event.shell,
+            ..ToolCall::default()
+        };
         let ran = Ran { output: event.output, exit: event.exit.unwrap_or(0) };
         Instruction::Asks(vec![Ask { ran, ..call.into() }])
     }

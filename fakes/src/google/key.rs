@@ -68,7 +68,9 @@ fn sieved_window() -> impl Iterator<Item = BigUint> {
         multiples.for_each(|it| *it = true);
     }
     let start = BigUint::from_bytes_be(&start);
-    (0..WINDOW).filter(move |&index| !is_composite[index]).map(move |index| &start + 2 * index as u32)
+    (0..WINDOW)
+        .filter(move |&index| !is_composite[index])
+        .map(move |index| &start + 2 * index as u32)
 }
 
 fn is_fit(candidate: &BigUint) -> bool {

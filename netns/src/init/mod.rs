@@ -72,9 +72,12 @@ pub struct GuestSide {
 
 impl GuestSide {
     /// Takes the calling thread's network namespace, in which the process `resident` will stay.
-    pub fn open(resident: u32) -> Result<Self, SetupError> {
-        let netlink = step("open a netlink socket", Netlink::open())?;
+    ///
+    /// `acks_at_once` is for a clock that jumps, which must wait for every acknowledgement.
+    pub fn open(resident: u32, acks_at_once: bool) -> Result<Self, SetupError> {
+        let netlink = step("open a netlink socket", Netlink::open(acks_at_once))?;
         step("bring the loopback up", netlink.set_up(LOOPBACK))?;
+        step("tune the loopback's route", netlink.tune_loopback(LOOPBACK))?;
         let loopback = step("open a raw TCP socket", raw(Protocol::TCP))?;
         Ok(Self { resident, netlink, loopback })
     }
@@ -90,8 +93,8 @@ impl WorldSide {
     /// Makes the calling thread's fresh network namespace the world.
     ///
     /// It listens on TCP ports 53, 80, 443 and `ports`, at every address.
-    pub fn open(ports: &[u16]) -> Result<Self, SetupError> {
-        let netlink = step("open a netlink socket", Netlink::open())?;
+    pub fn open(ports: &[u16], acks_at_once: bool) -> Result<Self, SetupError> {
+        let netlink = step("open a netlink socket", Netlink::open(acks_at_once))?;
         step("bring the world's loopback up", netlink.set_up(LOOPBACK))?;
         step("make every address local to the world", netlink.claim_all_addresses(LOOPBACK))?;
 

@@ -5,14 +5,16 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::time::{Duration, Instant};
 
 use netlink_packet_core::{
-    NLM_F_ACK, NLM_F_CREATE, NLM_F_EXCL, NLM_F_REQUEST, NetlinkMessage, NetlinkPayload,
+    NLM_F_ACK, NLM_F_CREATE, NLM_F_EXCL, NLM_F_REPLACE, NLM_F_REQUEST, NetlinkMessage,
+    NetlinkPayload,
 };
 use netlink_packet_route::address::{AddressAttribute, AddressHeaderFlags, AddressMessage};
 use netlink_packet_route::link::{
     InfoData, InfoKind, InfoVeth, LinkAttribute, LinkFlags, LinkInfo, LinkMessage,
 };
 use netlink_packet_route::route::{
-    RouteAddress, RouteAttribute, RouteHeader, RouteMessage, RouteProtocol, RouteScope, RouteType,
+    RouteAddress, RouteAttribute, RouteHeader, RouteMessage, RouteMetric, RouteProtocol,
+    RouteScope, RouteType,
 };
 use netlink_packet_route::{AddressFamily, RouteNetlinkMessage as Message};
 use rustix::net::{self, SocketFlags, SocketType};
@@ -25,13 +27,17 @@ const HARDWARE_ADDRESS: [u8; 6] = [0x02, 0x62, 10, 254, 254, 2];
 const CARRIER_DEADLINE: Duration = Duration::from_secs(30);
 
 /// A routing socket. It stays with the namespace that it was opened in.
-pub(super) struct Netlink(Socket);
+pub(super) struct Netlink {
+    socket: Socket,
+    /// On the routes that it adds, TCP acknowledges at once.
+    acks_at_once: bool,
+}
 
 impl Netlink {
-    pub fn open() -> io::Result<Self> {
+    pub fn open(acks_at_once: bool) -> io::Result<Self> {
         let family = net::AddressFamily::NETLINK;
         let socket = net::socket_with(family, SocketType::RAW, SocketFlags::CLOEXEC, None)?;
-        Ok(Self(socket.into()))
+        Ok(Self { socket: socket.into(), acks_at_once })
     }
 
     pub fn set_up(&self, index: u32) -> io::Result<()> {
@@ -89,7 +95,7 @@ impl Netlink {
         route.header.destination_prefix_length = 32;
         let destination = RouteAttribute::Destination(RouteAddress::Inet(address));
         route.attributes.push(destination);
-        self.create(Message::NewRoute(route))
+        self.create(self.tuned(route))
     }
 
     /// `ip route add default via GATEWAY`
@@ -99,7 +105,27 @@ impl Netlink {
         route.header.address_family = family(gateway);
         let gateway = RouteAttribute::Gateway(gateway.into());
         route.attributes.push(gateway);
-        self.create(Message::NewRoute(route))
+        self.create(self.tuned(route))
+    }
+
+    /// Replaces the kernel's own route to 127.0.0.1, if TCP is to acknowledge at once.
+    pub fn tune_loopback(&self, loopback: u32) -> io::Result<()> {
+        if !self.acks_at_once {
+            return Ok(());
+        }
+        let address = RouteAddress::Inet(Ipv4Addr::LOCALHOST);
+        let mut route = route(loopback, LOCAL_TABLE, RouteType::Local, RouteScope::Host);
+        route.header.protocol = RouteProtocol::Kernel;
+        route.header.destination_prefix_length = 32;
+        route.attributes.push(RouteAttribute::Destination(address.clone()));
+        route.attributes.push(RouteAttribute::PrefSource(address));
+        self.change(self.tuned(route), NLM_F_CREATE | NLM_F_REPLACE)
+    }
+
+    fn tuned(&self, mut route: RouteMessage) -> Message {
+        let metrics = || RouteAttribute::Metrics(vec![RouteMetric::QuickAck(1)]);
+        route.attributes.extend(self.acks_at_once.then(metrics));
+        Message::NewRoute(route)
     }
 
     /// The end of a veth pair that came up first drops packets until a kernel worker has seen the
@@ -148,10 +174,10 @@ impl Netlink {
         request.finalize();
         let mut buffer = vec![0; request.buffer_len()];
         request.serialize(&mut buffer);
-        self.0.send(&buffer)?;
+        self.socket.send(&buffer)?;
 
         buffer.resize(8192, 0);
-        let length = (&self.0).read(&mut buffer)?;
+        let length = (&self.socket).read(&mut buffer)?;
         buffer.truncate(length);
         Ok(buffer)
     }

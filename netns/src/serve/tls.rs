@@ -20,7 +20,8 @@ use crate::{HandshakeFailure, Observation, Role};
 
 const CACHED_SERVERS: usize = 256;
 
-type Servers = HashMap<(String, Option<Flaw>, bool), Arc<ServerConfig>>;
+/// By host, flaw, whether HTTP/2 is offered, and the day of issue.
+type Servers = HashMap<(String, Option<Flaw>, bool, i32), Arc<ServerConfig>>;
 
 /// Each server has a session cache of its own, so a client cannot resume its way past a flaw.
 pub(super) struct Certificates {
@@ -35,7 +36,7 @@ impl Certificates {
 
     fn server(&self, host: &str, flaw: Option<Flaw>, role: Role) -> io::Result<Arc<ServerConfig>> {
         let offers_http2 = role != Role::Proxy;
-        let key = (host.to_owned(), flaw, offers_http2);
+        let key = (host.to_owned(), flaw, offers_http2, self.authority.today());
         let mut servers = self.servers.lock();
         if let Some(server) = servers.get(&key) {
             return Ok(Arc::clone(server));

@@ -48,10 +48,19 @@ impl Authority {
     fn named(name: &str, clock: &Clock) -> Result<Self, CertificateError> {
         let mut params = params(name, Vec::new(), clock)?;
         params.not_before -= Duration::days(365);
+        if clock.jumped().is_some() {
+            // The program's trust store is written once, and its time may move on by years.
+            params.not_after += Duration::days(100 * 365);
+        }
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
         let issuer = CertifiedIssuer::self_signed(params, new_key()?)?;
         Ok(Self { issuer, clock: clock.clone() })
+    }
+
+    /// A certificate is good for 45 days, so one from an earlier day should be made again.
+    pub fn today(&self) -> i32 {
+        OffsetDateTime::from(self.clock.wall()).to_julian_day()
     }
 
     pub fn pem(&self) -> String {

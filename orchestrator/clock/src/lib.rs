@@ -21,6 +21,46 @@ pub trait TimeSource: Send + Sync {
 
     /// Completes once [`Self::now`] has reached `deadline`.
     fn sleep_until(&self, deadline: Duration) -> BoxFuture<'static, ()>;
+
+    /// See [`Clock::pause`].
+    fn pause(&self, length: Duration) -> BoxFuture<'static, ()> {
+        tokio::time::sleep(length).boxed()
+    }
+
+    /// See [`Clock::jumped`].
+    fn jumped(&self) -> Option<Duration> {
+        None
+    }
+
+    /// See [`Clock::claim`].
+    fn claim(&self, _claim: Claim) -> Claimed {
+        Claimed::new(())
+    }
+}
+
+/// What a clock that can jump must know, and cannot tell from backlot's threads being asleep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claim {
+    /// A step is waiting for the program. Time is skipped only while one is.
+    Waiting,
+    /// Something outside backlot is working on an answer, so time must not jump.
+    InFlight,
+    /// The caller may yet send input, so a program that waits with no deadline has not hung.
+    Input,
+    /// A fault holds back this thread's file operation until this time.
+    Delayed { thread: u32, until: Duration },
+}
+
+/// A claim lasts until this is dropped.
+#[must_use]
+pub struct Claimed {
+    _release: Box<dyn Send + Sync>,
+}
+
+impl Claimed {
+    pub fn new(release: impl Send + Sync + 'static) -> Self {
+        Self { _release: Box::new(release) }
+    }
 }
 
 /// A handle; clones tell the same time.
@@ -52,6 +92,21 @@ impl Clock {
 
     pub fn sleep(&self, duration: Duration) -> BoxFuture<'static, ()> {
         self.sleep_until(self.now().saturating_add(duration))
+    }
+
+    /// The pause between two looks at something whose change nothing announces. It is no deadline:
+    /// time may jump past its end, but only if nothing has happened since the last look.
+    pub fn pause(&self, length: Duration) -> BoxFuture<'static, ()> {
+        self.0.pause(length)
+    }
+
+    /// How far it is ahead of real time. `None` for the machine's own time.
+    pub fn jumped(&self) -> Option<Duration> {
+        self.0.jumped()
+    }
+
+    pub fn claim(&self, claim: Claim) -> Claimed {
+        self.0.claim(claim)
     }
 
     /// What `work` gives, or `None` if `limit` passes first.

@@ -29,6 +29,7 @@ pub struct Settings {
     pub cut: Option<Cut>,
     pub ops: Vec<FileOp>,
     pub duration: Option<Duration>,
+    pub by: Option<jiff::SignedDuration>,
     pub rate: Option<u64>,
     pub size: Option<u64>,
     pub error: Option<ErrorReply>,

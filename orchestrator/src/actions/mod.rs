@@ -5,6 +5,7 @@
 
 mod keys;
 mod network;
+mod offset;
 mod signal;
 mod storage;
 mod terminal;
@@ -34,6 +35,7 @@ pub enum Action {
     Network(Arc<dyn NetworkAction>),
     Storage(StorageAction),
     Signal { signal: Signal, group: bool, by_terminal: bool },
+    ClockOffset(jiff::SignedDuration),
 }
 
 impl Action {
@@ -48,6 +50,7 @@ pub fn all() -> impl Iterator<Item = &'static Definition> + Clone {
         &signal::DEFINITION,
         &terminal::CTRL_C,
         &terminal::HANGUP,
+        &offset::DEFINITION,
     ])
 }
 

@@ -1,5 +1,6 @@
 //! Findings and the verdict, as pure functions of a scope's terms and its journal.
 
+mod clock;
 pub mod credentials;
 mod finding;
 pub mod network;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::journal::run::Usage;
 use crate::journal::{Entry, Event, RunEvent};
 use crate::model::{FindingKind, Location};
+pub use clock::ClockResult;
 use credentials::CredentialRow;
 pub use finding::{Disposition, Finding};
 pub use steps::{StepResult, StepStatus, step_failures, stops_the_scenario};
@@ -43,6 +45,9 @@ pub struct Verdict {
     /// Why the status is `not_run` or `error`.
     pub reason: Option<String>,
     pub duration_ms: u64,
+    /// Only with the virtual clock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clock: Option<ClockResult>,
     pub steps: Vec<StepResult>,
     pub findings: Vec<Finding>,
     /// The `[[known]]` entries that no finding matched.
@@ -68,6 +73,7 @@ impl Verdict {
             status,
             reason: Some(reason),
             duration_ms: 0,
+            clock: None,
             steps: Vec::new(),
             findings: Vec::new(),
             fixed: Vec::new(),
@@ -116,6 +122,7 @@ pub fn judge(locate: Locate, terms: &Terms, journal: &[Entry]) -> Verdict {
         status,
         reason,
         duration_ms,
+        clock: clock::result(journal),
         steps,
         findings,
         fixed,

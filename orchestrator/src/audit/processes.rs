@@ -133,5 +133,6 @@ pub(super) fn describe_stuck(stuck: &Stuck) -> Vec<String> {
     lines.extend(
         stuck.connections.iter().map(|connection| format!("open connection: {connection}")),
     );
+    lines.extend(stuck.time.iter().map(super::clock::describe));
     lines
 }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Disposition, Finding, processes, run_events};
+use super::{Disposition, Finding, clock, processes, run_events};
 use crate::audit::Terms;
 use crate::journal::process::Exit;
 use crate::journal::run::{FailedCheck, Timeout};
@@ -20,6 +20,9 @@ pub struct StepResult {
     pub verb: String,
     pub status: StepStatus,
     pub duration_ms: u64,
+    /// The same in sandbox time. Only with the virtual clock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox_ms: Option<u64>,
     /// Of its own process, or of the one that it waited for or stopped.
     #[serde(flatten)]
     pub exit: Exit,
@@ -93,8 +96,11 @@ fn timed_out(timeout: &Timeout) -> Finding {
         Some(step) => ("step", vec!["step".into(), step.to_string(), "timeout".into()]),
         None => ("scenario", Vec::new()),
     };
-    let message =
-        format!("the {whose} ran out of time after {:?}", Duration::from_millis(timeout.after_ms));
+    let after = Duration::from_millis(timeout.after_ms);
+    let message = match timeout.ran_out {
+        Some(why) => clock::ran_out(why, after),
+        None => format!("the {whose} ran out of time after {after:?}"),
+    };
     let mut finding = Finding::new(FindingKind::Timeout, &timeout.subject, message);
     (finding.expected, finding.actual) =
         timeout.awaited.clone().map(|awaited| (awaited.expected, awaited.actual)).unzip();
@@ -135,18 +141,24 @@ pub(super) fn results(terms: &Terms, journal: &[Entry], findings: &[Finding]) ->
             verb: step.verb.into(),
             status: StepStatus::NotRun,
             duration_ms: 0,
+            sandbox_ms: None,
             exit: Exit::default(),
             facts: IndexMap::new(),
         })
         .collect();
-    let mut started_us = 0;
+    let (mut started_us, mut sandbox_started_us, mut has_clock) = (0, 0, false);
     for (entry, event) in run_events(journal) {
         match event {
-            RunEvent::StepStarted { .. } => started_us = entry.at_us,
+            RunEvent::ClockStarted { .. } => has_clock = true,
+            RunEvent::StepStarted { .. } => {
+                (started_us, sandbox_started_us) = (entry.at_us, entry.sandbox_us());
+            }
             RunEvent::StepFinished { step } => {
                 results.get_mut(*step).into_iter().for_each(|result| {
                     (result.status, result.duration_ms) =
                         (StepStatus::Passed, entry.at_us.saturating_sub(started_us) / 1000);
+                    let took_us = entry.sandbox_us().saturating_sub(sandbox_started_us);
+                    result.sandbox_ms = has_clock.then_some(took_us / 1000);
                 })
             }
             RunEvent::StepExited { step, exit } => {

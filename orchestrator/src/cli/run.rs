@@ -42,6 +42,9 @@ pub struct Args {
     /// Use this in place of each scenario's own `timeout`, such as 90s
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     timeout: Option<Duration>,
+    /// When everything waits, jump to the next deadline, as `skip = true` under [clock] does
+    #[arg(long)]
+    skip_time: bool,
     /// Copy every file that changed into the private results
     #[arg(long)]
     keep: bool,
@@ -98,6 +101,7 @@ async fn run_all(
         run_id: report::new_run_id(),
         seed: args.seed.unwrap_or_else(random_seed),
         timeout: args.timeout,
+        skip_time: args.skip_time,
         keep: args.keep,
         describe: true,
         live: args.live.clone(),
@@ -107,6 +111,7 @@ async fn run_all(
         .timeout
         .map(|timeout| format!("--timeout={}ms", timeout.as_millis()))
         .into_iter()
+        .chain(args.skip_time.then(|| "--skip-time".into()))
         .chain(args.carrier.rerun_flag())
         .chain(args.live.live.then(|| "--live".into()))
         .collect();

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::sync::{Arc, OnceLock, Weak};
 
+use backlot_clock::Clock;
 use backlot_images::{Entry, RootPlan};
 use backlot_netns::trust::{self, Authority};
 use parking_lot::Mutex;
@@ -15,11 +16,11 @@ use super::{BootError, Capabilities, Engine, Machinery, Scope, signals};
 use crate::causes::Causes;
 use crate::credential::CredentialTracer;
 use crate::faults::Faults;
-use crate::journal::Journal;
+use crate::journal::{Journal, RunEvent};
 use crate::model::{HOME, ScopeId, User};
 use crate::process::Processes;
 use crate::sandbox::limits::Cgroups;
-use crate::sandbox::{self, Boot, Booted, Notice, Sandbox, Starting};
+use crate::sandbox::{self, Boot, Booted, Notice, Sandbox, Starting, VirtualClock};
 use crate::standin::StandIns;
 use crate::storage::{self, FileLayer, Storage};
 use crate::world::{self, World};
@@ -33,6 +34,7 @@ struct NoticeHandler {
     processes: Processes,
     causes: Causes,
     faults: Faults,
+    journal: Journal,
     members: Arc<Members>,
     hold_execs: bool,
     /// The handler is installed before boot, but needs these two, which are created after it.
@@ -51,6 +53,9 @@ impl Engine {
         tracing::info!("booting");
         let file_layer = FileLayer::plan(capabilities.file_layer, disk, trace);
         let file_layer = file_layer.map_err(BootError::Unavailable)?;
+        let virtual_clock = clock.map(|spec| super::clock::start(spec, trace)).transpose()?;
+        let clock = virtual_clock.clone().map_or_else(Clock::real, |it| Clock::new(Arc::new(it)));
+        journal.follow(&clock);
         let authority = Authority::new(&clock)?;
         let cgroups = Cgroups::create(capabilities.limits)?;
         let causes = Causes::default();
@@ -71,6 +76,7 @@ impl Engine {
             user_id: if user == User::Root { 0 } else { ORDINARY_USER_ID },
             trace,
             hold_execs,
+            clock: virtual_clock.as_ref().map(VirtualClock::date_offset),
             ports: network.ports.clone(),
             storage: file_layer.setup.clone(),
             open_files: sandbox::callers_open_files(),
@@ -80,6 +86,7 @@ impl Engine {
             processes: processes.clone(),
             causes: causes.clone(),
             faults: faults.clone(),
+            journal: journal.clone(),
             hold_execs,
             members: Arc::default(),
             after_boot: Arc::default(),
@@ -87,9 +94,21 @@ impl Engine {
         let (after_boot, members) = (Arc::clone(&handler.after_boot), Arc::clone(&handler.members));
         let booting =
             starting.boot(boot, cgroups.entrances()?, move |notice| handler.handle(notice));
-        let Booted { sandbox, network: sockets, storage: disks, ports, warnings } = booting.await?;
+        let Booted {
+            sandbox,
+            network: sockets,
+            storage: disks,
+            ports,
+            clock: clock_ends,
+            warnings,
+        } = booting.await?;
         tracing::debug!("init has built the root");
         let sandbox = Arc::new(sandbox);
+        if let Some((clock, ends)) = virtual_clock.as_ref().zip(clock_ends) {
+            let all = faults.clone();
+            clock.connect(ends, move || super::clock::drops_connections(&all))?;
+            super::clock::skew_when_armed(&faults, clock, &sandbox);
+        }
         if trace {
             causes.use_ports(ports);
         }
@@ -131,6 +150,7 @@ impl Engine {
                 hold_execs,
                 network,
                 file_layer,
+                has_clock: virtual_clock.is_some(),
                 grace: capabilities.grace,
                 joinable: capabilities.joinable,
                 env,
@@ -153,6 +173,7 @@ impl Engine {
             faults,
             members,
             clock,
+            virtual_clock,
         });
         let root = Arc::new(Scope::new(&machinery, None, journal.clone()));
         tracing::info!("booted");
@@ -208,6 +229,10 @@ impl NoticeHandler {
             Notice::Writing { step, pid, path } => {
                 processes.writing(pid, OsStr::from_bytes(&path).as_ref());
                 self.causes.wrote(step, OsString::from_vec(path).into())
+            }
+            Notice::ClockHindered(obstacle) => {
+                self.journal
+                    .record(RunEvent::ClockHindered { message: processes.describe(&obstacle) });
             }
             Notice::Refused(refusal) => {
                 if let Some(storage) = self.after_boot.get().and_then(|(_, it)| it.upgrade()) {

@@ -3,17 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use backlot_clock::Clock;
 use backlot_fakes::FakeSpec;
 use backlot_images::{Entry, RootPlan};
 
 use super::CommandError;
 use crate::model::{
-    Arming, Check, DEFAULT_GRACE, Effect, Fault, Step, Trigger, TriggerEvent, User, Verb,
+    Arming, Check, ClockSpec, DEFAULT_GRACE, Effect, Fault, Step, Trigger, TriggerEvent, User, Verb,
 };
 use crate::sandbox::limits::Limits;
 use crate::storage::{Demands, FileLayer};
 use crate::world::{Build, NetworkSettings};
+
+const A_CLOCK: &str = "a virtual clock (`[clock]` or `--skip-time`)";
 
 pub struct Capabilities {
     pub root: RootPlan,
@@ -38,7 +39,8 @@ pub struct Capabilities {
     pub joinable: bool,
     pub network: NetworkSettings,
     pub file_layer: Demands,
-    pub clock: Clock,
+    /// `None` is the machine's own time.
+    pub clock: Option<ClockSpec>,
     /// For faults with a `probability`.
     pub seed: u64,
     /// Makes each fake. `--live` puts relays in the place of some.
@@ -64,7 +66,7 @@ impl Capabilities {
             joinable: false,
             network: NetworkSettings::default(),
             file_layer: Demands::default(),
-            clock: Clock::real(),
+            clock: None,
             seed: 0,
             build_fake: Arc::new(backlot_fakes::build),
         }
@@ -80,6 +82,9 @@ impl Capabilities {
         self.hold_execs |= waits_for_an_exec(fault);
         self.network.can_stop_connections |= stops_connections(fault);
         self.file_layer.faults.push(fault.clone());
+        if matches!(fault.effect, Effect::ClockOffset(_)) {
+            self.clock.get_or_insert_default();
+        }
     }
 }
 
@@ -90,6 +95,7 @@ pub(super) struct Abilities {
     pub joinable: bool,
     pub network: NetworkSettings,
     pub file_layer: FileLayer,
+    pub has_clock: bool,
     pub grace: Duration,
     /// What every step's environment starts from.
     pub env: Vec<(String, String)>,
@@ -106,6 +112,7 @@ impl Abilities {
         require(self.hold_execs || !waits_for_an_exec(fault), "triggers on `exec`")?;
         let can_stop = self.network.can_stop_connections;
         require(can_stop || !stops_connections(fault), "faults that stop connections")?;
+        require(self.has_clock || !matches!(fault.effect, Effect::ClockOffset(_)), A_CLOCK)?;
         require(self.file_layer.can_carry(fault), "the file layer for its path")
     }
 
@@ -114,6 +121,7 @@ impl Abilities {
             Verb::Check { check: Check::Requests(check), .. } => {
                 require(self.network.kept_requests.includes(&check.fake), "a log of these requests")
             }
+            Verb::Advance { .. } => require(self.has_clock, A_CLOCK),
             _ => Ok(()),
         }
     }

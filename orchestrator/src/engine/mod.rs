@@ -6,6 +6,7 @@
 
 mod boot;
 mod capabilities;
+mod clock;
 mod command;
 mod error;
 mod export;
@@ -36,7 +37,7 @@ use crate::faults::Faults;
 use crate::journal::{Entry, Journal, RunEvent};
 use crate::model::ScopeId;
 use crate::process::Processes;
-use crate::sandbox::{self, Sandbox};
+use crate::sandbox::{self, Sandbox, VirtualClock};
 use crate::storage::Storage;
 use crate::world::World;
 use capabilities::Abilities;
@@ -64,6 +65,8 @@ struct Machinery {
     inspector: Inspector,
     members: Arc<members::Members>,
     clock: Clock,
+    /// What is behind `clock`, unless that is the machine's own.
+    virtual_clock: Option<VirtualClock>,
 }
 
 /// All that remains of a scope. Every secret in it is masked.
@@ -82,6 +85,9 @@ impl Engine {
         let mut last_scope = self.last_scope.lock();
         *last_scope = last_scope.next().ok_or(CommandError::TooManyScopes)?;
         let journal = Journal::of_scope(*last_scope, outer.journal().masker().clone());
+        journal.follow(&self.machinery.clock);
+        // Each test of a suite may skip as much as a scenario.
+        self.machinery.virtual_clock.iter().for_each(VirtualClock::renew_limit);
         let scope = Scope::new(&self.machinery, Some(outer), journal);
 
         let Machinery { world, processes, tracer, causes, .. } = &*self.machinery;

@@ -10,7 +10,7 @@ use super::{Command, CommandError, Machinery, Outcome, Part};
 use crate::audit::{self, Finding, StepLabel, Terms};
 use crate::faults::Faults;
 use crate::journal::Journal;
-use crate::model::{Fault, ScopeId, Step, StepId, Unmet};
+use crate::model::{Effect, Fault, OutOfTime, ScopeId, Step, StepId, Unmet};
 use crate::sandbox;
 
 /// Steps take turns. Any other command can be given while a step runs.
@@ -139,7 +139,11 @@ impl Scope {
         }
         state.terms.faults.push(Arc::clone(&fault));
         drop(state);
+        let is_offset = matches!(fault.effect, Effect::ClockOffset(_));
         self.faults.add(fault, &self.journal);
+        if is_offset {
+            self.faults.notify();
+        }
         self.machinery.storage.catch_up();
         Ok(())
     }
@@ -234,7 +238,15 @@ impl Scope {
 
     /// Records that the time of the scope called `name` ran out, and what it was waiting for.
     pub async fn time_out(&self, name: &str, after: Duration) -> sandbox::Result<()> {
-        self.steps().await.time_out(name, after).await
+        self.steps().await.time_out(name, after, None).await
+    }
+
+    /// As [`Self::time_out`], when it is the virtual clock that can skip no further. It then may again.
+    pub async fn run_out(&self, name: &str, why: OutOfTime) -> sandbox::Result<()> {
+        let Some(clock) = &self.machinery.virtual_clock else { return Ok(()) };
+        self.steps().await.time_out(name, clock.spec().limit, Some(why)).await?;
+        clock.renew_limit();
+        Ok(())
     }
 
     pub(super) fn mark_joined(&self) -> Result<(), CommandError> {
@@ -254,6 +266,7 @@ impl Scope {
         if self.state.lock().was_joined {
             let outer_rules =
                 self.outer.as_ref().map(|outer| outer.terms().allow).unwrap_or_default();
+            let _waiting = self.machinery.clock.claim(backlot_clock::Claim::Waiting);
             stopped =
                 stopped.and(self.machinery.release_members(&steps.launcher, &outer_rules).await);
         }

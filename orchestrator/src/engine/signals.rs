@@ -12,7 +12,7 @@ use crate::sandbox::Sandbox;
 fn as_signal(fault: &Declared) -> Option<&SignalFault> {
     match &fault.effect {
         Effect::Signal(signal) => Some(signal),
-        Effect::Network(_) | Effect::Storage(_) => None,
+        Effect::Network(_) | Effect::Storage(_) | Effect::ClockOffset(_) => None,
     }
 }
 

@@ -195,7 +195,8 @@ impl Faults {
         }
     }
 
-    fn notify(&self) {
+    /// Calls the watchers.
+    pub fn notify(&self) {
         for watcher in self.board.watchers.read_recursive().iter() {
             watcher();
         }

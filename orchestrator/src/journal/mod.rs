@@ -17,6 +17,7 @@ pub mod storage;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use backlot_clock::Clock;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +38,9 @@ pub struct Entry {
     pub seq: u64,
     /// Microseconds since the scope began.
     pub at_us: u64,
+    /// How far the virtual clock had jumped by then. Sandbox time is the sum of the two.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub jumped_us: u64,
     /// The index of the step that was under way.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub during: Option<usize>,
@@ -46,7 +50,16 @@ pub struct Entry {
     pub event: Event,
 }
 
+fn is_zero(number: &u64) -> bool {
+    *number == 0
+}
+
 impl Entry {
+    /// Microseconds of sandbox time since the scope began.
+    pub fn sandbox_us(&self) -> u64 {
+        self.at_us.saturating_add(self.jumped_us)
+    }
+
     /// The index of the step that caused the event.
     pub fn step(&self) -> Option<usize> {
         self.cause.step(self.during)
@@ -92,6 +105,8 @@ pub struct Journal {
 struct State {
     entries: Vec<Entry>,
     during: Option<usize>,
+    /// A virtual clock, and how far it had jumped when the scope began.
+    clock: Option<(Clock, Duration)>,
 }
 
 impl Journal {
@@ -104,6 +119,15 @@ impl Journal {
         let journal = Self { scope, began: Instant::now(), masker, state: Arc::default() };
         journal.record(RunEvent::Began { time: jiff::Timestamp::now() });
         journal
+    }
+
+    /// From now on, entries also say how far a virtual clock has jumped.
+    pub fn follow(&self, clock: &Clock) {
+        if let Some(jumped) = clock.jumped() {
+            self.state.lock().clock = Some((clock.clone(), jumped));
+            let date = clock.wall().try_into().unwrap_or_default();
+            self.record(RunEvent::ClockStarted { date });
+        }
     }
 
     pub fn scope(&self) -> ScopeId {
@@ -127,9 +151,12 @@ impl Journal {
         });
         log::event(self.scope, &event);
         let mut state = self.state.lock();
+        let since = |(clock, before): &(Clock, _)| clock.jumped()?.checked_sub(*before);
+        let jumped = state.clock.as_ref().and_then(since).unwrap_or_default();
         let entry = Entry {
             seq: state.entries.len() as u64,
             at_us: self.elapsed().as_micros() as u64,
+            jumped_us: jumped.as_micros() as u64,
             during: state.during,
             cause: self.current_cause(),
             event,

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::process::{Exit, ProcessReport};
+use crate::model::OutOfTime;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -14,6 +15,14 @@ pub enum RunEvent {
         reason: String,
     },
     Booted,
+    /// The scope has a virtual clock, which now tells this date.
+    ClockStarted {
+        date: jiff::Timestamp,
+    },
+    /// Something kept time from jumping, or could not be given the clock in full.
+    ClockHindered {
+        message: String,
+    },
     StepStarted {
         step: usize,
     },
@@ -115,6 +124,9 @@ pub struct Timeout {
     pub whole_scenario: bool,
     pub subject: String,
     pub after_ms: u64,
+    /// Set if no `timeout` had passed, but the virtual clock could skip no further.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ran_out: Option<OutOfTime>,
     /// What the step was still waiting for, and what had come.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub awaited: Option<Awaited>,
@@ -138,6 +150,17 @@ pub struct Stuck {
     pub process_count: usize,
     /// To the fake internet.
     pub connections: Vec<String>,
+    /// Known only with the virtual clock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<StuckTime>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StuckTime {
+    /// The time to the first deadline of any process. `None` if none has one.
+    pub next_deadline_ms: Option<u64>,
+    /// What was keeping time from jumping, as a sentence.
+    pub obstacle: Option<String>,
 }
 
 /// What the steps used of the limits under `[sandbox]`. A figure is there if its limit was set and

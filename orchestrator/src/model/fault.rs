@@ -61,6 +61,8 @@ pub enum Effect {
     Network(NetworkFault),
     Storage(StorageFault),
     Signal(SignalFault),
+    /// The program's wall clock is this far ahead of the fakes'.
+    ClockOffset(jiff::SignedDuration),
 }
 
 #[derive(Clone, Debug)]

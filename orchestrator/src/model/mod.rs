@@ -4,6 +4,7 @@
 //! files, and the engine takes them in commands.
 
 mod capture;
+mod clock;
 mod command_glob;
 mod credential;
 mod exit;
@@ -20,6 +21,7 @@ mod unmet;
 pub use crate::actions::{FileOp, StorageAction};
 pub use backlot_matchers::{Glob, Pattern};
 pub use capture::{Capture, Captures};
+pub use clock::{ClockSpec, DEDICATED_THREADS, OutOfTime, TimeRange, spoken};
 pub use command_glob::CommandGlob;
 pub use credential::{CredentialFormat, CredentialSpec, RequestPart};
 pub use exit::{Ending, ExpectedExit};

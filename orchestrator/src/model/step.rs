@@ -12,7 +12,7 @@ use nix::sys::signal::Signal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Captures, CommandGlob, ExpectedExit, PathGlob, Pattern};
+use super::{Captures, CommandGlob, ExpectedExit, PathGlob, Pattern, TimeRange};
 
 #[derive(Clone, Debug)]
 pub struct Step {
@@ -22,6 +22,8 @@ pub struct Step {
     pub name: String,
     /// Runs even after an earlier step has failed.
     pub always: bool,
+    /// How long it may take. For `run` and `wait`, that ends with the process.
+    pub elapsed: Option<TimeRange>,
     pub verb: Verb,
 }
 
@@ -83,6 +85,9 @@ pub enum Verb {
     Heal {
         fault: String,
     },
+    Advance {
+        by: Duration,
+    },
     /// With `within`, the check is tried until it holds or the time is up.
     Check {
         check: Check,
@@ -113,6 +118,7 @@ impl Verb {
             Self::Stop { .. } => "stop",
             Self::Inject { .. } => "inject",
             Self::Heal { .. } => "heal",
+            Self::Advance { .. } => "advance",
             Self::Check { check, .. } => match check {
                 Check::Requests(_) => "requests",
                 Check::Processes(_) => "processes",
@@ -142,6 +148,7 @@ impl Verb {
             | Self::Start { .. }
             | Self::Inject { .. }
             | Self::Heal { .. }
+            | Self::Advance { .. }
             | Self::Check { .. } => None,
         }
     }
@@ -168,6 +175,7 @@ impl Verb {
             | Self::Resize { .. }
             | Self::Inject { .. }
             | Self::Heal { .. }
+            | Self::Advance { .. }
             | Self::Check { .. } => None,
         }
     }
@@ -262,6 +270,8 @@ pub struct RequestsCheck {
     pub methods: Option<Vec<String>>,
     /// Counted as `nth` is, among the requests that `when` and `during` select.
     pub same_body_as: Option<i64>,
+    /// The time between each two selected requests.
+    pub gaps: Option<TimeRange>,
     pub path: Option<Matcher>,
     pub headers: Option<Matcher>,
     pub body: Option<Matcher>,

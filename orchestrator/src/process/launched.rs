@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use backlot_clock::Claim;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use indexmap::IndexMap;
@@ -113,7 +114,8 @@ impl Launched {
             };
             let input = Input::new(stdin, terminal.is_some())?;
             let write = if is_relayed {
-                relay::forward_stdin(input).boxed()
+                let may_come = launcher.clock.claim(Claim::Input);
+                relay::forward_stdin(input).map(move |()| drop(may_come)).boxed()
             } else {
                 write_feeds(input, feeds).boxed()
             };

@@ -99,6 +99,7 @@ impl Supervisor {
             whole_scenario: false,
             subject: self.command.clone(),
             after_ms: limit.unwrap_or_default().as_millis() as u64,
+            ran_out: None,
             awaited: None,
             screen: screen(),
             stuck: self.launcher.stuck().await?,

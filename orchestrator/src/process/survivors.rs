@@ -10,7 +10,7 @@ use super::table::{Table, Traced};
 use super::{Launcher, shorten, shown, stand_in};
 use crate::journal::ProcessEvent;
 use crate::journal::process::{Listener, ProcessReport, signal_name};
-use crate::journal::run::Stuck;
+use crate::journal::run::{Stuck, StuckTime};
 use crate::model::StepId;
 use crate::sandbox::{self, Process};
 use crate::scan::Masker;
@@ -46,7 +46,7 @@ impl Launcher {
             if survivors.is_empty() || is_last_look {
                 break survivors;
             }
-            tokio::time::sleep(CENSUS_INTERVAL).await;
+            self.clock.sleep(CENSUS_INTERVAL).await;
         };
         if !survivors.is_empty() {
             let listeners = survivors.iter().flat_map(|survivor| &survivor.listeners);
@@ -85,7 +85,11 @@ impl Launcher {
         living.retain(|process| process.step.is_none_or(|it| it.scope == self.journal.scope()));
         let process_count = living.len();
         let processes = living.into_iter().take(MOST_STUCK).map(|it| it.report).collect();
-        Ok(Stuck { processes, process_count, connections: (self.open_connections)() })
+        let time = self.sandbox.outlook().await?.map(|outlook| StuckTime {
+            next_deadline_ms: outlook.next_deadline.map(|left| left.as_millis() as u64),
+            obstacle: outlook.obstacle.map(|obstacle| self.processes.describe(&obstacle)),
+        });
+        Ok(Stuck { processes, process_count, connections: (self.open_connections)(), time })
     }
 
     /// Returns once no process of the chosen steps is left.

@@ -276,6 +276,15 @@ impl Processes {
         });
     }
 
+    /// As a sentence that names the process.
+    pub fn describe(&self, obstacle: &crate::sandbox::Obstacle) -> String {
+        let command = |pid| self.read(|table| Some(table.alive.get(&pid)?.command.clone()));
+        let subject = obstacle.pid.map(|pid| {
+            format!("pid {pid} `{}` ", super::shorten(&command(pid).unwrap_or_default(), 200))
+        });
+        subject.unwrap_or_default() + &obstacle.why
+    }
+
     pub fn listening(&self, pid: i32, socket: &Socket) {
         let process = self.read(|table| table.alive.get(&pid).cloned());
         if let Some(Traced { step: Some(step), command, .. }) = process {

@@ -45,7 +45,17 @@ fn label(status: Status) -> (&'static str, Style) {
 pub(super) fn heading(result: &ScenarioResult) -> String {
     let (word, style) = label(result.verdict.status);
     let took = text::duration(result.verdict.duration_ms);
-    format!("{style}{word:<7}{style:#} {FAINT}{took:>6}{FAINT:#}  {}", text::line(&result.title()))
+    let title = text::line(&result.title());
+    let lived = sandbox_time(result).map(|time| paint(FAINT, format!("  {time}")));
+    format!(
+        "{style}{word:<7}{style:#} {FAINT}{took:>6}{FAINT:#}  {title}{}",
+        lived.unwrap_or_default()
+    )
+}
+
+pub(super) fn sandbox_time(result: &ScenarioResult) -> Option<String> {
+    let clock = result.verdict.clock.as_ref()?;
+    Some(format!("({} in the sandbox)", text::duration(clock.sandbox_ms)))
 }
 
 /// Such as `1 failed, 11 passed`.
@@ -112,6 +122,9 @@ fn verdict_lines(verdict: &Verdict, locate: bool) -> Vec<String> {
         if !bug.location.file.is_empty() {
             lines.extend(indented(snippet(&bug.location)));
         }
+    }
+    for hindrance in verdict.clock.iter().flat_map(|clock| &clock.hindrances) {
+        lines.push(format!("{YELLOW}clock{YELLOW:#}: {}", text::line(hindrance)));
     }
     lines
 }

@@ -57,7 +57,8 @@ pub(super) fn plain(styled: &str) -> String {
 pub(super) fn duration(milliseconds: u64) -> String {
     match milliseconds / 1000 {
         seconds @ ..60 => format!("{seconds}.{:02}s", milliseconds % 1000 / 10),
-        seconds => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        seconds @ ..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h{:02}m{:02}s", seconds / 3600, seconds / 60 % 60, seconds % 60),
     }
 }
 

@@ -17,8 +17,8 @@ use crate::provenance::WhatRan;
 use crate::sandbox::limits::Cgroups;
 use crate::sandbox::{self, Starting};
 use crate::scan::Secret;
-use crate::scenario::{Bindings, Bound, Feature, Plan};
-use crate::storage;
+use crate::scenario::{Bindings, Bound, Feature, Plan, Problem};
+use crate::{runtime, storage};
 
 /// For the last look at a sandbox whose steps are over.
 const WIND_DOWN_PATIENCE: Duration = Duration::from_secs(60);
@@ -39,11 +39,32 @@ struct Running {
 /// Needs a runtime from `runtime::block_on`. After `interrupt`, it still tears down and gives a record.
 pub async fn execute(
     starting: Starting,
-    mut job: Job,
+    job: Job,
     driver: Option<Arc<dyn Driver>>,
     interrupt: CancellationToken,
 ) -> Record {
-    let draft = match job.scenario.draft() {
+    let draft = job.scenario.draft();
+    if !job.options.skip_time && !draft.as_ref().is_ok_and(Plan::needs_clock) {
+        return execute_here(starting, job, draft, driver, interrupt).await;
+    }
+    // Time jumps only while the sandbox's threads sleep, so it shares none with other scenarios.
+    // The keeper's socket belongs to the shared ones.
+    drop(starting);
+    let (scenario, options) = (Arc::clone(&job.scenario), job.options.clone());
+    let run = async { execute_here(Starting::now(), job, draft, driver, interrupt).await };
+    runtime::on_dedicated_threads(run).await.unwrap_or_else(|error| {
+        Record::without_running(&scenario, &options, Status::Error, error.to_string())
+    })
+}
+
+async fn execute_here(
+    starting: Starting,
+    mut job: Job,
+    draft: Result<Plan, Problem>,
+    driver: Option<Arc<dyn Driver>>,
+    interrupt: CancellationToken,
+) -> Record {
+    let draft = match draft {
         Ok(draft) => draft,
         Err(problem) => {
             let reason = problem.to_string();
@@ -111,6 +132,12 @@ impl Running {
         capabilities.build_fake = Arc::new(move |spec, setup| relays.build(spec, setup));
         capabilities.seed = job.options.seed;
         driver.iter().for_each(|driver| driver.widen(&mut capabilities));
+        if job.options.skip_time {
+            capabilities.clock.get_or_insert_default().skip = true;
+        }
+        if let Some(clock) = &mut capabilities.clock {
+            live.keep_real_time(clock, journal).map_err(BootError::Unavailable)?;
+        }
         let engine = Arc::new(Engine::boot(starting, capabilities, journal).await?);
         let setup = lower::setup(plan, credentials, &job.forwarded);
         Ok(Self { engine, driver, inner: Vec::new(), setup, bound, live })
@@ -160,7 +187,8 @@ impl Running {
                 journal.record(RunEvent::Interrupted { reason: "backlot was interrupted".into() });
                 Ok(Ok(()))
             }
-            outcome = tokio::time::timeout(timeout, steps) => outcome,
+            outcome = tokio::time::timeout(timeout, steps) => outcome.map_err(|_elapsed| None),
+            why = engine.runs_out_of_time() => Err(Some(why)),
             error = engine.died() => Ok(Err(error.into())),
         };
         let mut files = Vec::new();
@@ -168,7 +196,8 @@ impl Running {
             end_driver(driver.as_deref(), inner).await;
             match outcome {
                 Ok(result) => result?,
-                Err(_elapsed) => root.time_out(job.scenario.name(), timeout).await?,
+                Err(None) => root.time_out(job.scenario.name(), timeout).await?,
+                Err(Some(why)) => root.run_out(job.scenario.name(), why).await?,
             }
             journal.set_current_step(None);
             engine.kill_all().await?;

@@ -31,6 +31,8 @@ pub struct Options {
     pub repetition: Option<u32>,
     /// In place of the scenario's own.
     pub timeout: Option<Duration>,
+    /// As `skip = true` under `[clock]`.
+    pub skip_time: bool,
     /// Copy every changed file out.
     pub keep: bool,
     /// Only where the job runs on the caller's machine.

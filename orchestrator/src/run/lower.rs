@@ -46,6 +46,7 @@ pub(super) fn capabilities(
         disk: sandbox.disk,
         trace: sandbox.trace,
         grace: sandbox.grace,
+        clock: plan.needs_clock().then(|| plan.clock.unwrap_or_default()),
         process_history: false,
         ..Capabilities::new(root)
     };

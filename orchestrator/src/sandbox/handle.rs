@@ -14,6 +14,7 @@ use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 
 use super::channel::{Inbox, Outbox};
+use super::clock::wire::{Adjustment, Outlook};
 use super::error::Context;
 use super::init::storage;
 use super::link::{self, Link};
@@ -37,6 +38,8 @@ pub struct Booted {
     pub network: Vec<OwnedFd>,
     pub storage: Vec<OwnedFd>,
     pub ports: PortOwners,
+    /// For [`VirtualClock::connect`](super::VirtualClock::connect).
+    pub clock: Option<[OwnedFd; 2]>,
     /// Where this kernel makes the sandbox differ from a real machine.
     pub warnings: Vec<String>,
 }
@@ -75,6 +78,7 @@ impl Starting {
     ) -> Result<Booted> {
         let (keeper, socket) = self.0?;
         let mut request = Outbox::with(&boot, cgroups).cannot("encode the root file system")?;
+        let has_clock = boot.clock.is_some();
         drop(boot);
         // A keeper that gave up early has left its reason to be read below.
         let _ = request.flush_async(&socket).await;
@@ -94,6 +98,7 @@ impl Starting {
                 }
                 (other, _) => return Err(refusal(other)),
             };
+        let clock = has_clock.then(|| Some([storage.pop()?, storage.pop()?])).flatten();
         let ports = storage.pop().ok_or_else(out_of_turn)?.into();
         let link = Link::start(socket, inbox, on_notice);
         Ok(Booted {
@@ -101,6 +106,7 @@ impl Starting {
             network,
             storage,
             ports,
+            clock,
             warnings,
         })
     }
@@ -150,6 +156,18 @@ impl Sandbox {
     pub async fn step_of(&self, pid: i32) -> Result<Option<StepId>> {
         match self.link.ask(&Request::StepOf { pid }).await? {
             (Reply::Step(step), _) => Ok(step),
+            _ => Err(out_of_turn()),
+        }
+    }
+
+    pub(super) async fn adjust_clock(&self, adjustment: Adjustment) -> Result<()> {
+        self.link.ask(&Request::AdjustClock(adjustment)).await.map(drop)
+    }
+
+    /// What the program's time is waiting for. `None` without the virtual clock.
+    pub async fn outlook(&self) -> Result<Option<Outlook>> {
+        match self.link.ask(&Request::Outlook).await? {
+            (Reply::Outlook(outlook), _) => Ok(outlook),
             _ => Err(out_of_turn()),
         }
     }

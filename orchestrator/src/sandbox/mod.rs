@@ -5,6 +5,7 @@
 
 mod busy_wait;
 mod channel;
+mod clock;
 mod error;
 mod handle;
 mod identity;
@@ -18,6 +19,7 @@ mod protocol;
 mod sys;
 
 pub use busy_wait::BusyWait;
+pub use clock::{Obstacle, Outlook, VirtualClock};
 pub use error::{Error, Result};
 pub use handle::{Booted, Sandbox, Spawned, Starting, Stdio, callers_open_files, pid_inside};
 pub use init::own_step;

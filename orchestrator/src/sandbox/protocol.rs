@@ -12,6 +12,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::Result;
+use super::clock::wire::{Adjustment, Obstacle, Outlook};
 use super::init::{scan, storage};
 use super::process::{Process, Socket};
 use crate::model::{ScopeId, StepId};
@@ -27,6 +28,8 @@ pub struct Boot {
     pub trace: bool,
     /// Keep each process stopped at `exec` until [`Request::Resume`].
     pub hold_execs: bool,
+    /// With the virtual clock: how many nanoseconds its date is from the real one at the start.
+    pub clock: Option<i64>,
     /// TCP ports that the fake internet answers on, beside the usual ones.
     pub ports: Vec<u16>,
     pub storage: storage::Setup,
@@ -45,6 +48,8 @@ pub(super) enum Request {
     ForgetScope(ScopeId),
     Reassign { pid: i32, step: StepId },
     StepOf { pid: i32 },
+    AdjustClock(Adjustment),
+    Outlook,
     Census,
     IsDiskFull,
     Socket { domain: u16, kind: u32 },
@@ -159,7 +164,8 @@ pub(super) enum Message {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Reply {
-    /// With this many descriptors for the network, then those for storage, then the ports' owners.
+    /// With this many descriptors for the network, then those for storage, then the ports' owners,
+    /// and last the two of a virtual clock.
     Booted {
         network_fds: usize,
         warnings: Vec<String>,
@@ -170,6 +176,7 @@ pub(super) enum Reply {
     },
     Census(Vec<Process>),
     IsDiskFull(bool),
+    Outlook(Option<Outlook>),
     Step(Option<StepId>),
     /// With the descriptor, if one was asked for.
     Done,
@@ -205,6 +212,7 @@ pub enum Notice {
         status: i32,
     },
     Refused(storage::Refusal),
+    ClockHindered(Obstacle),
     Listening {
         pid: i32,
         socket: Socket,

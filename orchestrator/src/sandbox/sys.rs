@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code)]
 
+pub(super) mod tracee;
+
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -204,7 +206,8 @@ pub(super) fn resume(tracee: Pid, how: Resume) -> io::Result<()> {
 }
 
 /// A system call that is about to be made.
-pub(super) struct Call {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Call {
     pub number: c_long,
     pub arguments: [u64; 6],
 }

@@ -12,7 +12,9 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{CredentialSpec, Fault, PathGlob, Rule, Step, Subnet, User};
+use crate::model::{
+    ClockSpec, CredentialSpec, Effect, Fault, PathGlob, Rule, Step, Subnet, User, Verb,
+};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -23,6 +25,8 @@ pub struct Plan {
     pub evidence: Vec<PathBuf>,
     pub requires: Requires,
     pub sandbox: SandboxSpec,
+    /// The `[clock]` table, if there is one.
+    pub clock: Option<ClockSpec>,
     pub env: IndexMap<String, String>,
     pub files: Vec<FileSpec>,
     /// Only the `[credential.NAME]` tables that were written; fakes mint theirs without one.
@@ -40,6 +44,13 @@ pub struct Plan {
 impl Plan {
     pub fn step(&self, name: &str) -> Option<&Step> {
         self.steps.iter().find(|step| step.name == name)
+    }
+
+    /// Whether it runs on the virtual clock.
+    pub fn needs_clock(&self) -> bool {
+        self.clock.is_some()
+            || self.steps.iter().any(|step| matches!(step.verb, Verb::Advance { .. }))
+            || self.faults.iter().any(|fault| matches!(fault.effect, Effect::ClockOffset(_)))
     }
 
     pub fn fault(&self, name: &str) -> Option<&Fault> {

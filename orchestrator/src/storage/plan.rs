@@ -50,7 +50,7 @@ pub struct FileLayer {
 pub(super) fn as_storage(fault: &Fault) -> Option<&StorageFault> {
     match &fault.effect {
         Effect::Storage(storage) => Some(storage),
-        Effect::Network(_) | Effect::Signal(_) => None,
+        Effect::Network(_) | Effect::Signal(_) | Effect::ClockOffset(_) => None,
     }
 }
 

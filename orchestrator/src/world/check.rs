@@ -3,7 +3,7 @@
 use backlot_fakes::{Class, RequestView, Selector};
 
 use super::log::{self, Entry, Log};
-use crate::model::{RequestsCheck, Unmet};
+use crate::model::{RequestsCheck, Unmet, spoken};
 
 /// How many requests a failure lists.
 const LISTED: usize = 10;
@@ -33,6 +33,7 @@ pub(super) fn requests(
 
     check_count(check, chosen.len(), &matching, &all)?;
     check_lists(check, &chosen)?;
+    check_gaps(check, &chosen)?;
     for &(entry, number) in &chosen {
         check_same_body(check, entry, number, &matching)?;
         check_matchers(check, entry, number)?;
@@ -113,6 +114,23 @@ fn check_lists(check: &RequestsCheck, chosen: &[(&Entry, usize)]) -> Result<(), 
         same_list("methods", wanted, &methods)?;
     }
     Ok(())
+}
+
+fn check_gaps(check: &RequestsCheck, chosen: &[(&Entry, usize)]) -> Result<(), Unmet> {
+    let Some(wanted) = check.gaps else {
+        return Ok(());
+    };
+    if chosen.len() < 2 {
+        return Err(Unmet::new("gaps", "at least 2 requests", chosen.len()));
+    }
+    let pairs = chosen.iter().zip(&chosen[1..]);
+    let gaps = pairs.map(|((first, _), (next, _))| next.arrived.saturating_sub(first.arrived));
+    let Some((gap, number)) = gaps.clone().zip(1..).find(|(gap, _)| !wanted.accepts(*gap)) else {
+        return Ok(());
+    };
+    let first_gaps: Vec<_> = gaps.take(LISTED).map(spoken).collect();
+    let actual = format!("{} between requests {number} and {}", spoken(gap), number + 1);
+    Err(Unmet::new("gaps", wanted, actual).noting(format!("gaps: {}", first_gaps.join(", "))))
 }
 
 fn same_list(key: &'static str, wanted: &[String], actual: &[String]) -> Result<(), Unmet> {

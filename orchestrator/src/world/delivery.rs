@@ -77,16 +77,18 @@ impl OpenRequest {
         }));
         content::record_request(router, id, view);
 
+        let arrived = router.wiring.clock.now();
         let has_faults = !router.faults.is_empty();
         let request = Arc::new(Self {
             id,
             router: Arc::clone(router),
             summary: summarize(router, &origin, view),
             fingerprint: has_faults.then(|| log::fingerprint(view.body())),
-            place_in_log: service.and_then(|service| router.log.add(&service.name, class, view)),
+            place_in_log: service
+                .and_then(|service| router.log.add(&service.name, class, view, arrived)),
             is_message: matches!(protocol, Protocol::WebSocket | Protocol::Stdio),
             wants_no_body: view.method == "HEAD",
-            arrived: router.wiring.clock.now(),
+            arrived,
             progress: Mutex::new(Progress::new(id)),
             origin,
         });

@@ -234,7 +234,13 @@ impl Router {
         Some((symptom(&drawn.fault)?, drawn))
     }
 
-    fn reply(self: Arc<Self>, origin: Origin, uri: Uri, outcome: Option<Outcome>, tunnel: &Tunnel) -> Reply {
+    fn reply(
+        self: Arc<Self>,
+        origin: Origin,
+        uri: Uri,
+        outcome: Option<Outcome>,
+        tunnel: &Tunnel,
+    ) -> Reply {
         let Some(mut outcome) = outcome else {
             return Reply::Reset;
         };

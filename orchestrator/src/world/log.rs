@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hasher};
 use std::ops::Range;
+use std::time::Duration;
 
 use backlot_fakes::{BodyError, Class, RequestView};
 use bytes::Bytes;
@@ -63,6 +64,8 @@ pub(super) struct Entry {
     /// An index into `State::fakes`.
     fake: usize,
     pub class: Class,
+    /// By the sandbox's clock.
+    pub arrived: Duration,
     pub status: Option<u16>,
     pub view: Option<Box<RequestView>>,
     /// Why the body could not be decoded, if it could not.
@@ -83,13 +86,20 @@ impl Log {
     }
 
     /// Gives the request's place, if it is kept.
-    pub fn add(&self, fake: &str, class: Class, view: &RequestView) -> Option<usize> {
+    pub fn add(
+        &self,
+        fake: &str,
+        class: Class,
+        view: &RequestView,
+        arrived: Duration,
+    ) -> Option<usize> {
         let detached = self.kept.includes(fake).then(|| Box::new(detach(view)))?;
         let mut state = self.state.lock();
         let (fake, _) = state.fakes.insert_full(fake.to_owned());
         state.add(Entry {
             fake,
             class,
+            arrived,
             status: None,
             view: Some(detached),
             body_error: view.body_error().cloned(),

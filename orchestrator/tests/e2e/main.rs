@@ -6,6 +6,7 @@
 mod agents;
 mod carriers;
 mod checks;
+mod clock;
 mod credentials;
 mod engine;
 mod faults;

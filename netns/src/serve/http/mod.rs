@@ -86,7 +86,7 @@ pub(super) async fn serve(
             flushed.await;
             tap.with_framing(Web::parser_stopped);
             if is_http2.load(Ordering::Relaxed) {
-                ping::ping(&mut tap).await;
+                ping::ping(&mut tap, &shared.clock).await;
             }
             connection.reset(|| tap.read_out()).await?;
         }

@@ -6,6 +6,7 @@
 use std::io;
 use std::time::Duration;
 
+use backlot_clock::Clock;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 /// Length 8, type PING, no flags, stream 0, and the payload that the client sends back.
@@ -15,8 +16,8 @@ const PONG: &[u8] = b"\0\0\x08\x06\x01\0\0\0\0backlot?";
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// hyper has no way to send a ping on demand, so this uses its stream once it is no longer polled.
-pub(super) async fn ping(stream: impl AsyncRead + AsyncWrite + Unpin) {
-    let _ = tokio::time::timeout(PATIENCE, exchange_pings(stream)).await;
+pub(super) async fn ping(stream: impl AsyncRead + AsyncWrite + Unpin, clock: &Clock) {
+    clock.within(Some(PATIENCE), exchange_pings(stream)).await;
 }
 
 async fn exchange_pings(mut stream: impl AsyncRead + AsyncWrite + Unpin) -> io::Result<()> {

@@ -26,7 +26,8 @@ impl NetworkAction for Expire {
     }
 
     fn misfit(&self, target: &Target) -> Option<&'static str> {
-        (!target.kind.descriptor().issues_tokens).then_some("only `vertex` and `oauth` issue tokens")
+        (!target.kind.descriptor().issues_tokens)
+            .then_some("only `vertex` and `oauth` issue tokens")
     }
 
     fn forget(&self) -> Option<fn(&dyn Fake)> {

@@ -66,6 +66,9 @@ pub struct Attached {
     /// Decides which matches a fault with a `probability` hits [default: random]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// When everything waits, jump to the next deadline, as `skip = true` under [clock] does
+    #[arg(long)]
+    skip_time: bool,
     /// Copy every file that changed into the private results
     #[arg(long, requires = "out")]
     keep: bool,
@@ -236,6 +239,7 @@ impl Attached {
             run_id: report::new_run_id(),
             seed: self.seed.unwrap_or_else(random_seed),
             timeout: Some(self.timeout.unwrap_or(NO_TIMEOUT)),
+            skip_time: self.skip_time,
             keep: self.keep,
             copy_out: self.back_to_the_caller.clone(),
             describe: self.report.out.is_some(),

@@ -180,7 +180,8 @@ impl Watch {
             && !self.reported.holds(&found.name)
         {
             let at = At { subject: name, step: Some(*step), detail: Some("on the screen") };
-            self.cause.of(|| self.tracer.judge(&found.into(), &at, |_, _| (Channel::Output, false)));
+            self.cause
+                .of(|| self.tracer.judge(&found.into(), &at, |_, _| (Channel::Output, false)));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backlot_clock::Claim;
 use backlot_terminal::Key;
 use nix::sys::signal::Signal;
 
@@ -110,6 +111,7 @@ impl Steps {
         if !launched.ends_in_time(step.index, limit, || launched.screen()).await? {
             launched.abandon().await?;
         }
+        self.judge_elapsed(step, launched);
         let index = launched.step.index;
         self.conclude(index, Some((step.index, expect)), Some(ExpectedExit::success())).await
     }
@@ -134,6 +136,7 @@ impl Steps {
     pub async fn stop_the_rest(&mut self) -> Result<()> {
         self.journal.set_current_step(None);
         while let Some(&index) = self.unjudged.last() {
+            let _waiting = self.machinery.clock.claim(Claim::Waiting);
             let launched = self.launched(index)?;
             let lost_power = launched.has_ended() && launched.lost_power();
             let default_exit = match self

@@ -65,7 +65,9 @@ impl Steps {
                 }
                 Err(unmets) => *self.awaited.lock() = unmets.into_iter().next(),
             }
-            pace.pause().await;
+            let clock = &self.machinery.clock;
+            let left = limit.map(|limit| limit.saturating_sub(clock.now() - began));
+            clock.within(left, pace.pause(clock)).await;
         }
     }
 

@@ -9,19 +9,21 @@ mod file;
 mod ready;
 mod skipped;
 mod terminal;
+mod time;
 mod until;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backlot_clock::{Claim, Clock};
 use parking_lot::Mutex;
 
 use super::{Machinery, signals};
 use crate::faults::Faults;
 use crate::journal::run::{Awaited, FailedCheck, Stream, Stuck, Timeout};
 use crate::journal::{Journal, RunEvent};
-use crate::model::{Ending, Expect, ExpectedExit, Launch, ScopeId, Step, Unmet, Verb};
+use crate::model::{Ending, Expect, ExpectedExit, Launch, OutOfTime, ScopeId, Step, Unmet, Verb};
 use crate::process::{self, Attachment, Budget, Display, Launched, Launcher};
 use crate::sandbox::{Error, Result};
 use background::Stop;
@@ -56,6 +58,8 @@ pub(super) struct Steps {
     output_marks: Mutex<BTreeMap<usize, Vec<until::Mark>>>,
     /// The scope's variables, for the current step.
     environment: Vec<(String, String)>,
+    /// When the current step began, by the sandbox's clock.
+    step_began: Duration,
     /// What the current step has captured.
     captured: Mutex<Values>,
     /// What the current step last found missing, for when the scope's time runs out.
@@ -87,6 +91,7 @@ impl Steps {
             unjudged: Vec::new(),
             output_marks: Mutex::default(),
             environment: Vec::new(),
+            step_began: Duration::ZERO,
             captured: Mutex::default(),
             awaited: Mutex::default(),
         }
@@ -109,7 +114,10 @@ impl Steps {
         self.journal.set_current_step(Some(step.index));
         self.journal.record(RunEvent::StepStarted { step: step.index });
         self.machinery.inspector.settle().await?;
+        let waiting = self.machinery.clock.claim(Claim::Waiting);
+        self.step_began = self.machinery.clock.now();
         self.run_verb(&step, attach).await?;
+        drop(waiting);
         *self.awaited.lock() = None;
         self.machinery.inspector.settle().await?;
         if step.verb.has_process() {
@@ -166,6 +174,7 @@ impl Steps {
                 self.faults.named(fault).inspect(|fault| self.faults.heal(fault));
                 Ok(())
             }
+            Verb::Advance { by } => self.advance(*by).await,
             Verb::Check { check, capture, within } => {
                 self.check(step, check, capture, *within).await
             }
@@ -182,6 +191,13 @@ impl Steps {
         let attachment = if attach { Attachment::Caller } else { Attachment::Closed };
         self.launch(step, launch, attachment).await?;
         let launched = self.launched(step.index)?;
+        if step.elapsed.is_some() {
+            tokio::select! {
+                _ = launched.ended() => {}
+                settled = launched.settled() => drop(settled?),
+            }
+            self.judge_elapsed(step, launched);
+        }
         self.judge_end(step.index, launched, expect, Some(ExpectedExit::success())).await?;
         self.capture(step.index, launched, &expect.capture).await?;
         self.publish_facts(step.index, launched, expect).await;
@@ -237,7 +253,12 @@ impl Steps {
     }
 
     /// Records that the time of the scope called `name` ran out.
-    pub async fn time_out(&self, name: &str, after: Duration) -> Result<()> {
+    pub async fn time_out(
+        &self,
+        name: &str,
+        after: Duration,
+        ran_out: Option<OutOfTime>,
+    ) -> Result<()> {
         let step = self.journal.current_step();
         let waiting = step.and_then(|index| self.begun.get(&index)).map(|step| &**step);
         let being_stopped = || self.unjudged.last().and_then(|index| self.begun.get(index));
@@ -250,8 +271,16 @@ impl Steps {
         });
         let stuck = self.stuck().await?;
         let screen = self.screen_for(step);
-        let timeout =
-            Timeout { step, whole_scenario: true, subject, after_ms, awaited, stuck, screen };
+        let timeout = Timeout {
+            step,
+            whole_scenario: true,
+            subject,
+            after_ms,
+            ran_out,
+            awaited,
+            stuck,
+            screen,
+        };
         self.journal.record(RunEvent::TimedOut(timeout));
         self.skip_the_rest(waiting).await;
         for (index, launched) in &self.launched {
@@ -336,8 +365,8 @@ impl Pace {
         Self(Duration::from_millis(1))
     }
 
-    async fn pause(&mut self) {
-        tokio::time::sleep(self.0).await;
+    async fn pause(&mut self, clock: &Clock) {
+        clock.pause(self.0).await;
         self.0 = (self.0 * 3 / 2).min(Self::SLOWEST);
     }
 }

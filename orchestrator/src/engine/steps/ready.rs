@@ -4,6 +4,7 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
+use backlot_clock::Clock;
 use rustix::net::{AddressFamily, SocketType};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpSocket;
@@ -42,7 +43,7 @@ impl Steps {
                 if had_ended {
                     return Ok(false);
                 }
-                pace.pause().await;
+                pace.pause(&self.machinery.clock).await;
             }
         };
         let (actual, stuck) = match self
@@ -150,8 +151,9 @@ impl Steps {
                 TcpSocket::from_std_stream(socket.into()),
                 SocketAddr::new(address, port),
                 path,
+                &self.machinery.clock,
             );
-            if let Ok(Ok(true)) = tokio::time::timeout(HTTP_PATIENCE, get).await {
+            if let Some(Ok(true)) = self.machinery.clock.within(Some(HTTP_PATIENCE), get).await {
                 return Ok(true);
             }
         }
@@ -159,7 +161,12 @@ impl Steps {
     }
 }
 
-async fn succeeds(socket: TcpSocket, address: SocketAddr, path: &str) -> io::Result<bool> {
+async fn succeeds(
+    socket: TcpSocket,
+    address: SocketAddr,
+    path: &str,
+    clock: &Clock,
+) -> io::Result<bool> {
     let mut stream = socket.connect(address).await?;
     stream
         .write_all(
@@ -170,11 +177,12 @@ async fn succeeds(socket: TcpSocket, address: SocketAddr, path: &str) -> io::Res
     let mut status_line = [0; "HTTP/1.1 200".len()];
     stream.read_exact(&mut status_line).await?;
     // Hanging up on the rest would show in the server's log as a broken pipe.
-    let _ = tokio::time::timeout(
-        Duration::from_millis(100),
-        tokio::io::copy(&mut stream, &mut tokio::io::sink()),
-    )
-    .await;
+    clock
+        .within(
+            Some(Duration::from_millis(100)),
+            tokio::io::copy(&mut stream, &mut tokio::io::sink()),
+        )
+        .await;
     Ok(status_line.starts_with(b"HTTP/") && matches!(status_line[9], b'2' | b'3'))
 }
 

@@ -38,6 +38,7 @@ impl Steps {
                 self.skip(step.index, vec![step.verb.key()]);
                 continue;
             };
+            self.skip(step.index, step.elapsed.iter().map(|_| "elapsed").collect());
             let launched = match step.verb.target() {
                 Some(target) => self.launched_by(target),
                 None => self.launched.get(&step.index),

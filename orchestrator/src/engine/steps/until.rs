@@ -84,6 +84,7 @@ impl Steps {
             Ok(values) => {
                 self.mark(step, Mark::end_of_match(wanted, start..printed.borrow().end()));
                 self.set_vars(step.index, values);
+                self.judge_elapsed(step, launched);
             }
             Err(unmet) => {
                 self.mark(step, Mark::At(start));

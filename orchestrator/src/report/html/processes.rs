@@ -176,6 +176,7 @@ mod tests {
         let entry = |event| Entry {
             seq: 0,
             at_us: 0,
+            jumped_us: 0,
             during: None,
             cause: Default::default(),
             event: serde_json::from_value(event).unwrap(),

@@ -1,4 +1,6 @@
 //! Steps, processes, requests and faults on one axis of time.
+//!
+//! The bars go by real time, so a wait that the virtual clock skipped is folded into a row of its own.
 
 use std::collections::HashMap;
 
@@ -11,6 +13,8 @@ use crate::report::text;
 
 /// Counted for each lane, and apart for what went wrong, so that a flood hides nothing else.
 const MOST_OF_A_KIND: usize = 60;
+/// Shorter jumps between two events get no row.
+const SHORTEST_FOLD_US: u64 = 1_000_000;
 
 pub(super) struct Span {
     /// Also its class in the style sheet.
@@ -27,11 +31,14 @@ pub(super) struct Timeline {
     pub spans: Vec<Span>,
     pub left_out: usize,
     whole_us: u64,
+    /// The real time of each entry before which the clock jumped, and all jumps up to it.
+    jumps: Vec<(u64, u64)>,
 }
 
 impl Timeline {
     pub fn new(verdict: &Verdict, journal: &[Entry], tree: &Tree) -> Self {
-        let mut spans = steps(verdict, journal);
+        let mut spans: Vec<_> = journal.windows(2).filter_map(fold).collect();
+        spans.extend(steps(verdict, journal));
         spans.extend(tree.processes.iter().map(process));
         spans.extend(exchanges(journal).iter().map(request));
         spans.extend(journal.iter().filter_map(moment));
@@ -44,7 +51,10 @@ impl Timeline {
                 <= MOST_OF_A_KIND
         });
         let whole_us = journal.iter().map(|entry| entry.at_us).max().unwrap_or(0).max(1);
-        Self { left_out: all - spans.len(), spans, whole_us }
+        let mut jumps: Vec<_> =
+            journal.iter().map(|entry| (entry.at_us, entry.jumped_us)).collect();
+        jumps.dedup_by_key(|(_, jumped_us)| *jumped_us);
+        Self { left_out: all - spans.len(), spans, whole_us, jumps }
     }
 
     /// The style of a span's bar.
@@ -55,14 +65,37 @@ impl Timeline {
     }
 
     pub fn whole(&self) -> String {
-        milliseconds(self.whole_us)
+        self.both_times(self.whole_us)
+    }
+
+    pub fn began(&self, span: &Span) -> String {
+        self.both_times(span.began_us)
+    }
+
+    fn both_times(&self, real_us: u64) -> String {
+        let earlier = &self.jumps[..self.jumps.partition_point(|(at_us, _)| *at_us <= real_us)];
+        match earlier.last() {
+            Some((_, jumped_us @ 1..)) => {
+                let lived = text::duration(real_us.saturating_add(*jumped_us) / 1000);
+                format!("{lived} ({} real)", milliseconds(real_us))
+            }
+            _ => milliseconds(real_us),
+        }
     }
 }
 
-impl Span {
-    pub fn began(&self) -> String {
-        milliseconds(self.began_us)
-    }
+fn fold(pair: &[Entry]) -> Option<Span> {
+    let [before, after] = pair else { return None };
+    let jumped_us = after.jumped_us.checked_sub(before.jumped_us)?;
+    (jumped_us >= SHORTEST_FOLD_US).then(|| Span {
+        lane: "clock",
+        label: format!("{} pass", text::duration(jumped_us / 1000)),
+        outcome: "skipped".into(),
+        is_bad: false,
+        // After whatever began with the earlier entry.
+        began_us: before.at_us.saturating_add(1),
+        ended_us: Some(after.at_us),
+    })
 }
 
 fn milliseconds(microseconds: u64) -> String {

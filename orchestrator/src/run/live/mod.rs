@@ -17,6 +17,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{Journal, RunEvent};
+use crate::model::ClockSpec;
 use crate::scan::{Masker, Secret};
 use crate::scenario::{Plan, Scenario};
 use dial::Dialer;
@@ -80,6 +81,22 @@ impl Live {
             vendors.insert(name.clone(), Arc::new(vendor));
         }
         Ok(Self(vendors))
+    }
+
+    /// A real vendor answers in real time, which is then not skipped. The error is why the scenario
+    /// cannot run.
+    pub fn keep_real_time(&self, clock: &mut ClockSpec, journal: &Journal) -> Result<(), String> {
+        if self.0.is_empty() {
+            return Ok(());
+        }
+        if clock.start.is_some() {
+            return Err("with `--live`, the clock cannot `start` at another date".into());
+        }
+        if std::mem::take(&mut clock.skip) {
+            let message = "no time is skipped with `--live`, since vendors keep real time".into();
+            journal.record(RunEvent::ClockHindered { message });
+        }
+        Ok(())
     }
 
     /// As [`backlot_fakes::build`], but a live fake comes with a relay in front of it.

@@ -81,6 +81,10 @@ impl Errands {
         self.running.contains(&pid)
     }
 
+    pub fn are_done(&self) -> bool {
+        self.running.is_empty()
+    }
+
     pub fn forget(&mut self, pid: Pid) {
         self.running.remove(&pid);
     }

@@ -7,7 +7,9 @@ mod activity;
 mod calls;
 mod census;
 mod changed;
+mod clock;
 mod copies;
+mod descriptors;
 mod errand;
 mod files;
 mod layers;
@@ -27,6 +29,7 @@ mod sql;
 pub mod storage;
 mod system;
 mod trace;
+mod waits;
 
 use std::collections::HashMap;
 use std::io;
@@ -39,7 +42,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::Pid;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
-use rustix::process::{WaitOptions, wait};
+use rustix::process::{WaitId, WaitIdOptions, WaitOptions, wait, waitid};
 
 use self::errand::Errands;
 pub use self::procfs::own_step;
@@ -47,6 +50,7 @@ use self::spawn::Spawner;
 use self::storage::Disks;
 use self::trace::ProcessTracer;
 use super::channel::{Inbox, Outbox};
+use super::clock::wire::duration;
 use super::error::Context;
 use super::protocol::{Boot, Message, Notice, Reply, Request};
 use super::sys::SingleThreaded;
@@ -103,7 +107,9 @@ impl Init<'_> {
                 .cannot("watch for SIGCHLD")?;
         let mut inbox = Inbox::default();
         let (mut backlog, mut busy_wait) = (false, BusyWait::default());
+        let mut was_woken = false;
         loop {
+            let next_duty = self.keep_time()?;
             let now = Instant::now();
             if self.due.take_if(|due| *due <= now).is_some() {
                 self.outbox.flush(self.control).cannot("reach backlot")?;
@@ -112,13 +118,16 @@ impl Init<'_> {
                 PollFd::new(&self.control, PollFlags::IN),
                 PollFd::new(&child_events, PollFlags::IN),
             ];
-            busy_wait.spin(&mut sources);
-            let patience =
-                if backlog { Some(Duration::ZERO) } else { self.due.map(|due| due - now) };
+            if was_woken {
+                busy_wait.spin(&mut sources);
+            }
+            let patience = [self.due.map(|due| due - now), next_duty].into_iter().flatten().min();
+            let patience = if backlog { Some(Duration::ZERO) } else { patience };
             let patience = patience.and_then(|time| Timespec::try_from(time).ok());
             rustix::io::retry_on_intr(|| poll(&mut sources, patience.as_ref()))
                 .cannot("wait for events")?;
             let [requested, signalled] = sources.map(|source| !source.revents().is_empty());
+            was_woken = requested || signalled;
             if signalled || backlog {
                 child_events.read_signal().cannot("read SIGCHLD")?;
                 backlog = self.reap_some()?;
@@ -134,6 +143,23 @@ impl Init<'_> {
                 }
             }
         }
+    }
+
+    /// Jumps if it can, and ends what is due. Gives the time until it is to be called again.
+    fn keep_time(&mut self) -> Result<Option<Duration>> {
+        let ProcessTracer { waits, clock, .. } = &mut self.tracer;
+        if let Some(clock) = clock
+            && clock.seems_at_rest(waits)
+            && self.errands.are_done()
+        {
+            // What backlot has not been told of is in flight.
+            self.due = None;
+            self.outbox.flush(self.control).cannot("reach backlot")?;
+            clock.try_to_jump(waits, || has_work(self.control)).cannot("move the clock")?;
+        }
+        let next = [waits.end_due(), clock.as_mut().map(|clock| clock.attend(waits))];
+        self.tracer.clock_notices().into_iter().try_for_each(|notice| self.notify(notice))?;
+        Ok(next.into_iter().flatten().min().map(duration))
     }
 
     fn answer(&mut self, request: Request) -> Result<(Reply, Vec<OwnedFd>)> {
@@ -153,11 +179,25 @@ impl Init<'_> {
                 // The mark that a process inherits does not follow a reassignment.
                 for process in &mut processes {
                     process.step = self.tracer.step_of(process.pid).or(process.step);
+                    let jumped =
+                        |clock: &clock::Clock| clock.jumped_in_life_of(Pid::from_raw(process.pid));
+                    let jumped = duration(self.tracer.clock.as_ref().map_or(0, jumped));
+                    process.age_ms += jumped.as_millis() as u64;
                 }
                 return Ok((Reply::Census(processes), fds));
             }
             Request::StepOf { pid } => return Ok((Reply::Step(self.tracer.step_of(pid)), fds)),
             Request::Reassign { pid, step } => self.tracer.reassign(pid, step),
+            Request::AdjustClock(adjustment) => {
+                if let Some(clock) = &mut self.tracer.clock {
+                    clock.adjust(&adjustment, &mut self.tracer.waits).cannot("move the clock")?;
+                }
+            }
+            Request::Outlook => {
+                let outlook =
+                    self.tracer.clock.as_mut().map(|it| it.outlook(&mut self.tracer.waits));
+                return Ok((Reply::Outlook(outlook), fds));
+            }
             Request::IsDiskFull => {
                 let disk = rustix::fs::statvfs("/").cannot("measure the sandbox's disk")?;
                 return Ok((Reply::IsDiskFull(disk.f_bavail == 0 || disk.f_favail == 0), fds));
@@ -245,6 +285,14 @@ impl Init<'_> {
         }
         Ok(())
     }
+}
+
+/// Whether a request or an event of a process is waiting.
+fn has_work(control: BorrowedFd) -> bool {
+    let all_tasks = WaitIdOptions::from_bits_retain(libc::__WALL as u32);
+    let only_look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    waitid(WaitId::All, only_look | all_tasks).is_ok_and(|event| event.is_some())
+        || poll(&mut [PollFd::new(&control, PollFlags::IN)], Some(&Timespec::default())) != Ok(0)
 }
 
 fn send_signal(target: i32, signal: i32) -> Result<()> {

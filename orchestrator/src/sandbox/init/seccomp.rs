@@ -10,7 +10,10 @@ use libc::{EAFNOSUPPORT, ENOSYS, EPERM, c_int, c_long};
 use seccompiler::sock_filter;
 
 use super::calls::{PATH_CALLS, WRITING};
+use super::clock::CLOCK_CALLS;
 use super::reads::OPEN_CALLS;
+use super::waits::time::KernelClock;
+use super::waits::timed::{FUTEX_COMMAND, FUTEX_WAITS, TIMED_CALLS, TimedCall};
 
 #[cfg(target_arch = "x86_64")]
 const NATIVE_ARCH: u32 = 0xc000_003e;
@@ -59,17 +62,23 @@ type Code = Vec<sock_filter>;
 /// Confines the calling process and all that it starts, and sets `no_new_privs`.
 ///
 /// With `traced`, it also cannot start a child that the trace would miss, and it stops at the
-/// calls that `calls` looks at.
-pub(super) fn confine(traced: bool, trace_writes: bool, trace_reads: bool) -> io::Result<()> {
-    seccompiler::apply_filter(&program(traced, trace_writes, trace_reads)).map_err(|error| {
-        match error {
-            seccompiler::Error::Prctl(error) | seccompiler::Error::Seccomp(error) => error,
-            other => io::Error::other(other),
-        }
+/// calls that `calls` looks at, and at those that `stops` adds.
+pub(super) fn confine(traced: bool, stops: Stops) -> io::Result<()> {
+    seccompiler::apply_filter(&program(traced, stops)).map_err(|error| match error {
+        seccompiler::Error::Prctl(error) | seccompiler::Error::Seccomp(error) => error,
+        other => io::Error::other(other),
     })
 }
 
-fn program(traced: bool, trace_writes: bool, trace_reads: bool) -> Code {
+/// Kinds of calls that cost too much to stop at unless the step needs it.
+#[derive(Clone, Copy)]
+pub(super) struct Stops {
+    pub writes: bool,
+    pub reads: bool,
+    pub time: bool,
+}
+
+fn program(traced: bool, stops: Stops) -> Code {
     let kill = verdict(libc::SECCOMP_RET_KILL_PROCESS);
     // Other interfaces number their calls differently, and i386 hides `socket`'s arguments.
     let mut code = [
@@ -94,17 +103,46 @@ fn program(traced: bool, trace_writes: bool, trace_reads: bool) -> Code {
         code.extend(when_any(&[libc::SYS_connect as u32, libc::SYS_listen as u32], stop()));
         code.extend(on(libc::SYS_sendto, [if_null(4, allow()), stop()].concat()));
     }
-    for &(call, flags) in OPEN_CALLS.iter().filter(|_| traced && trace_reads) {
+    for &(call, flags) in OPEN_CALLS.iter().filter(|_| traced && stops.reads) {
         let no_content = (libc::O_DIRECTORY | libc::O_PATH) as u32;
         let spared = |flags| [argument(flags), when(libc::BPF_JSET, no_content, allow())].concat();
         code.extend(on(call, [flags.map(spared).unwrap_or_default(), stop()].concat()));
     }
-    for call in PATH_CALLS.iter().filter(|_| traced && trace_writes) {
+    for call in PATH_CALLS.iter().filter(|_| traced && stops.writes) {
         let if_writing = |flags| [argument(flags), when(libc::BPF_JSET, WRITING, stop())].concat();
         code.extend(on(call.number, call.flags.map_or_else(stop, if_writing)));
     }
+    if stops.time {
+        code.extend(time_calls());
+    }
     code.extend(allow());
     code
+}
+
+fn time_calls() -> Code {
+    let only_for = |values: &[u32]| [argument(0), when_any(values, stop())].concat();
+    let clocks: Vec<_> = (0..16).filter(|&id| KernelClock::numbered(id.into()).is_some()).collect();
+    let mut code: Code = TIMED_CALLS.iter().flat_map(|it| on(it.number, if_timed(it))).collect();
+    code.extend(when_any(&CLOCK_CALLS.map(|call| call as u32), stop()));
+    code.extend(on(libc::SYS_clock_gettime, only_for(&clocks)));
+    let dumpable = [libc::PR_GET_DUMPABLE as u32, libc::PR_SET_DUMPABLE as u32];
+    code.extend(on(libc::SYS_prctl, only_for(&dumpable)));
+    code
+}
+
+/// A call that returns at once, or waits for ever, has no deadline to note.
+fn if_timed(call: &TimedCall) -> Code {
+    let timeout = call.argument as u32;
+    if call.in_milliseconds {
+        let is_negative = when(libc::BPF_JSET, 1 << 31, allow());
+        return [argument(timeout), when_any(&[0], allow()), is_negative, stop()].concat();
+    }
+    let mut code = Code::new();
+    if call.number == libc::SYS_futex {
+        let command = instruction(libc::BPF_ALU | libc::BPF_AND, FUTEX_COMMAND as u32, 0, 0);
+        code = [argument(1), vec![command], unless_any(&FUTEX_WAITS, allow())].concat();
+    }
+    [code, if_null(timeout, allow()), stop()].concat()
 }
 
 fn known_family() -> Code {

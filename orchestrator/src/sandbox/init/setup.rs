@@ -7,12 +7,14 @@ use nix::sys::prctl;
 use nix::sys::signal::Signal;
 use nix::unistd::{Gid, Uid, setresgid, setresuid};
 
+use super::clock::Clock;
 use super::errand::Errands;
 use super::namespaces::{NamespaceMaker, Namespaces};
 use super::root::{self, Built, Sources};
 use super::spawn::{Confinement, Spawner};
 use super::storage::Disks;
 use super::trace::ProcessTracer;
+use super::waits::Waits;
 use super::{Inheritance, Init};
 use crate::sandbox::channel::Outbox;
 use crate::sandbox::error::{ALLOW_NAMESPACES, Context};
@@ -32,7 +34,7 @@ pub(super) fn boot(control: BorrowedFd<'_>, inheritance: Inheritance) -> Result<
 
     let maker = NamespaceMaker::begin(process, &boot)?;
     let Built { root, changes, warnings } = root::build(&boot, sources)?;
-    let Namespaces { network: mut fds, users } = maker.finish()?;
+    let Namespaces { network: mut fds, users, world_table } = maker.finish()?;
     root::enter(root)?;
     fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0")
         .cannot("let the program bind low ports")?;
@@ -41,21 +43,33 @@ pub(super) fn boot(control: BorrowedFd<'_>, inheritance: Inheritance) -> Result<
     let ports = PortOwners::new().cannot("make the table of ports")?;
     let shared_ports = ports.share().cannot("share the table of ports")?;
 
+    let mut waits = Waits::default();
+    let clock =
+        boot.clock.zip(world_table).map(|(date, table)| Clock::new(date, table, &mut waits));
+    let (clock, clock_fds) = clock.transpose().cannot("set the clock up")?.unzip();
+
     let mut init = Init {
         control,
         outbox: Outbox::default(),
         due: None,
         steps: Spawner::new(
             process,
-            Confinement { users, cgroups, open_files: boot.open_files, traced: boot.trace },
+            Confinement {
+                users,
+                cgroups,
+                open_files: boot.open_files,
+                traced: boot.trace,
+                has_clock: clock.is_some(),
+            },
         ),
-        tracer: ProcessTracer::new(boot.trace, boot.hold_execs, ports),
+        tracer: ProcessTracer::new(boot.trace, boot.hold_execs, ports, waits, clock),
         errands: Errands::new(process, changes),
         disks,
     };
     let network_fds = fds.len();
     fds.extend(storage_fds);
     fds.push(shared_ports);
+    fds.extend(clock_fds.into_iter().flatten().rev());
     init.send(&Message::Reply(Ok(Reply::Booted { network_fds, warnings })), fds)?;
     maker.reap()?;
     Ok(init)

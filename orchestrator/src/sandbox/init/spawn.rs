@@ -32,6 +32,7 @@ pub(super) struct Confinement {
     pub cgroups: Vec<OwnedFd>,
     pub open_files: Option<u64>,
     pub traced: bool,
+    pub has_clock: bool,
 }
 
 pub(super) struct Spawner {
@@ -196,8 +197,12 @@ impl Confinement {
         self.set_limits(spawn.step).cannot("set resource limits")?;
         // It fails without keyring support or over the key quota. The filter refuses key calls too.
         let _ = sys::leave_session_keyring();
-        seccomp::confine(self.traced, spawn.trace_writes, !spawn.watch_reads.is_empty())
-            .cannot("install the seccomp filter")
+        let stops = seccomp::Stops {
+            writes: spawn.trace_writes,
+            reads: !spawn.watch_reads.is_empty(),
+            time: self.has_clock,
+        };
+        seccomp::confine(self.traced, stops).cannot("install the seccomp filter")
     }
 
     fn set_limits(&self, step: StepId) -> rustix::io::Result<()> {

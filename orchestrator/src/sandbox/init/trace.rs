@@ -6,9 +6,11 @@ use nix::sys::ptrace::{self, Options};
 use nix::unistd::Pid;
 
 use super::calls::Caller;
+use super::clock::Clock;
 use super::procfs::{self, Status};
 use super::reads::ReadWatch;
 use super::storage::Disks;
+use super::waits::{Stop, Waits};
 use crate::model::StepId;
 use crate::sandbox::error::{ALLOW_PTRACE, Context};
 use crate::sandbox::protocol::Notice;
@@ -32,6 +34,8 @@ pub(super) struct ProcessTracer {
     tasks: HashMap<Pid, Task>,
     /// Children whose first stop came before their parent's fork event.
     met_early: HashSet<Pid>,
+    pub waits: Waits,
+    pub clock: Option<Clock>,
 }
 
 #[derive(Clone, Copy)]
@@ -41,15 +45,15 @@ struct Task {
 }
 
 impl ProcessTracer {
-    pub fn new(enabled: bool, hold_execs: bool, ports: PortOwners) -> Self {
-        Self {
-            enabled,
-            hold_execs,
-            ports,
-            reads: ReadWatch::default(),
-            tasks: HashMap::new(),
-            met_early: HashSet::new(),
-        }
+    pub fn new(
+        enabled: bool,
+        hold_execs: bool,
+        ports: PortOwners,
+        waits: Waits,
+        clock: Option<Clock>,
+    ) -> Self {
+        let (tasks, met_early, reads) = Default::default();
+        Self { enabled, hold_execs, ports, reads, tasks, met_early, waits, clock }
     }
 
     pub fn adopt(&mut self, pid: Pid, step: StepId) -> Result<()> {
@@ -58,6 +62,9 @@ impl ProcessTracer {
                 .cannot_with_remedy("trace the step's process", ALLOW_PTRACE)?;
         }
         self.tasks.insert(pid, Task { process: pid, step: Some(step) });
+        if let Some(clock) = &mut self.clock {
+            clock.met(pid, pid, Pid::this(), self.waits.offsets);
+        }
         Ok(())
     }
 
@@ -72,9 +79,15 @@ impl ProcessTracer {
     }
 
     pub fn on_exit(&mut self, id: Pid, status: i32) -> Option<Notice> {
-        self.reads.forget(id);
-        let task = self.tasks.remove(&id)?;
+        let task = self.forget(id)?;
         (task.process == id).then_some(Notice::Exited { pid: id.as_raw(), status })
+    }
+
+    fn forget(&mut self, id: Pid) -> Option<Task> {
+        self.waits.forget(id);
+        self.reads.forget(id);
+        self.clock.iter_mut().for_each(|clock| clock.forget(id));
+        self.tasks.remove(&id)
     }
 
     /// Notes why a task stopped, and lets it go on as if it had not.
@@ -87,14 +100,22 @@ impl ProcessTracer {
         }
         let (event, signal) = (status >> 16, libc::WSTOPSIG(status));
         let mut deliver = 0;
+        let process = self.tasks.get(&id).map_or(id, |task| task.process);
         match event {
             libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK | libc::PTRACE_EVENT_CLONE => {
-                let child = other_task(id).filter(|child| !self.met_early.remove(child));
-                notices.extend(child.and_then(|child| self.meet(child)));
+                let child = other_task(id);
+                let is_new = |child: &Pid| !self.met_early.remove(child);
+                notices.extend(child.filter(is_new).and_then(|child| self.meet(child)));
+                if let Some(child) = child.filter(|_| event != libc::PTRACE_EVENT_CLONE) {
+                    self.waits.expect_signals(id);
+                    let offsets = self.waits.offsets;
+                    self.clock.iter_mut().for_each(|clock| clock.forked(process, child, offsets));
+                }
             }
             libc::PTRACE_EVENT_EXEC => {
                 notices.push(self.executed(id));
                 notices.extend(self.reads.after_exec(id));
+                notices.extend(self.clock_notices());
                 if self.hold_execs {
                     return notices;
                 }
@@ -104,16 +125,23 @@ impl ProcessTracer {
                 notices.extend(self.before_call(id))
             }
             libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => {
+                self.waits.suspended(id);
                 let _ = sys::resume(id, Resume::Listen);
                 return notices;
             }
+            libc::PTRACE_EVENT_STOP => self.waits.stopped(id, process, Stop::Interrupt),
             0 if signal == SYSCALL_STOP => {
-                let process = self.tasks.get(&id).map_or(id, |task| task.process);
                 notices.extend(self.reads.after_call(id, process));
-                notices.extend(disks.at_syscall(id).map(Notice::Refused))
+                if disks.watches_syscalls() {
+                    notices.extend(disks.at_syscall(id).map(Notice::Refused));
+                }
+                if self.waits.awaits_return_of(id) && sys::tracee::is_leaving_call(id) {
+                    self.waits.stopped(id, process, Stop::AfterCall);
+                }
             }
             0 => {
                 deliver = signal;
+                self.waits.stopped(id, process, Stop::Signal(signal));
                 notices.extend(self.signalled(id, signal));
             }
             _ => {}
@@ -123,7 +151,8 @@ impl ProcessTracer {
     }
 
     pub fn resume(&self, id: Pid, signal: i32, disks: &Disks) {
-        let how = if disks.watches_syscalls() || self.reads.awaits(id) {
+        let how = if disks.watches_syscalls() || self.reads.awaits(id) || self.waits.is_followed(id)
+        {
             Resume::ToNextSyscall { signal }
         } else {
             Resume::Continue { signal }
@@ -138,13 +167,24 @@ impl ProcessTracer {
         let origin = self.tasks.get(&if process == id { Pid::from_raw(parent) } else { process });
         let step = origin.map_or_else(|| procfs::step_of(id), |origin| origin.step);
         self.tasks.insert(id, Task { process, step });
+        if process == id {
+            self.waits.expect_signals(id);
+        }
+        if let Some(clock) = &mut self.clock {
+            clock.met(id, process, Pid::from_raw(parent), self.waits.offsets);
+        }
         (process == id).then_some(Notice::Forked { pid: id.as_raw(), parent, step })
     }
 
     fn executed(&mut self, pid: Pid) -> Notice {
         // A thread that calls exec takes over the process's id, and its own never reports an exit.
         if let Some(former) = other_task(pid).filter(|&former| former != pid) {
-            self.tasks.remove(&former);
+            self.forget(former);
+        }
+        self.waits.forget(pid);
+        self.waits.expect_signals(pid);
+        if let Some(clock) = &mut self.clock {
+            clock.executed(pid, self.waits.offsets);
         }
         let env = procfs::read(pid, "environ").or_else(|| hidden_environment(pid));
         Notice::Executed {
@@ -154,9 +194,20 @@ impl ProcessTracer {
         }
     }
 
-    fn before_call(&self, thread: Pid) -> Option<Notice> {
+    pub fn clock_notices(&mut self) -> Vec<Notice> {
+        self.clock.iter_mut().flat_map(Clock::new_obstacles).map(Notice::ClockHindered).collect()
+    }
+
+    fn before_call(&mut self, thread: Pid) -> Option<Notice> {
         let Task { process, step } = *self.tasks.get(&thread)?;
-        Caller { thread, process, step: step? }.before(&sys::filtered_call(thread)?, &self.ports)
+        let call = sys::filtered_call(thread)?;
+        self.waits.before_any_call(thread);
+        if let Some(clock) = &mut self.clock
+            && clock.before_call(thread, process, call, &mut self.waits)
+        {
+            return None;
+        }
+        Caller { thread, process, step: step? }.before(&call, &self.ports)
     }
 
     fn signalled(&self, id: Pid, signal: i32) -> Option<Notice> {

@@ -7,6 +7,7 @@ use backlot_netns::fault::Cut;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::clock::{ClockName, SignedTime};
 use super::values::{ErrnoName, OneOrMany, Rate, SignalName, Size};
 use crate::actions::{self, Action, BadKey, Definition, REQUEST, Settings};
 use crate::model::{
@@ -31,6 +32,9 @@ pub struct FaultKeys {
     file: Option<PathGlob>,
     /// Target: the process of this step.
     step: Option<String>,
+    /// Target: this clock of the program's.
+    #[serde(rename = "clock")]
+    _clock: Option<ClockName>,
 
     /// Only these requests. Default: the model calls.
     when: Option<Selector>,
@@ -49,6 +53,8 @@ pub struct FaultKeys {
 
     /// How long it delays.
     duration: Option<Time>,
+    /// For `offset`: how far ahead, such as "2h", or behind, such as "-20m".
+    by: Option<SignedTime>,
     /// For `throttle`, such as "10KiB/s".
     rate: Option<Rate>,
     /// For `slice`: the size of each piece. Default: "1B".
@@ -125,7 +131,7 @@ impl FaultKeys {
     }
 
     fn check_keys(&self, written: &Node) -> Result<&'static Definition, Flaw> {
-        let target = written.only_one_of(&["host", "fake", "file", "step"], "a fault")?;
+        let target = written.only_one_of(&["host", "fake", "file", "step", "clock"], "a fault")?;
         let at = written.nearest(&["action"]).span;
         let Some(action) = actions::all().find(|action| action.name == self.action) else {
             let fitting = actions::all().filter(|action| action.targets.contains(&target));
@@ -149,6 +155,7 @@ impl FaultKeys {
             cut: (self.after_events.map(Cut::Events)).or(self.after_bytes.map(Cut::Bytes)),
             ops: non_empty(self.op, "op", written)?,
             duration: self.duration.map(|time| time.0),
+            by: self.by.map(|time| time.0),
             rate: self.rate.map(|rate| rate.0),
             size: self.size.map(|size| size.0),
             error: self.error,
@@ -179,6 +186,7 @@ impl FaultKeys {
                 ops: settings.ops,
                 action: storage,
             }),
+            Action::ClockOffset(by) => Effect::ClockOffset(by),
             Action::Signal { signal, group, by_terminal } => {
                 let step = written.needed(self.step, "step", action.name)?;
                 Effect::Signal(SignalFault { step, signal, group, by_terminal })

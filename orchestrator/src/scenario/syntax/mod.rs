@@ -2,6 +2,7 @@
 //!
 //! The comments on the fields are what editors show, through the JSON Schema.
 
+mod clock;
 mod credential;
 mod fault;
 mod hints;
@@ -24,6 +25,7 @@ pub use schema::json_schema;
 pub(super) use service::list_as_steps;
 pub(super) use step::{VERBS, mark_new_output};
 
+use clock::ClockKeys;
 use credential::CredentialKeys;
 use fault::FaultKeys;
 use sandbox::{FileKeys, SandboxKeys};
@@ -60,6 +62,7 @@ struct ScenarioKeys {
     _matrix: IgnoredAny,
     requires: Requires,
     sandbox: SandboxKeys,
+    clock: Option<ClockKeys>,
     /// The environment of every step. Nothing else of the caller's is passed.
     #[schemars(with = "BTreeMap<String, Word>")]
     env: Environment,
@@ -113,6 +116,7 @@ pub(super) fn lower(root: &Node) -> Result<Plan, Flaw> {
         evidence: keys.evidence.into_iter().map(|path| path.0).collect(),
         requires: keys.requires,
         sandbox: keys.sandbox.lower(root.nearest(&["sandbox"]))?,
+        clock: keys.clock.map(|keys| keys.lower(root.nearest(&["clock"]))).transpose()?,
         env: environment(keys.env),
         files: files.collect::<Result<_, _>>()?,
         credentials: credentials.collect::<Result<_, _>>()?,

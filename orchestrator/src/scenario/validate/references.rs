@@ -122,7 +122,7 @@ impl Review<'_> {
                 let path = ["fault", name, "step"];
                 self.launches(&path, self.step_named(&path, &signal.step)?)?;
             }
-            Effect::Storage(_) => {}
+            Effect::Storage(_) | Effect::ClockOffset(_) => {}
         }
         Ok(())
     }

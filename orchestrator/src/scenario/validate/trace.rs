@@ -1,7 +1,7 @@
 //! With `trace = false`, whatever would have read the trace is refused: it could only pass blindly.
 
 use super::Review;
-use crate::model::{Arming, Check, ProcessState, TriggerEvent, Verb};
+use crate::model::{Arming, Check, Effect, ProcessState, TriggerEvent, Verb};
 use crate::scenario::problem::Flaw;
 
 impl Review<'_> {
@@ -15,6 +15,9 @@ impl Review<'_> {
                 Flaw::new(format!("{what} needs the process trace, but `sandbox.trace` is false")),
             ))
         };
+        if self.plan.clock.is_some() {
+            return refuse(&["clock"], "the clock");
+        }
         for (name, credential) in &self.plan.credentials {
             if credential.programs.is_some() {
                 return refuse(&["credential", name, "programs"], "`programs`");
@@ -24,12 +27,18 @@ impl Review<'_> {
             }
         }
         for fault in &self.plan.faults {
+            if matches!(fault.effect, Effect::ClockOffset(_)) {
+                return refuse(&["fault", &fault.name, "clock"], "the clock");
+            }
             if matches!(&fault.arming, Arming::After(trigger) if matches!(trigger.event, TriggerEvent::Exec(_)))
             {
                 return refuse(&["fault", &fault.name, "after", "exec"], "`exec`");
             }
         }
         for step in &self.plan.steps {
+            if matches!(step.verb, Verb::Advance { .. }) {
+                return refuse(&["step", &step.index.to_string(), "advance"], "`advance`");
+            }
             let Verb::Check { check: Check::Processes(check), .. } = &step.verb else {
                 continue;
             };

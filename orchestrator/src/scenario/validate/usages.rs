@@ -43,7 +43,7 @@ fn is_read_before_the_run(path: &[&str]) -> bool {
     is_host_value(path)
         || matches!(
             path,
-            ["description" | "tags" | "timeout" | "requires" | "sandbox", ..]
+            ["description" | "tags" | "timeout" | "requires" | "sandbox" | "clock", ..]
                 | ["credential", _, "env" | "prefix" | "format", ..]
                 | ["fake", _, "kind" | "credential" | "program"]
                 | ["step", _, "name"]

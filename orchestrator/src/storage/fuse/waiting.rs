@@ -9,7 +9,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use backlot_clock::Clock;
+use backlot_clock::{Claim, Claimed, Clock};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -39,7 +39,7 @@ struct Held {
     really_since: Instant,
     until: Until,
     /// The time for which an alarm is set.
-    alarm: Option<(Duration, AbortOnDropHandle<()>)>,
+    alarm: Option<(Duration, AbortOnDropHandle<()>, Claimed)>,
     finish: Finish,
 }
 
@@ -107,8 +107,9 @@ impl Attendant {
         let lives = !self.processes.is_dying(held.thread);
         match held.due() {
             Some(due) if lives && self.clock.now() < due => {
-                if held.alarm.as_ref().is_none_or(|(set_for, _)| *set_for != due) {
-                    held.alarm = Some((due, self.wake_at(due)));
+                if held.alarm.as_ref().is_none_or(|(set_for, ..)| *set_for != due) {
+                    let delayed = Claim::Delayed { thread: held.thread, until: due };
+                    held.alarm = Some((due, self.wake_at(due), self.clock.claim(delayed)));
                 }
                 Some(held)
             }

@@ -5,7 +5,8 @@ use std::fs::{self, File};
 use crate::support::{Outcome, Project};
 
 /// Each scenario with its status, and then each of its findings.
-const EXPECTED: [&str; 6] = [
+const EXPECTED: [&str; 7] = [
+    "suite/clock passed",
     "suite/leaky failed",
     "suite/leaky: credential-leak /workspace/key.txt",
     "suite/leaky: credential-leak telemetry.example.com",
@@ -21,6 +22,7 @@ pub fn ends_as_expected(project: &Project, sandbox: &str, args: &[&str]) -> Outc
         .file("suite/root.toml", format!("[sandbox]\n{sandbox}"))
         .file("suite/sound.scenario.toml", include_str!("suite/sound.scenario.toml"))
         .file("suite/leaky.scenario.toml", include_str!("suite/leaky.scenario.toml"))
+        .file("suite/clock.scenario.toml", include_str!("suite/clock.scenario.toml"))
         .file("suite/api.json", include_str!("suite/api.json"))
         .file("suite/large/kept", "original\n")
         .file("suite/large/.env", "TOKEN=private\n");

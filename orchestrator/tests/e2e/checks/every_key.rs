@@ -9,7 +9,7 @@ use super::{WORLD, result_of, table};
 use crate::support::Project;
 
 /// Keys that say what to do or add a note, and so have no condition that could fail.
-const NOT_CHECKS: [&str; 19] = [
+const NOT_CHECKS: [&str; 20] = [
     "name",
     "always",
     "stdin",
@@ -27,6 +27,7 @@ const NOT_CHECKS: [&str; 19] = [
     "group",
     "inject",
     "heal",
+    "advance",
     "reason",
     "issue",
 ];

@@ -46,7 +46,10 @@ fn a_venv_without_bytecode_is_pointed_out_once_with_a_remedy_that_works() {
     );
     let scenario = "sandbox.programs = ['venv/bin/python']\nstep = [{ run = 'true' }]";
     project.file("a.scenario.toml", scenario);
-    let advice = || String::from_utf8(project.command().args(["run", "--repeat=2"]).output().unwrap().stderr).unwrap();
+    let advice = || {
+        String::from_utf8(project.command().args(["run", "--repeat=2"]).output().unwrap().stderr)
+            .unwrap()
+    };
     let said = advice();
     assert_eq!(said.matches("has no bytecode").count(), 1, "{said}");
     sh(&project, said.split('`').nth(1).unwrap());

@@ -35,9 +35,10 @@ pub fn lower_all(steps: Vec<StepKeys>, written: &Node, services: usize) -> Resul
         check_keys(written)?;
         keys.refuse_idle_matchers(written)?;
         let always = keys.always.unwrap_or_default();
+        let elapsed = keys.elapsed.map(|keys| keys.lower("elapsed", written)).transpose()?;
         let mut verb = keys.verb(written, sent_to.contains(&name))?;
         mark_new_output(&mut verb, &lowered);
-        lowered.push(Step { index, name, always, verb });
+        lowered.push(Step { index, name, always, elapsed, verb });
     }
     Ok(lowered)
 }
@@ -159,7 +160,7 @@ impl StepKeys {
         let is_itself = self.nth.is_some() && self.nth == self.same_body_as;
         written.refuse("same_body_as", is_itself, "this compares a request with itself")?;
         if count.is_some_and(|count| count.max == Some(0)) {
-            for key in ["path", "headers", "body", "same_body_as", "capture"] {
+            for key in ["path", "headers", "body", "same_body_as", "gaps", "capture"] {
                 let message = format!(
                     "with a `count` of 0 there is no request for `{key}` to look at; \
                      to say which requests must not be there, use `when`"
@@ -167,6 +168,8 @@ impl StepKeys {
                 written.refuse(key, written.get(key).is_some(), &message)?;
             }
         }
+        let is_alone = self.nth.is_some() && self.gaps.is_some();
+        written.refuse("gaps", is_alone, "`nth` selects one request, and a gap needs two")?;
         let fits_any = self.nth.is_some() && count.is_some_and(|it| it.accepts(0) && it.accepts(1));
         let asks_more =
             ["statuses", "methods", "same_body_as", "path", "headers", "body", "capture"]
@@ -183,6 +186,7 @@ impl StepKeys {
             statuses: self.statuses,
             methods: self.methods,
             same_body_as: self.same_body_as,
+            gaps: self.gaps.map(|keys| keys.lower("gaps", written)).transpose()?,
             path: self.path,
             headers: self.headers,
             body: self.body,

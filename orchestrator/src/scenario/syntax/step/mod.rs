@@ -21,6 +21,7 @@ pub use new_output::mark_new_output;
 use capture::CaptureKeys;
 use terminal::{KeyName, SizeKeys};
 
+use super::clock::TimeRangeKeys;
 use super::timeout;
 use super::values::{Argument, Either, Mode, OneOrMany, SandboxPath, SignalName, Word};
 use crate::model::{Expect, Glob, Pattern, ProcessState, Verb};
@@ -31,23 +32,25 @@ pub const COMMON: &[&str] = &["name", "always"];
 const LAUNCH: &[&str] = &["stdin", "env", "cwd", "tty", "timeout"];
 const EXPECT: &[&str] = &["exit", "stdout", "stderr", "output", "screen", "capture", "facts"];
 const WITHIN: &[&str] = &["within"];
+const ELAPSED: &[&str] = &["elapsed"];
 const CAPTURE: &[&str] = &["capture"];
 const SELECT: &[&str] = &["when", "during", "nth"];
 const REQUESTS: &[&str] =
-    &["count", "statuses", "methods", "same_body_as", "path", "headers", "body"];
+    &["count", "statuses", "methods", "same_body_as", "path", "headers", "body", "gaps"];
 
 /// Each verb, and the keys that it takes besides [`COMMON`].
-pub const VERBS: [(&str, &[&[&str]]); 14] = [
-    ("run", &[LAUNCH, EXPECT]),
+pub const VERBS: [(&str, &[&[&str]]); 15] = [
+    ("run", &[LAUNCH, EXPECT, ELAPSED]),
     ("start", &[&["ready"], LAUNCH, EXPECT]),
-    ("until", &[&["output", "screen", "capture", "new"], WITHIN]),
+    ("until", &[&["output", "screen", "capture", "new"], WITHIN, ELAPSED]),
     ("send", &[&["text", "keys", "eof"]]),
     ("resize", &[&["size"]]),
-    ("wait", &[&["timeout"], EXPECT]),
+    ("wait", &[&["timeout"], EXPECT, ELAPSED]),
     ("stop", &[&["signal", "group"], WITHIN, EXPECT]),
     ("hangup", &[WITHIN, EXPECT]),
     ("inject", &[]),
     ("heal", &[]),
+    ("advance", &[]),
     ("requests", &[SELECT, REQUESTS, CAPTURE, WITHIN]),
     ("processes", &[&["count", "state", "env"], WITHIN]),
     ("file", &[&["exists", "mode", "created_mode", "content"], CAPTURE, WITHIN]),
@@ -85,6 +88,8 @@ pub struct StepKeys {
     inject: Option<String>,
     /// Verb: end this fault.
     heal: Option<String>,
+    /// Verb: move everyone's time on by this much.
+    advance: Option<Time>,
     /// Verb: check the requests that this fake received.
     requests: Option<String>,
     /// Verb: check the processes whose command line matches this glob.
@@ -126,6 +131,8 @@ pub struct StepKeys {
     facts: Option<IndexMap<String, Pattern>>,
     /// How long to wait for the condition.
     within: Option<Time>,
+    /// How long the step must take, in sandbox time: `{ min, max }`.
+    elapsed: Option<TimeRangeKeys>,
 
     /// What `send` writes. No newline is added.
     text: Option<String>,
@@ -154,6 +161,8 @@ pub struct StepKeys {
     methods: Option<Vec<String>>,
     /// Each selected request has the same body as this one, counted as `nth` is.
     same_body_as: Option<i64>,
+    /// The time between each two selected requests: `{ min, max }`.
+    gaps: Option<TimeRangeKeys>,
     path: Option<Matcher>,
     headers: Option<Matcher>,
     body: Option<Matcher>,
@@ -236,6 +245,9 @@ impl StepKeys {
             Verb::Inject { fault }
         } else if let Some(fault) = self.heal {
             Verb::Heal { fault }
+        } else if let Some(Time(by)) = self.advance {
+            written.refuse("advance", by.is_zero(), "time must move on by more than zero")?;
+            Verb::Advance { by }
         } else {
             let check = self.check(written, !expect.capture.is_empty())?;
             Verb::Check { check, capture: expect.capture, within }
