@@ -1,6 +1,6 @@
 //! Links the executable at a fixed address.
 //!
-//! It starts once more for every sandbox, and relocating its 59,000 pointers each time took a
+//! Relocating its tens of thousands of pointers at each start takes a
 //! fifth of a boot. Its heap, stacks and shared libraries are still placed at random.
 
 fn main() {

@@ -56,8 +56,12 @@ use std::process::ExitCode;
 /// The one executable plays several roles, told apart by how it was started.
 pub fn main() -> ExitCode {
     sandbox::keep_large_buffers_off_the_heap();
-    standin::run_if_invoked()
-        .or_else(sandbox::run_if_invoked)
-        .or_else(carrier::run_if_invoked)
-        .unwrap_or_else(cli::main)
+    if let Some(exit) = standin::run_if_invoked().or_else(sandbox::run_if_invoked) {
+        return exit;
+    }
+    let _keeper = match cli::boots_sandboxes() {
+        true => sandbox::Keeper::now(),
+        false => sandbox::Keeper::on_demand(),
+    };
+    carrier::run_if_invoked().unwrap_or_else(cli::main)
 }

@@ -11,7 +11,7 @@ use crate::model::DEDICATED_THREADS;
 
 fn builder() -> Builder {
     let mut builder = Builder::new_multi_thread();
-    // A sandbox dies with the thread that started it, so no thread may be retired.
+    // A carrier's process dies with the thread that started it, so no thread may be retired.
     builder.enable_all().thread_keep_alive(Duration::from_secs(u32::MAX.into()));
     builder
 }

@@ -15,7 +15,7 @@ use backlot::model::{
     Arming, CredentialSpec, Effect, Expect, Fault, FindingKind, Launch, NetworkFault, Peer, Step,
     Verb, WORKSPACE,
 };
-use backlot::sandbox::Starting;
+use backlot::sandbox::{Keeper, Starting};
 use backlot_fakes::{ErrorKind, FakeSpec};
 use backlot_images::{ImageSource, RootSpec};
 use parking_lot::Mutex;
@@ -35,12 +35,12 @@ done
 fn with_engine(test: impl AsyncFnOnce(&Engine)) {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
+    let _keeper = Keeper::from_executable(env!("CARGO_BIN_EXE_backlot").as_ref()).unwrap();
     let run = async {
         let spec = RootSpec { image: ImageSource::Host, programs: Vec::new(), mounts: Vec::new() };
         let mut capabilities = Capabilities::new(backlot_images::plan_root(&spec).unwrap());
         capabilities.grace = std::time::Duration::from_millis(50);
-        let starting = Starting::from_executable(env!("CARGO_BIN_EXE_backlot").as_ref());
-        let engine = Engine::boot(starting, capabilities, &Journal::begin()).await.unwrap();
+        let engine = Engine::boot(Starting::now(), capabilities, &Journal::begin()).await.unwrap();
         let spec: FakeSpec = from_value(json!({ "credential": false })).unwrap();
         engine.root().apply(Command::AddFake { name: "openai".into(), spec }).await.unwrap();
         test(&engine).await;

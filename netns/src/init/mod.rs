@@ -7,6 +7,7 @@
 mod capture;
 mod netlink;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::OwnedFd;
@@ -25,6 +26,7 @@ pub(crate) const GATEWAY_V6: Ipv6Addr = Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0, 
 const GUEST_V6: Ipv6Addr = Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0, 2);
 pub(crate) const DNS_PORT: u16 = 53;
 
+const USUAL_PORTS: [u16; 3] = [DNS_PORT, 80, 443];
 const LINK_PREFIX: u8 = 30;
 const LOOPBACK: u32 = 1;
 const ETH0: u32 = 2;
@@ -63,38 +65,23 @@ fn step<T>(step: impl Into<String>, result: io::Result<T>) -> Result<T, SetupErr
     result.map_err(|cause| SetupError { step: step.into(), cause })
 }
 
-/// The guest namespace, before it has a link.
-pub struct GuestSide {
-    resident: u32,
-    netlink: Netlink,
-    loopback: Socket,
-}
-
-impl GuestSide {
-    /// Takes the calling thread's network namespace, in which the process `resident` will stay.
-    ///
-    /// `acks_at_once` is for a clock that jumps, which must wait for every acknowledgement.
-    pub fn open(resident: u32, acks_at_once: bool) -> Result<Self, SetupError> {
-        let netlink = step("open a netlink socket", Netlink::open(acks_at_once))?;
-        step("bring the loopback up", netlink.set_up(LOOPBACK))?;
-        step("tune the loopback's route", netlink.tune_loopback(LOOPBACK))?;
-        let loopback = step("open a raw TCP socket", raw(Protocol::TCP))?;
-        Ok(Self { resident, netlink, loopback })
-    }
-}
-
 /// The world namespace, kept alive by its sockets when no process is left in it.
 pub struct WorldSide {
     netlink: Netlink,
     sockets: Vec<Socket>,
 }
 
+/// Both namespaces and the link between them, which has no IPv4 routes yet.
+pub struct Linked {
+    world: Netlink,
+    guest: Netlink,
+    sockets: Vec<Socket>,
+}
+
 impl WorldSide {
     /// Makes the calling thread's fresh network namespace the world.
-    ///
-    /// It listens on TCP ports 53, 80, 443 and `ports`, at every address.
-    pub fn open(ports: &[u16], acks_at_once: bool) -> Result<Self, SetupError> {
-        let netlink = step("open a netlink socket", Netlink::open(acks_at_once))?;
+    pub fn open() -> Result<Self, SetupError> {
+        let netlink = step("open a netlink socket", Netlink::open())?;
         step("bring the world's loopback up", netlink.set_up(LOOPBACK))?;
         step("make every address local to the world", netlink.claim_all_addresses(LOOPBACK))?;
 
@@ -104,29 +91,45 @@ impl WorldSide {
             step("bind UDP port 53", occupy_dns_port())?,
             step("open a packet socket", capture::open())?,
         ];
-        let mut ports = [ports, &[DNS_PORT, 80, 443]].concat();
-        ports.sort_unstable();
-        ports.dedup();
-        for port in ports {
+        for port in USUAL_PORTS {
             sockets.push(step(format!("listen on TCP port {port}"), listen(port))?);
         }
         Ok(Self { netlink, sockets })
     }
 
-    /// The descriptors go to the outside half, all of them and in this order.
-    pub fn link(self, guest: GuestSide) -> Result<Vec<OwnedFd>, SetupError> {
-        let (world, GuestSide { resident, netlink: guest, loopback }) = (self.netlink, guest);
+    /// Makes the calling thread's fresh network namespace, in which the process `resident` is too,
+    /// the guest.
+    pub fn link(self, resident: u32) -> Result<Linked, SetupError> {
+        let (world, guest) = (self.netlink, step("open a netlink socket", Netlink::open())?);
+        step("bring the loopback up", guest.set_up(LOOPBACK))?;
+        let loopback = step("open a raw TCP socket", raw(Protocol::TCP))?;
         step("create a veth pair", world.add_veth(UPLINK, ETH0, resident))?;
         step("bring eth0 up", guest.set_up(ETH0))?;
         step("give eth0 its address", guest.add_address(ETH0, GUEST.into(), LINK_PREFIX))?;
-        step("add the default route", guest.route_all_via(ETH0, GATEWAY.into()))?;
         step("route IPv6 to the gateway", route_ipv6(&guest))?;
         step("give the gateway its address", world.add_address(UPLINK, GATEWAY.into(), 32))?;
-        step("route to the guest", world.exempt_address(UPLINK, GUEST))?;
         step("get a carrier on the veth pair", world.await_carrier(UPLINK))?;
+        let sockets = std::iter::once(loopback).chain(self.sockets).collect();
+        Ok(Linked { world, guest, sockets })
+    }
+}
 
-        let sockets = std::iter::once(loopback).chain(self.sockets);
-        Ok(sockets.map(OwnedFd::from).collect())
+impl Linked {
+    /// Call it from the world, which then also listens on `ports`, at every address. The
+    /// descriptors go to the outside half, all of them and in this order.
+    ///
+    /// `acks_at_once` is for a clock that jumps, which must wait for every acknowledgement.
+    pub fn finish(self, ports: &[u16], acks_at_once: bool) -> Result<Vec<OwnedFd>, SetupError> {
+        let Self { mut world, mut guest, mut sockets } = self;
+        (world.acks_at_once, guest.acks_at_once) = (acks_at_once, acks_at_once);
+        step("tune the loopback's route", guest.tune_loopback(LOOPBACK))?;
+        step("add the default route", guest.route_all_via(ETH0, GATEWAY.into()))?;
+        step("route to the guest", world.exempt_address(UPLINK, GUEST))?;
+        let others = ports.iter().filter(|port| !USUAL_PORTS.contains(port));
+        for &port in others.collect::<BTreeSet<_>>() {
+            sockets.push(step(format!("listen on TCP port {port}"), listen(port))?);
+        }
+        Ok(sockets.into_iter().map(OwnedFd::from).collect())
     }
 }
 

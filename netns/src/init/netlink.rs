@@ -30,14 +30,14 @@ const CARRIER_DEADLINE: Duration = Duration::from_secs(30);
 pub(super) struct Netlink {
     socket: Socket,
     /// On the routes that it adds, TCP acknowledges at once.
-    acks_at_once: bool,
+    pub acks_at_once: bool,
 }
 
 impl Netlink {
-    pub fn open(acks_at_once: bool) -> io::Result<Self> {
+    pub fn open() -> io::Result<Self> {
         let family = net::AddressFamily::NETLINK;
         let socket = net::socket_with(family, SocketType::RAW, SocketFlags::CLOEXEC, None)?;
-        Ok(Self { socket: socket.into(), acks_at_once })
+        Ok(Self { socket: socket.into(), acks_at_once: false })
     }
 
     pub fn set_up(&self, index: u32) -> io::Result<()> {

@@ -87,7 +87,7 @@ struct Shared {
 }
 
 impl Network {
-    /// Serves what [`WorldSide::link`](crate::init::WorldSide::link) gave. Needs a tokio runtime.
+    /// Serves what [`Linked::finish`](crate::init::Linked::finish) gave. Needs a tokio runtime.
     pub fn start(
         sockets: Vec<OwnedFd>,
         authority: Authority,

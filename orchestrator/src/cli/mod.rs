@@ -73,6 +73,12 @@ enum Command {
     Completions(completions::Args),
 }
 
+/// A guess from before the command line is parsed. A wrong one costs only time.
+pub fn boots_sandboxes() -> bool {
+    const COMMANDS: [&str; 7] = ["run", "exec", "review", "init", "shell", "sweep", "serve"];
+    std::env::args_os().nth(1).is_some_and(|first| COMMANDS.iter().any(|name| first == *name))
+}
+
 pub fn main() -> ExitCode {
     let outcome: Result<Exit, Failure> = match Cli::try_parse() {
         Ok(cli) => diagnostics::start().and_then(|()| match cli.command {
@@ -94,7 +100,11 @@ pub fn main() -> ExitCode {
             Command::Image(args) => image::run(args),
             Command::Completions(args) => completions::run(args),
         }),
-        Err(error) => error.exit(),
+        // Not by `error.exit()`, which would leave the keeper for someone else to reap.
+        Err(error) => {
+            let _ = error.print();
+            Ok(if error.use_stderr() { Exit::Usage } else { Exit::Passed })
+        }
     };
     outcome.unwrap_or_else(Failure::print).into()
 }

@@ -30,6 +30,7 @@ pub fn run(Args { out }: Args) -> Result<Exit, Failure> {
     let results = report::Options { out, ..report::Options::default() };
     let mut reporter =
         results.out.is_some().then(|| Reporter::begin(&results, info)).transpose()?;
+    crate::sandbox::make_sandboxes_ahead(1);
     let signal = block_on(async {
         let interrupt = Interrupt::watch()?;
         let stop = interrupt.token.child_token();

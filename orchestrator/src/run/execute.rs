@@ -48,10 +48,8 @@ pub async fn execute(
         return execute_here(starting, job, draft, driver, interrupt).await;
     }
     // Time jumps only while the sandbox's threads sleep, so it shares none with other scenarios.
-    // The keeper's socket belongs to the shared ones.
-    drop(starting);
     let (scenario, options) = (Arc::clone(&job.scenario), job.options.clone());
-    let run = async { execute_here(Starting::now(), job, draft, driver, interrupt).await };
+    let run = async { execute_here(starting, job, draft, driver, interrupt).await };
     runtime::on_dedicated_threads(run).await.unwrap_or_else(|error| {
         Record::without_running(&scenario, &options, Status::Error, error.to_string())
     })

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Driver, Job, Options, Record, execute, prepare};
 use crate::audit::Status;
-use crate::sandbox::Starting;
+use crate::sandbox::{Starting, make_sandboxes_ahead};
 use crate::scenario::Scenario;
 
 /// One run of one scenario.
@@ -65,6 +65,13 @@ pub async fn schedule<F>(
         };
         let _ = progress.send(Progress::Finished(Box::new(record))).await;
     };
+    let mut turns = turns.into_iter();
+    let turns = std::iter::from_fn(|| {
+        let turn = turns.next();
+        let most_to_come = turns.size_hint().1.unwrap_or(usize::MAX);
+        make_sandboxes_ahead(at_once.min(most_to_come));
+        turn
+    });
     futures_util::stream::iter(turns).for_each_concurrent(at_once.max(1), take).await;
 }
 

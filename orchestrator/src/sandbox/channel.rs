@@ -15,11 +15,21 @@ use serde::de::DeserializeOwned;
 use tokio::io::Interest;
 use tokio::net::UnixStream;
 
+use super::error::Context;
+
 /// The kernel's `SCM_MAX_FD`.
-const MOST_DESCRIPTORS: usize = 253;
+pub(super) const MOST_DESCRIPTORS: usize = 253;
 const ANCILLARY_SPACE: usize = rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS));
 /// The length of the body in four bytes, and the number of descriptors in one.
 const HEADER: usize = 5;
+
+pub(super) fn into_async(socket: OwnedFd) -> super::Result<UnixStream> {
+    let socket = std::os::unix::net::UnixStream::from(socket);
+    socket
+        .set_nonblocking(true)
+        .and_then(|()| UnixStream::from_std(socket))
+        .cannot("watch a socket")
+}
 
 /// Messages on their way out.
 #[derive(Default)]

@@ -2,7 +2,6 @@
 
 use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::process::Stdio as ChildStdio;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -10,16 +9,14 @@ use nix::sys::signal::Signal;
 use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::de::DeserializeOwned;
-use tokio::net::UnixStream;
-use tokio::process::{Child, Command};
 
-use super::channel::{Inbox, Outbox};
+use super::channel::{Inbox, into_async};
 use super::clock::wire::{Adjustment, Outlook};
 use super::error::Context;
 use super::init::storage;
-use super::link::{self, Link};
-use super::protocol::{Boot, Errand, ErrandMessage, Message, Notice, Reply, Request, Spawn};
-use super::{Error, PortOwners, Process, Result, keeper};
+use super::link::Link;
+use super::protocol::{Errand, ErrandMessage, Reply, Request, Spawn};
+use super::{Error, Process, Result};
 use crate::model::{ScopeId, StepId};
 
 /// Far above what the kernel needs to end thousands of processes and free their memory.
@@ -27,21 +24,9 @@ const TEARDOWN_PATIENCE: Duration = Duration::from_secs(30);
 
 /// Dropping it ends the sandbox too, but only [`Sandbox::teardown`] verifies that.
 pub struct Sandbox {
-    link: Link,
-    keeper: tokio::sync::Mutex<Child>,
-    init: OwnedFd,
-    host_ids: (u32, u32),
-}
-
-pub struct Booted {
-    pub sandbox: Sandbox,
-    pub network: Vec<OwnedFd>,
-    pub storage: Vec<OwnedFd>,
-    pub ports: PortOwners,
-    /// For [`VirtualClock::connect`](super::VirtualClock::connect).
-    pub clock: Option<[OwnedFd; 2]>,
-    /// Where this kernel makes the sandbox differ from a real machine.
-    pub warnings: Vec<String>,
+    pub(super) link: Link,
+    pub(super) init: OwnedFd,
+    pub(super) host_ids: (u32, u32),
 }
 
 pub struct Spawned {
@@ -53,63 +38,6 @@ pub struct Spawned {
 pub enum Stdio {
     Pipes { stdin: OwnedFd, stdout: OwnedFd, stderr: Option<OwnedFd> },
     Terminal(OwnedFd),
-}
-
-/// A keeper that waits for its orders. It loads while they are being worked out.
-pub struct Starting(Result<(Child, UnixStream)>);
-
-impl Starting {
-    /// The sandbox dies with the calling thread, so do not call this from a pool that shrinks.
-    pub fn now() -> Self {
-        Self::from_executable("/proc/self/exe".as_ref())
-    }
-
-    /// As [`Self::now`], in a program that is not backlot's own executable, such as a test.
-    pub fn from_executable(backlot: &Path) -> Self {
-        Self(start_keeper(backlot))
-    }
-
-    /// `on_notice` sees each notice before any later reply is delivered, and must not block.
-    pub async fn boot(
-        self,
-        boot: Boot,
-        cgroups: Vec<OwnedFd>,
-        on_notice: impl FnMut(Notice) + Send + 'static,
-    ) -> Result<Booted> {
-        let (keeper, socket) = self.0?;
-        let mut request = Outbox::with(&boot, cgroups).cannot("encode the root file system")?;
-        let has_clock = boot.clock.is_some();
-        drop(boot);
-        // A keeper that gave up early has left its reason to be read below.
-        let _ = request.flush_async(&socket).await;
-
-        let mut inbox = Inbox::default();
-        let (host_ids, init) = match inbox.receive_async(&socket).await.map_err(link::explain)? {
-            (Message::Born { uid, gid }, fds) => ((uid, gid), only(fds)?),
-            (other, _) => return Err(refusal(other)),
-        };
-        let (network, mut storage, warnings) =
-            match inbox.receive_async(&socket).await.map_err(link::explain)? {
-                (Message::Reply(Ok(Reply::Booted { network_fds, warnings })), mut fds)
-                    if network_fds <= fds.len() =>
-                {
-                    let storage = fds.split_off(network_fds);
-                    (fds, storage, warnings)
-                }
-                (other, _) => return Err(refusal(other)),
-            };
-        let clock = has_clock.then(|| Some([storage.pop()?, storage.pop()?])).flatten();
-        let ports = storage.pop().ok_or_else(out_of_turn)?.into();
-        let link = Link::start(socket, inbox, on_notice);
-        Ok(Booted {
-            sandbox: Sandbox { link, keeper: keeper.into(), init, host_ids },
-            network,
-            storage,
-            ports,
-            clock,
-            warnings,
-        })
-    }
 }
 
 impl Sandbox {
@@ -137,7 +65,7 @@ impl Sandbox {
         self.link.ask(&Request::Signal { pid, group, signal: signal as i32 }).await.map(drop)
     }
 
-    /// Lets a process go on from the `exec` at which [`Boot::hold_execs`] keeps it.
+    /// Lets a process go on from the `exec` at which `Boot::hold_execs` keeps it.
     pub async fn resume(&self, pid: i32) -> Result<()> {
         self.link.ask(&Request::Resume { pid }).await.map(drop)
     }
@@ -185,7 +113,7 @@ impl Sandbox {
         }
     }
 
-    /// Whether [`Boot::disk_bytes`], or the inodes that go with it, are used up.
+    /// Whether `Boot::disk_bytes`, or the inodes that go with it, are used up.
     pub async fn is_disk_full(&self) -> Result<bool> {
         match self.link.ask(&Request::IsDiskFull).await? {
             (Reply::IsDiskFull(is_full), _) => Ok(is_full),
@@ -245,11 +173,8 @@ impl Sandbox {
             Ok(()) | Err(rustix::io::Errno::SRCH) => {}
             Err(error) => return Err(error).cannot("kill the sandbox's init"),
         }
-        let ended = async {
-            self.keeper.lock().await.wait().await?;
-            // Init's own pidfd, in case the keeper was killed rather than done.
-            super::watch(self.init.try_clone()?)?.readable().await.map(drop)
-        };
+        // The kernel lets init end only when every other process in its PID namespace is gone.
+        let ended = async { super::watch(self.init.try_clone()?)?.readable().await.map(drop) };
         tokio::time::timeout(TEARDOWN_PATIENCE, ended)
             .await
             .cannot_with_remedy(
@@ -267,48 +192,11 @@ pub fn pid_inside(pid: i32) -> Option<i32> {
     ids.split_whitespace().nth(1)?.parse().ok()
 }
 
-fn start_keeper(backlot: &Path) -> Result<(Child, UnixStream)> {
-    // For its side effect: the keeper is to inherit the raised limit.
-    callers_open_files();
-    let (ours, theirs) =
-        std::os::unix::net::UnixStream::pair().cannot("make the control socket")?;
-    let keeper = Command::new(backlot)
-        .arg0(keeper::NAME)
-        .env_clear()
-        // Ctrl-C is for backlot, which then ends the sandbox in order.
-        .process_group(0)
-        .stdin(OwnedFd::from(theirs))
-        .stdout(ChildStdio::null())
-        .stderr(ChildStdio::null())
-        .kill_on_drop(true)
-        .spawn()
-        .cannot_with_remedy(
-            "start backlot's own executable again",
-            "mount /proc, and check `ulimit -u`",
-        )?;
-    Ok((keeper, into_async(ours.into())?))
-}
-
-fn into_async(socket: OwnedFd) -> Result<UnixStream> {
-    let socket = std::os::unix::net::UnixStream::from(socket);
-    socket
-        .set_nonblocking(true)
-        .and_then(|()| UnixStream::from_std(socket))
-        .cannot("watch a socket")
-}
-
 fn only(mut fds: Vec<OwnedFd>) -> Result<OwnedFd> {
     fds.pop().ok_or_else(out_of_turn)
 }
 
-fn refusal(message: Message) -> Error {
-    match message {
-        Message::Reply(Err(error)) => error,
-        _ => out_of_turn(),
-    }
-}
-
-fn out_of_turn() -> Error {
+pub(super) fn out_of_turn() -> Error {
     Error::new("the sandbox's init answered out of turn; this is a bug in backlot")
 }
 

@@ -17,7 +17,15 @@ use super::init::{scan, storage};
 use super::process::{Process, Socket};
 use crate::model::{ScopeId, StepId};
 
-/// Comes with the descriptors through which steps join their cgroups.
+/// What init is told before it takes requests.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Setup {
+    /// Comes with detached mounts, which stand in for the sources of these entries of the root.
+    Mapped(Vec<usize>),
+    /// Comes with the descriptors through which steps join their cgroups.
+    Boot(Boot),
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Boot {
     pub root: Vec<Entry>,
@@ -153,7 +161,7 @@ pub(super) enum ErrandMessage<T> {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Message {
-    /// From the keeper, with init's pidfd: the host ids that the sandbox runs under.
+    /// From the keeper, with init's pidfd and user namespace: the host ids that the sandbox runs under.
     Born {
         uid: u32,
         gid: u32,

@@ -33,18 +33,21 @@ pub fn count_drops(socket: BorrowedFd<'_>) -> io::Result<u32> {
 
 /// Proof that this process has one thread, so that a copy of it may go on running Rust.
 ///
-/// Only the keeper makes one, and neither it nor its copies ever start a thread.
+/// The keeper and its copies never start a thread. backlot itself has one only to fork the keeper.
 #[derive(Clone, Copy)]
 pub(super) struct SingleThreaded(());
 
 impl SingleThreaded {
     /// Also closes every inherited descriptor but stdio, so call it before anything is opened.
     pub(super) fn claim() -> io::Result<Self> {
+        Self::check().and_then(|process| close_range(0).map(|()| process))
+    }
+
+    pub(super) fn check() -> io::Result<Self> {
         // A folder has two links, and one more for each folder in it: here, for each thread.
         if rustix::fs::stat("/proc/self/task")?.st_nlink != 3 {
             return Err(io::Error::other("the process has more than one thread"));
         }
-        close_range(0)?;
         Ok(Self(()))
     }
 
@@ -71,8 +74,8 @@ impl SingleThreaded {
 
     /// Closes every descriptor but stdio, runs `last`, and ends the process. It never returns, so
     /// no owner of a descriptor gets to use it again.
-    pub(super) fn finish_with_only_stdio(self, last: fn()) -> ! {
-        let has_failed = close_range(0).is_err() || catch_unwind(last).is_err();
+    pub(super) fn finish_with_only_stdio(self, last: impl FnOnce()) -> ! {
+        let has_failed = close_range(0).is_err() || catch_unwind(AssertUnwindSafe(last)).is_err();
         // SAFETY: it takes no pointer, and skips the exit handlers that belong to the parent.
         unsafe { libc::_exit(has_failed.into()) }
     }

@@ -14,7 +14,7 @@ mod errand;
 mod files;
 mod layers;
 mod mounts;
-mod namespaces;
+mod networks;
 mod old_overlays;
 mod procfs;
 mod reads;
@@ -26,12 +26,12 @@ mod setup;
 mod sockets;
 mod spawn;
 mod sql;
+mod steps_users;
 pub mod storage;
 mod system;
 mod trace;
 mod waits;
 
-use std::collections::HashMap;
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
@@ -52,7 +52,7 @@ use self::trace::ProcessTracer;
 use super::channel::{Inbox, Outbox};
 use super::clock::wire::duration;
 use super::error::Context;
-use super::protocol::{Boot, Message, Notice, Reply, Request};
+use super::protocol::{Message, Notice, Reply, Request};
 use super::sys::SingleThreaded;
 use super::{BusyWait, Error, Result};
 
@@ -63,15 +63,6 @@ const BATCH_BYTES: usize = 64 * 1024;
 /// How long the fork or exit of a step's descendant may wait for another message to travel with.
 /// Waking backlot for each one takes a processor away from the program.
 const LINGER: Duration = Duration::from_millis(5);
-
-/// What init has from the keeper.
-pub(super) struct Inheritance {
-    pub process: SingleThreaded,
-    pub boot: Boot,
-    pub cgroups: Vec<OwnedFd>,
-    /// Detached mounts that stand in for the sources of these entries of the root.
-    pub mapped_inputs: HashMap<usize, OwnedFd>,
-}
 
 struct Init<'a> {
     control: BorrowedFd<'a>,
@@ -84,17 +75,12 @@ struct Init<'a> {
     disks: Disks,
 }
 
-pub(super) fn main(control: BorrowedFd, inheritance: Inheritance) -> i32 {
-    if let Err(error) = setup::boot(control, inheritance).and_then(Init::serve) {
-        report(control, error);
+pub(super) fn main(process: SingleThreaded, control: BorrowedFd) {
+    if let Err(error) = setup::boot(process, control).and_then(Init::serve) {
+        // If these last words cannot be delivered, backlot is gone and nobody is left to tell.
+        let _ = Outbox::with(&Message::Reply(Err(error)), Vec::new())
+            .and_then(|mut outbox| outbox.flush(control));
     }
-    1
-}
-
-/// Last words. If they cannot be delivered, backlot is gone and nobody is left to tell.
-pub(super) fn report(control: BorrowedFd, error: Error) {
-    let _ = Outbox::with(&Message::Reply(Err(error)), Vec::new())
-        .and_then(|mut outbox| outbox.flush(control));
 }
 
 impl Init<'_> {

@@ -35,7 +35,7 @@ pub(super) struct Sources(HashMap<usize, Source>);
 
 enum Source {
     Host(Layer),
-    /// An idmapped mount that the keeper made, attached nowhere yet.
+    /// An idmapped mount that backlot made, attached nowhere yet.
     Detached {
         mount: OwnedFd,
         unmapped: Option<Layer>,

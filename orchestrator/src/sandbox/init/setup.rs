@@ -1,28 +1,38 @@
 //! The boot, in the order that the kernel requires.
 
+use std::collections::HashMap;
 use std::fs::{self, OpenOptions};
 use std::os::fd::{BorrowedFd, OwnedFd};
 
+use nix::sched::{CloneFlags, unshare};
 use nix::sys::prctl;
-use nix::sys::signal::Signal;
 use nix::unistd::{Gid, Uid, setresgid, setresuid};
 
+use super::Init;
 use super::clock::Clock;
 use super::errand::Errands;
-use super::namespaces::{NamespaceMaker, Namespaces};
+use super::networks::Networks;
 use super::root::{self, Built, Sources};
 use super::spawn::{Confinement, Spawner};
+use super::steps_users::UsersMaker;
 use super::storage::Disks;
 use super::trace::ProcessTracer;
 use super::waits::Waits;
-use super::{Inheritance, Init};
-use crate::sandbox::channel::Outbox;
+use crate::sandbox::channel::{Inbox, Outbox};
 use crate::sandbox::error::{ALLOW_NAMESPACES, Context};
-use crate::sandbox::protocol::{Message, Reply};
+use crate::sandbox::keeper::tie_to_parent;
+use crate::sandbox::protocol::{Boot, Message, Reply, Setup};
+use crate::sandbox::sys::SingleThreaded;
 use crate::sandbox::{Error, HOSTNAME, PortOwners, Result};
 
-pub(super) fn boot(control: BorrowedFd<'_>, inheritance: Inheritance) -> Result<Init<'_>> {
-    let Inheritance { process, boot, cgroups, mapped_inputs } = inheritance;
+pub(super) fn boot(process: SingleThreaded, control: BorrowedFd<'_>) -> Result<Init<'_>> {
+    // The keeper has the first word on the socket, so failures wait until backlot has spoken.
+    let networks = tie_to_parent().and_then(|()| Networks::make());
+    let (boot, cgroups, mapped_inputs) = receive_orders(control)?;
+    // If it was made ahead, what was in the way then may be gone by now.
+    let networks = networks.or_else(|_| Networks::make())?;
+    unshare(CloneFlags::CLONE_NEWNS)
+        .cannot_with_remedy("create the sandbox's mount namespace", ALLOW_NAMESPACES)?;
     // Until its ids change, init can open whatever the caller owns.
     let sources = Sources::open(&boot.root, mapped_inputs)?;
     let fuse = (0..boot.storage.fuse_devices()).map(|_| open_fuse()).collect::<Result<_>>()?;
@@ -32,9 +42,10 @@ pub(super) fn boot(control: BorrowedFd<'_>, inheritance: Inheritance) -> Result<
     rustix::system::sethostname(HOSTNAME.as_bytes())
         .cannot_with_remedy("set the host name", ALLOW_NAMESPACES)?;
 
-    let maker = NamespaceMaker::begin(process, &boot)?;
+    let maker = UsersMaker::begin(process, boot.user_id)?;
+    let (mut fds, world_table) = networks.finish(&boot)?;
     let Built { root, changes, warnings } = root::build(&boot, sources)?;
-    let Namespaces { network: mut fds, users, world_table } = maker.finish()?;
+    let users = maker.finish()?;
     root::enter(root)?;
     fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0")
         .cannot("let the program bind low ports")?;
@@ -75,6 +86,16 @@ pub(super) fn boot(control: BorrowedFd<'_>, inheritance: Inheritance) -> Result<
     Ok(init)
 }
 
+fn receive_orders(control: BorrowedFd) -> Result<(Boot, Vec<OwnedFd>, HashMap<usize, OwnedFd>)> {
+    let (mut inbox, mut mapped) = (Inbox::default(), HashMap::new());
+    loop {
+        match inbox.receive(control).cannot("read the boot request")? {
+            (Setup::Mapped(indices), mounts) => mapped.extend(indices.into_iter().zip(mounts)),
+            (Setup::Boot(boot), cgroups) => return Ok((boot, cgroups, mapped)),
+        }
+    }
+}
+
 fn open_fuse() -> Result<OwnedFd> {
     OpenOptions::new()
         .read(true)
@@ -90,7 +111,7 @@ fn take_sandbox_ids() -> Result<()> {
         .and_then(|()| setresuid(uid, uid, uid))
         .cannot_with_remedy("become the sandbox's user", ALLOW_NAMESPACES)?;
     // A change of ids clears both of these. If the keeper died meanwhile, the control socket ends.
-    prctl::set_pdeathsig(Signal::SIGKILL).cannot("tie the sandbox's life to backlot's")?;
+    tie_to_parent()?;
     // Children inherit this one, and cannot be traced without it.
     prctl::set_dumpable(true).cannot("let init trace its children")?;
     prctl::set_name(c"backlot-init").cannot("name init")

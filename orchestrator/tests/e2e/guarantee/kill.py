@@ -24,7 +24,8 @@ scratch.mkdir()
 
 
 def start():
-    command = [binary, "run", "--keep", "--out", base / "results" / "out"]
+    # In a run of several, the next sandbox is made ahead.
+    command = [binary, "run", "-j1", "--repeat=2", "--keep", "--out", base / "results" / "out"]
     shutil.rmtree(command[-1], ignore_errors=True)
     env = {**os.environ, "TMPDIR": str(scratch)}
     return subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

@@ -61,3 +61,36 @@ fn sigkill_at_any_moment_leaves_nothing() {
         outcome.passes().says(&format!("{kills} kills left nothing"));
     });
 }
+
+#[test]
+fn init_shows_nothing_of_the_callers_command_line() {
+    each_user(|project| {
+        let arguments = ["exec", "-e", "WORD=made-up", "--", "cat", "/proc/1/cmdline"];
+        let output = project.command().args(arguments).env("OTHER", "made-up").output().unwrap();
+        let outcome = Outcome::new(output, None);
+        assert_eq!(outcome.passes().stdout.trim_end_matches('\0'), "backlot-init");
+    });
+}
+
+#[test]
+fn a_killed_keeper_takes_its_sandboxes_along_and_is_replaced() {
+    each_user(|project| {
+        let duration = unique_duration();
+        project.file("a.scenario.toml", format!("step = [{{ run = 'sleep {duration}' }}]"));
+        project.file("b.scenario.toml", "step = [{ run = 'true' }]");
+        let out = project.path("out");
+        let mut command = project.command();
+        command.args(["run", "-j1", "--out"]).arg(&out);
+        let backlot = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+
+        eventually("the first scenario runs", || sleeper(&duration));
+        let children = format!("/proc/{0}/task/{0}/children", backlot.id());
+        let keeper = std::fs::read_to_string(children).unwrap().trim().parse().unwrap();
+        kill_process(Pid::from_raw(keeper).unwrap(), Signal::KILL).unwrap();
+        let outcome = Outcome::new(backlot.wait_with_output().unwrap(), Some(out));
+
+        assert_eq!(sleeper(&duration), None);
+        let statuses: Vec<_> = outcome.scenarios().iter().map(|it| &it["status"]).collect();
+        assert_eq!(statuses, ["error", "passed"], "{outcome}");
+    });
+}
