@@ -155,7 +155,7 @@ impl Peer {
                     self.take_response(response);
                     continue;
                 }
-                Err((id, error)) => (Some(id), Err(error)),
+                Err((id, error)) => (Some(id), Err(*error)),
             };
             in_flight.push(async move {
                 let outcome = match work {
@@ -189,14 +189,15 @@ impl Peer {
 }
 
 /// A mistake comes with the id of its message, if that can be told.
-fn read(line: &[u8]) -> Result<Message, (Value, Error)> {
-    let not_a_request = |reason: String| Error::new(Error::NOT_A_REQUEST, reason);
+fn read(line: &[u8]) -> Result<Message, (Value, Box<Error>)> {
+    let not_a_request = |reason: String| Box::new(Error::new(Error::NOT_A_REQUEST, reason));
     if line.len() as u64 > LONGEST_MESSAGE {
         let reason = format!("a message may have {} MiB at most", LONGEST_MESSAGE >> 20);
         return Err((Value::Null, not_a_request(reason)));
     }
     let not_json = |error| Error::new(Error::NOT_JSON, format!("this is not JSON: {error}"));
-    let value: Value = serde_json::from_slice(line).map_err(|it| (Value::Null, not_json(it)))?;
+    let value: Value =
+        serde_json::from_slice(line).map_err(|it| (Value::Null, Box::new(not_json(it))))?;
     let id = value.get("id").cloned().unwrap_or_default();
     let is_complete = ["method", "result", "error"].iter().any(|key| value.get(key).is_some());
     let reason = match serde_json::from_value::<Message>(value) {

@@ -42,6 +42,8 @@ const NAMESPACES: CloneFlags = CloneFlags::CLONE_NEWUSER
     .union(CloneFlags::CLONE_NEWUTS)
     .union(CloneFlags::CLONE_NEWCGROUP);
 
+const PATIENCE_SECONDS: u32 = 10;
+
 /// Each comes with a socket, on which it is answered.
 #[derive(Serialize, Deserialize)]
 enum Order {
@@ -64,6 +66,8 @@ fn keep() -> u8 {
     for &init in &inits {
         let _ = kill(init, Signal::SIGKILL);
     }
+    // A process that is stuck in the kernel must not keep backlot from ending and saying so.
+    nix::unistd::alarm::set(PATIENCE_SECONDS);
     while waitpid(None, None).is_ok() {}
     served.is_err_and(|error| error.kind() != std::io::ErrorKind::UnexpectedEof).into()
 }
