@@ -25,6 +25,7 @@ mod protocol_rules;
 mod proxy;
 mod routes;
 mod rpc;
+mod rsa_key;
 mod rules;
 mod script;
 mod selector;

@@ -10,6 +10,7 @@ pub(crate) struct Settings<'a> {
     pub thinking: &'a Value,
     pub temperature: Option<f64>,
     pub top_p: Option<f64>,
+    pub forces_tool: bool,
     /// Whether the request ends with the start of the answer.
     pub is_prefilled: bool,
 }
@@ -24,16 +25,12 @@ pub(super) fn check(
         thinking: &body["thinking"],
         temperature: body["temperature"].as_f64(),
         top_p: body["top_p"].as_f64(),
+        forces_tool: matches!(body["tool_choice"]["type"].as_str(), Some("any" | "tool")),
         is_prefilled: prefill.is_some(),
     };
     check_settings(contract, conversation, &settings)?;
     contract.check(Rule::Temperature, || {
         (settings.temperature? != 1.0).then_some("`temperature` is deprecated for this model.")
-    })?;
-    contract.check(Rule::ThinkingToolChoice, || {
-        let is_forced = matches!(body["tool_choice"]["type"].as_str(), Some("any" | "tool"));
-        (is_forced && settings.thinking["type"] == "enabled")
-            .then_some("Thinking may not be enabled when tool_choice forces tool use.")
     })?;
     contract.check(Rule::PrefillWhitespace, || {
         let message = "messages: final assistant content cannot end with trailing whitespace";
@@ -70,6 +67,10 @@ pub(crate) fn check_settings(
         (matches!(thinking?, "enabled" | "adaptive") && settings.temperature? != 1.0).then_some(
             "`temperature` may only be set to 1 when thinking is enabled or in adaptive mode.",
         )
+    })?;
+    contract.check(Rule::ThinkingToolChoice, || {
+        (settings.forces_tool && thinking? == "enabled")
+            .then_some("Thinking may not be enabled when tool_choice forces tool use.")
     })?;
     contract.check(Rule::ParameterPair, || {
         settings.temperature.and(settings.top_p).and(Some(

@@ -115,10 +115,12 @@ fn check_as_claude(contract: Contract<'_>, request: &Request, body: &Value) -> R
     let is_prefill = |turn: &Turn| {
         turn.role == Role::Assistant && matches!(turn.parts.last(), Some(Part::Text(_)))
     };
+    let choice = &body["toolConfig"]["toolChoice"];
     let settings = anthropic::Settings {
         thinking: &body["additionalModelRequestFields"]["thinking"],
         temperature: body["inferenceConfig"]["temperature"].as_f64(),
         top_p: body["inferenceConfig"]["topP"].as_f64(),
+        forces_tool: choice["any"].is_object() || choice["tool"].is_object(),
         is_prefilled: conversation.turns.last().is_some_and(is_prefill),
     };
     anthropic::check_settings(

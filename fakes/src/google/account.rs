@@ -15,7 +15,7 @@ pub(super) fn service_account(spec: &FakeSpec) -> Result<Minted, MintError> {
     fn failed(error: impl ToString) -> MintError {
         MintError(error.to_string())
     }
-    let key = super::key::generate().map_err(failed)?;
+    let key = crate::rsa_key::generate().map_err(failed)?;
     let pem = key.to_pkcs8_pem(LineEnding::LF).map_err(failed)?;
     let public_key = key.to_public_key().to_pkcs1_der().map_err(failed)?;
     let project = spec.vertex.project();

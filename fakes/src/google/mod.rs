@@ -6,7 +6,6 @@ mod errors;
 mod gemini;
 pub(crate) mod gemini_kind;
 mod interactions;
-pub(crate) mod key;
 mod request;
 mod response;
 mod rules;

@@ -7,6 +7,8 @@ pub(super) struct Request {
     /// How many candidates it asks for. All of them are the same.
     pub candidates: usize,
     pub wants_json: bool,
+    /// Whether function calling has the mode `NONE`.
+    pub forbids_calls: bool,
     pub thinking_budget: Option<i64>,
     pub signed_calls: Vec<SignedCall>,
 }
@@ -33,8 +35,10 @@ pub(super) fn read(body: &Node<'_, '_>, model: &str) -> Request {
     // Protocol buffers take a number as text too.
     let number = |node: Node<'_, '_>| node.value?.as_i64().or_else(|| node.if_text()?.parse().ok());
     let parts = contents.iter().flat_map(|content| content.get("parts").repeated());
+    let mode = body.get("toolConfig").get("functionCallingConfig").get("mode");
     Request {
         conversation,
+        forbids_calls: mode.if_text().is_some_and(|mode| mode.eq_ignore_ascii_case("none")),
         candidates: number(config.get("candidateCount")).map_or(1, |it| it.clamp(1, 8) as usize),
         wants_json: config.get("responseMimeType").if_text() == Some("application/json"),
         thinking_budget: number(config.get("thinkingConfig").get("thinkingBudget")),

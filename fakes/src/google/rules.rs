@@ -41,7 +41,8 @@ pub(super) fn check(contract: Contract<'_>, conversation: &Conversation) -> Resu
 /// The rules that only Gemini's own format has.
 pub(super) fn check_native(contract: Contract<'_>, request: &Request) -> Result<(), Refusal> {
     contract.check(Rule::JsonWithTools, || {
-        (request.wants_json && !request.conversation.tools.is_empty()).then_some(
+        let may_call = !request.conversation.tools.is_empty() && !request.forbids_calls;
+        (request.wants_json && may_call).then_some(
             "Function calling with a response mime type: 'application/json' is unsupported",
         )
     })?;

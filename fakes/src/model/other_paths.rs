@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::routes::HttpFake;
 use crate::{
     Answer, Call, Class, ErrorReply, Fake, FakeSpec, Observation, Observer, RequestView, Route,
     Setup,
@@ -43,7 +44,7 @@ impl OtherPaths {
         // Agents also call their vendor's host without a key, for settings and health checks.
         let keyless = Setup { credential: None, ..setup.clone() };
         Ok(Self {
-            routes: (crate::routes::kind::KIND.build)(spec, keyless)?,
+            routes: Arc::new(HttpFake::new(spec, keyless, Class::Other)?),
             table: Mutex::new((spec.http.routes.clone(), spec.paths.unknown)),
             observer: setup.observer.clone(),
         })

@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use http::Request;
+use http::header::UPGRADE;
 
 use super::Vendor;
 use crate::spec::Review;
@@ -11,8 +12,8 @@ const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
 pub(crate) fn validate<V: Vendor>(spec: &FakeSpec, review: &mut Review) {
     let hosts = sample_hosts(spec, review);
-    let classes = |method: &str, path: &str| -> Vec<Option<Class>> {
-        let views = hosts.iter().filter_map(|host| sample(method, host, path));
+    let classes = |method: &str, path: &str, is_handshake: bool| -> Vec<Option<Class>> {
+        let views = hosts.iter().filter_map(|host| sample(method, host, path, is_handshake));
         views.map(|view| V::class(&view)).collect()
     };
     let reply = |review: &mut Review, reply: &Reply| {
@@ -21,7 +22,7 @@ pub(crate) fn validate<V: Vendor>(spec: &FakeSpec, review: &mut Review) {
             let others = ["GET", "HEAD", "PUT", "PATCH", "DELETE", "OPTIONS"];
             !others.iter().any(|other| method.eq_ignore_ascii_case(other))
         };
-        let reached = literal(when.path.as_ref()).map(|path| classes("POST", path));
+        let reached = literal(when.path.as_ref()).map(|path| classes("POST", path, false));
         let is_elsewhere =
             reached.is_some_and(|all| !all.is_empty() && !all.contains(&Some(Class::Model)));
         review.refuse(
@@ -37,11 +38,12 @@ pub(crate) fn validate<V: Vendor>(spec: &FakeSpec, review: &mut Review) {
         review.route(route);
         let Some(path) = literal(route.path.as_ref()) else { return };
         let is_served = |method: &str| {
-            let all = classes(method, path);
+            let all = classes(method, path, route.messages.is_some());
             !all.is_empty() && all.iter().all(Option::is_some)
         };
         let is_taken = match &route.method {
             Some(method) => is_served(&method.to_ascii_uppercase()),
+            None if route.messages.is_some() => is_served("GET"),
             None => is_served("POST") || is_served("GET"),
         };
         review.refuse(
@@ -65,7 +67,10 @@ fn sample_hosts(spec: &FakeSpec, review: &Review) -> Vec<String> {
     named.chain(spec.listen.map(|_| "localhost".into())).collect()
 }
 
-fn sample(method: &str, host: &str, path: &str) -> Option<RequestView> {
-    let request = Request::builder().method(method).uri(format!("https://{host}{path}"));
+fn sample(method: &str, host: &str, path: &str, is_handshake: bool) -> Option<RequestView> {
+    let mut request = Request::builder().method(method).uri(format!("https://{host}{path}"));
+    if is_handshake {
+        request = request.header(UPGRADE, "websocket");
+    }
     Some(RequestView::from_http(&request.body(Bytes::new()).ok()?))
 }

@@ -4,7 +4,6 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ring::rand::SystemRandom;
 use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
-use rsa::RsaPrivateKey;
 use rsa::pkcs8::EncodePrivateKey;
 use rsa::traits::PublicKeyParts;
 use serde_json::{Value, json};
@@ -19,7 +18,7 @@ pub(super) struct Signer {
 impl Signer {
     /// Blocks for a moment.
     pub fn generate() -> Option<Self> {
-        let key = RsaPrivateKey::new(&mut rsa::rand_core::OsRng, 2048).ok()?;
+        let key = crate::rsa_key::generate().ok()?;
         let pair = RsaKeyPair::from_pkcs8(key.to_pkcs8_der().ok()?.as_bytes()).ok()?;
         let jwk = json!({
             "kty": "RSA", "use": "sig", "alg": "RS256", "kid": crate::random_text(16).ok()?,

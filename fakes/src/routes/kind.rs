@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::HttpFake;
 use crate::openapi::OpenApi;
 use crate::spec::{Descriptor, NETWORK, Review};
-use crate::{FakeSpec, HeaderValues, Route};
+use crate::{Class, FakeSpec, HeaderValues, Route};
 
 crate::spec::keys! {
     pub struct Keys {
@@ -23,7 +23,7 @@ pub(crate) static KIND: Descriptor = Descriptor {
     keys: &[NETWORK, Keys::NAMES],
     validate,
     cannot_restart: Some("it has no sessions to forget"),
-    ..Descriptor::new("http", |spec, setup| Ok(Arc::new(HttpFake::new(spec, setup)?)))
+    ..Descriptor::new("http", |spec, setup| Ok(Arc::new(HttpFake::new(spec, setup, Class::Model)?)))
 };
 
 fn validate(spec: &FakeSpec, review: &mut Review) {

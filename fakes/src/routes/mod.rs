@@ -29,16 +29,19 @@ pub(crate) struct HttpFake {
     openapi: Option<OpenApi>,
     scripts: Scripts,
     challenges: Vec<HeaderValue>,
+    /// Of its requests, and of the messages on its WebSockets.
+    class: Class,
     setup: Setup,
 }
 
 impl HttpFake {
-    pub(crate) fn new(spec: &FakeSpec, setup: Setup) -> Result<Self, String> {
+    pub(crate) fn new(spec: &FakeSpec, setup: Setup, class: Class) -> Result<Self, String> {
         Ok(Self {
             routes: Mutex::new(Ledger::new(ReplyList::Routes, &spec.http.routes)),
             openapi: spec.http.openapi.as_deref().map(OpenApi::load).transpose()?,
             scripts: Scripts::default(),
             challenges: challenges(spec, &setup.name),
+            class,
             setup,
         })
     }
@@ -87,7 +90,7 @@ impl HttpFake {
         if let Some((id, route)) = taken {
             (self.setup.observer)(Observation::Served { reply: id.clone() });
             if route.messages.is_some() {
-                return self.scripts.open((id, route), view, &self.setup);
+                return self.scripts.open((id, route), view, &self.setup, self.class);
             }
             if let Some(Err(message)) = route.body.as_ref().map(RouteBody::bytes) {
                 (self.setup.observer)(Observation::Unscripted { subject: view.subject(), message });
@@ -139,7 +142,7 @@ struct HttpCall {
 
 impl Call for HttpCall {
     fn class(&self) -> Class {
-        Class::Model
+        self.fake.class
     }
 
     fn view(&self) -> &RequestView {

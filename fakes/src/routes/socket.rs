@@ -39,6 +39,7 @@ impl Scripts {
         (id, route): (ReplyId, Route),
         handshake: &RequestView,
         setup: &Setup,
+        class: Class,
     ) -> Answer {
         let (summary, (expected, _)) = (route.summary(), route.bounds());
         let progress = Progress { summary, expected, finished: 0, waited_at: 0 };
@@ -51,6 +52,7 @@ impl Scripts {
             handshake: handshake.clone(),
             scripts: self.clone(),
             setup: setup.clone(),
+            class,
         });
         let greeting = socket.play_from(0);
         Answer {
@@ -96,6 +98,7 @@ struct Socket {
     handshake: RequestView,
     scripts: Scripts,
     setup: Setup,
+    class: Class,
 }
 
 impl Session for Arc<Socket> {
@@ -103,7 +106,7 @@ impl Session for Arc<Socket> {
         let socket = Arc::clone(self);
         Box::new(Deferred {
             view: self.handshake.socket_message(message),
-            class: Class::Model,
+            class: self.class,
             answer: move |view: &RequestView| socket.answer(view),
             fail: |_, error| Answer::error(error),
         })

@@ -57,6 +57,7 @@ pub fn cases() -> Vec<Case> {
         (ThinkingType, &[Messages], "claude-opus-4-7", json!({}), "thinking.type.adaptive"),
         (ThinkingType, &[Converse], "us.anthropic.claude-opus-4-8", json!({ "/additionalModelRequestFields": thinks }), "thinking.type.adaptive"),
         (ThinkingToolChoice, &[Messages], "claude", json!({ "/tool_choice": { "type": "any" } }), "forces tool use"),
+        (ThinkingToolChoice, &[Converse], CLAUDE, json!({ "/additionalModelRequestFields": thinks, "/toolConfig/toolChoice": { "any": {} } }), "forces tool use"),
         (ThinkingTemperature, &[Messages], "claude", json!({ "/temperature": 0.7 }), "may only be set to 1"),
         (ThinkingTemperature, &[Converse], CLAUDE, json!({ "/additionalModelRequestFields": thinks, "/inferenceConfig": { "temperature": 0 } }), "may only be set to 1"),
         (ThinkingPrefix, &[Messages], "claude-fable-5-1", json!({ "/system": "It is Tuesday now." }), "bound to a different conversation"),
@@ -136,6 +137,15 @@ fn thinking_behind_its_own_prefix_or_with_drop_block_passes() {
     for edits in [marked, json!({ "/system": "New", "/thinking/block_binding": binding })] {
         send(&opened(Messages, "").0, Messages, "claude-fable-5-1", &edits).is(200, "Done now");
     }
+}
+
+#[test]
+fn json_may_stand_beside_tools_that_may_not_be_called() {
+    let edits = json!({
+        "/generationConfig": { "responseMimeType": "application/json" },
+        "/toolConfig": { "functionCallingConfig": { "mode": "NONE" } },
+    });
+    send(&opened(Gemini, "").0, Gemini, "gemini-2.5-flash", &edits).is(200, "Done now");
 }
 
 #[test]

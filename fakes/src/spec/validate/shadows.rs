@@ -55,6 +55,7 @@ fn covers(wide: &Route, narrow: &Route) -> bool {
     };
     wide.method.iter().all(has_method)
         && wide.path.iter().all(has_path)
+        && (wide.messages.is_none() || narrow.messages.is_some())
         && (wide.when.is_none() || is_same(&wide.when, &narrow.when))
 }
 

@@ -65,11 +65,20 @@ fn a_route_serves_what_a_vendor_does_not_and_any_other_path_can_fail() {
 }
 
 #[test]
+fn a_vendors_routes_send_bytes_and_play_websocket_scripts() {
+    passes("routes");
+}
+
+#[test]
 fn check_refuses_what_could_never_be_served() {
     let project = Project::default();
     for (table, words) in [
         ("[fake.openai]\nroutes = [{ path = '/v1/embeddings' }]", "answers this path itself"),
         ("[fake.gemini]\nroutes = [{ method = 'GET', path = '/v1/models' }]", "this path itself"),
+        (
+            "[fake.openai]\nroutes = [{ method = 'GET', path = '/v1/responses', messages = [] }]",
+            "answers this path itself",
+        ),
         ("[fake.openai]\nreplies = [{ when.path = '/v1/files' }]", "replies answer model calls"),
         ("[fake.anthropic]\nside = [{ when.method = 'GET' }]", "replies answer model calls"),
         ("[fake.bedrock]\nside = [{ when = 'a' }]\nreplies = [{ when = 'a' }]", "the same `when`"),
