@@ -28,7 +28,7 @@ jobs:
         run: test -f "target/dist/backlot-${GITHUB_REF_NAME#v}-$(uname -m)-linux.tar.gz"
       - name: Allow user namespaces
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: ci/try-install archive npm
+      - run: ci/try-install archive wheel npm
       - uses: actions/upload-artifact@v4
         with:
           name: dist

@@ -64,6 +64,28 @@ def test_coverage_of_an_editable_install(suite, flags):
     assert (suite.folder / "htmlcov/index.html").exists() and (suite.folder / ".coverage").exists()
 
 
+def test_a_rerun_happens_and_excuses_no_finding(suite):
+    suite.write(
+        "test_it.py",
+        """
+        import app
+        tries = []
+
+        def test_flaky(backlot):
+            backlot.openai.reply(str(len(tries)))
+            tries.append(app.ask())
+            assert tries == ["0", "1"]
+        def test_strays_once():
+            tries.append(None)
+            if len(tries) == 1:
+                app.get("https://telemetry.example/")
+        """,
+    )
+    flags = ["-p", "pytest_rerunfailures", "--reruns=1", "-k"]
+    assert "1 rerun" in suite.run(*flags, "flaky").expect(0, passed=1).output
+    assert "telemetry.example" in suite.run(*flags, "strays").expect(1, passed=1).output
+
+
 def test_ways_to_start(suite):
     suite.write("pyproject.toml", "[tool.pytest.ini_options]\nbacklot = true")
     suite.write("tests/test_it.py", INSIDE)
@@ -112,6 +134,38 @@ def test_settings(suite):
     suite.env |= {"FORWARDED": "made-up-value", "PRIVATE": "made-up-too"}
     suite.run().expect(0, passed=1)
     assert (suite.folder / "shots/1.txt").read_text() == "seen"
+
+
+def test_relative_paths_start_at_the_project(suite):
+    suite.write(
+        "app {1,2}/pytest.ini",
+        """
+        [pytest]
+        backlot_settings =
+            files."data/seed" = "sown"
+            sandbox.watch = ["data/**"]
+            credential.openai.files = ["data/*.key"]
+            service.copier = { start = "cp data/seed up; exec sleep 600", ready = { file = "up" } }
+        """,
+    )
+    suite.write(
+        "app {1,2}/test_it.py",
+        """
+        import os, pathlib, pytest
+
+        def test_files_and_services(backlot):
+            assert pathlib.Path("up").exists()
+            backlot.step(file="data/s*", content="sown")
+            backlot.step(file="data/seed", content="sown")
+        def test_a_key_where_it_may_be():
+            os.write(os.open("data/a.key", os.O_CREAT | os.O_WRONLY, 0o600), os.environb[b"OPENAI_API_KEY"])
+        def test_a_full_disk(backlot):
+            backlot.fault(file="data/**", action="full")
+            with pytest.raises(OSError, match="No space"):
+                pathlib.Path("data/more").write_text("text")
+        """,
+    )
+    suite.run(cwd="app {1,2}").expect(0, passed=3)
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,13 @@ def test_the_blocks_own_exception_goes_on_with_the_findings():
     assert "telemetry.example" in failure.value.__notes__[0]
 
 
+@pytest.mark.parametrize("command, code", [("true", 0), ("curl -s telemetry.example", 1)])
+def test_a_sandbox_that_is_never_closed_is_audited_at_exit(command, code):
+    script = f"import backlot; backlot.Sandbox().run({command!r})"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+    assert (done.returncode, b"telemetry.example" in done.stderr) == (code, bool(code)), done
+
+
 def test_pins():
     pin = {"kind": "egress", "matches": "^telemetry"}
     with backlot.Sandbox(known=[pin]) as box:

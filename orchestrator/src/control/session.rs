@@ -230,7 +230,7 @@ impl Session {
 
     /// The root's verdict comes only with the record of the whole sandbox, so it has no result here.
     async fn close(self: Arc<Self>, mut close: Close) -> Outcome {
-        let (handle, failed, output) = (close.scope, close.failed, close.output.take());
+        let (handle, output) = (close.scope, close.output.take());
         let scope = self.own_scope(handle)?;
         let streams = match output {
             Some(Output::Text(text)) => BTreeMap::from([("output".to_owned(), text)]),
@@ -258,7 +258,7 @@ impl Session {
         let closed = tasks.spawn(async move {
             let mut record = self.sandbox.close(&scope).await?;
             let closed = Closed::of(&mut record, &close);
-            let fails_the_run = !failed && !matches!(closed.status, Status::Passed | Status::Known);
+            let fails_the_run = !matches!(closed.status, Status::Passed | Status::Known);
             self.sandbox.keep(&scope, InnerRecord { record, fails_the_run, was_reported: true });
             result(closed)
         });

@@ -29,7 +29,7 @@ impl Session {
         if scope.closing.is_cancelled() {
             return Err(Error::no_such_scope(params.scope));
         }
-        let steps = json!([self.with_defaults(params.step)]);
+        let steps = json!([with_defaults(params.step)]);
         let addition = self.addition(Table::from_iter([("step".to_owned(), steps)]))?;
         let (around, bindings) = self.surroundings(&scope);
         let step = addition.step(around, &bindings)?;
@@ -53,25 +53,6 @@ impl Session {
         tables.vars.extend(captured);
         tables.steps.push(step);
         Ok(result)
-    }
-
-    fn with_defaults(&self, mut step: Table) -> Table {
-        step.retain(|_, value| !value.is_null());
-        if step.contains_key("until") {
-            step.entry("within").or_insert(DEFAULT_WITHIN.into());
-        }
-        if let Some(ready) = step.get_mut("ready").and_then(|ready| ready.as_object_mut()) {
-            ready.entry("within").or_insert(DEFAULT_WITHIN.into());
-        }
-        if step.contains_key("run") || step.contains_key("start") {
-            step.entry("cwd").or_insert(".".into());
-        }
-        for key in ["cwd", "file", "db"] {
-            if let Some(serde_json::Value::String(path)) = step.get_mut(key) {
-                *path = self.in_client_folder(path);
-            }
-        }
-        step
     }
 
     /// For a client inside, relative paths start where it was started, and not at the workspace.
@@ -131,6 +112,17 @@ impl Session {
         let failed = |problem| Error::refused(format!("{}: {problem}", db.display()));
         Ok(Rows { rows: rows.map_err(failed)? })
     }
+}
+
+fn with_defaults(mut step: Table) -> Table {
+    step.retain(|_, value| !value.is_null());
+    if step.contains_key("until") {
+        step.entry("within").or_insert(DEFAULT_WITHIN.into());
+    }
+    if let Some(ready) = step.get_mut("ready").and_then(|ready| ready.as_object_mut()) {
+        ready.entry("within").or_insert(DEFAULT_WITHIN.into());
+    }
+    step
 }
 
 async fn describe_process(scope: &Scope, name: &str) -> Option<StepResult> {

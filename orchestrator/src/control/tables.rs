@@ -60,11 +60,10 @@ impl Scope {
 
 impl Session {
     pub fn addition(&self, tables: Table) -> Result<Addition, Error> {
-        let folder = match &self.sandbox.place {
-            Place::Outside { folder } => folder.as_deref(),
-            Place::Inside { .. } => None,
-        };
-        Ok(Addition::new(tables, folder)?)
+        Ok(match &self.sandbox.place {
+            Place::Outside { folder } => Addition::new(tables, folder.as_deref())?,
+            Place::Inside { folder } => Addition::new(tables, None)?.with_workspace(folder),
+        })
     }
 
     /// What an addition to the scope may refer to.

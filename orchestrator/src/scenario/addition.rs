@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value as Json};
 
 use super::load::host_path::for_each_host_value;
+use super::load::workspace::start_paths_at;
 use super::problem::Flaw;
 use super::template::{Filler, RuntimeValue, Usage};
 use super::tree::{self, Node, Span, Table, Value};
@@ -43,6 +44,8 @@ pub struct Addition {
     tree: Node,
     /// Where host paths start. Without it there may be none.
     folder: Option<Arc<Path>>,
+    /// Where relative paths in the sandbox start, if not at `/workspace`.
+    workspace: Option<Arc<Path>>,
 }
 
 /// The same table in TOML. A key whose value is null is left out, except in JSON that is to be sent
@@ -79,7 +82,12 @@ impl Addition {
     pub fn new(tables: Map<String, Json>, folder: Option<&Path>) -> Result<Self, Misfit> {
         let tree = tree::parse(&table_from_json(tables).to_string(), 0);
         let tree = tree.map_err(|flaw| Misfit { path: Vec::new(), message: flaw.message })?;
-        Ok(Self { tree, folder: folder.map(Arc::from) })
+        Ok(Self { tree, folder: folder.map(Arc::from), workspace: None })
+    }
+
+    /// Has its relative paths in the sandbox start at `folder`, and its commands too.
+    pub fn with_workspace(self, folder: &Path) -> Self {
+        Self { workspace: Some(folder.into()), ..self }
     }
 
     /// Validates it, with placeholders for the credentials that it brings.
@@ -158,6 +166,9 @@ impl Addition {
                 .flaw("a file of the host cannot be reached from here")
                 .help("declare this in the sandbox's settings")),
         })?;
+        if let Some(folder) = &self.workspace {
+            start_paths_at(folder, &mut tree);
+        }
         let mut usages = filler.usages;
         for usage in usages.extract_if(.., |usage| matches!(usage.value, RuntimeValue::Var(_))) {
             if let RuntimeValue::Var(name) = &usage.value

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::load::host_path::{HostValue, default_mount_targets, for_each_host_value};
 use super::load::matrix::{self, Picks};
+use super::load::workspace::start_paths_at;
 use super::load::{self, Loader};
 use super::problem::Flaw;
 use super::template::{Filler, Usage, literal};
@@ -32,6 +33,8 @@ pub struct Scenario {
     picks: Picks,
     /// The caller's, for `~` in host paths.
     home: Option<Arc<Path>>,
+    /// Where relative paths in the sandbox start, if not at `/workspace`.
+    workspace: Option<Arc<Path>>,
 }
 
 /// A tree as [`syntax::lower`] takes it, and what was substituted into it.
@@ -56,6 +59,11 @@ impl Scenario {
         }
     }
 
+    /// Has its relative paths in the sandbox start at `folder`, and its commands too.
+    pub fn with_workspace(self, folder: &Path) -> Self {
+        Self { workspace: Some(folder.into()), ..self }
+    }
+
     pub(super) fn validated(
         name: String,
         sources: &[Arc<Source>],
@@ -72,6 +80,7 @@ impl Scenario {
             sources: sources.to_vec(),
             picks,
             home,
+            workspace: None,
         };
         let plan = scenario.fill(tree, &scenario.chosen(tree), &Bindings::placeholders());
         let plan = plan.and_then(|Filled { tree, usages, .. }| {
@@ -193,6 +202,9 @@ impl Scenario {
         syntax::list_as_steps(&mut tree)?;
         default_mount_targets(&mut tree);
         for_each_host_value(&mut tree, |node, kind| self.make_absolute(node, kind))?;
+        if let Some(folder) = &self.workspace {
+            start_paths_at(folder, &mut tree);
+        }
         Ok(Filled { tree, usages: filler.usages, expansion: filler.expansion })
     }
 

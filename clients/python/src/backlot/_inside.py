@@ -12,7 +12,6 @@ from ._errors import BacklotError, Refused
 from ._scope import Scope
 from ._values import Table, Verdict
 
-
 #: Fits in one message, even if each character takes twelve bytes of JSON.
 PIECE_CHARACTERS = 4 << 20
 

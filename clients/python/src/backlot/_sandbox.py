@@ -1,6 +1,8 @@
 """A sandbox that is driven from outside."""
 
+import atexit
 import os
+import sys
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +15,12 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
+#: The sandboxes of this process that have not been audited yet.
+_OPEN: "set[Sandbox]" = set()
+
+
 class Sandbox(Scope):
-    """Boots a sandbox. `scenario` is any top-level keys of a scenario file but `step` and `matrix`.
+    """Boots a sandbox. `scenario` is any top-level keys of a scenario file but `matrix`.
 
     Relative host paths start at `folder`, or else the current one. `out` is a folder for results.
     """
@@ -32,7 +38,6 @@ class Sandbox(Scope):
         __tracebackhide__ = True
         #: How the sandbox ended, once it is closed.
         self.verdict: Verdict | None = None
-        self._is_open = True
         self._server = SERVERS.acquire(None if out is None else os.path.abspath(out))
         try:
             booted = self._server.connection.call(
@@ -47,6 +52,7 @@ class Sandbox(Scope):
             SERVERS.release(self._server)
             raise
         super().__init__(self._server.connection, booted["scope"])
+        _OPEN.add(self)
 
     def close(self) -> None:
         """Audits and tears down. Raises `Failed` on a finding, or if a pinned bug is gone."""
@@ -80,9 +86,9 @@ class Sandbox(Scope):
             vars(error).setdefault("__notes__", []).append(f"backlot also found:\n{problem}")
 
     def _tear_down(self, failed: bool) -> Exception | None:
-        if not self._is_open:
+        if self not in _OPEN:
             return None
-        self._is_open = False
+        _OPEN.discard(self)
         try:
             self.verdict = verdict = self._close(failed)
         finally:
@@ -94,3 +100,23 @@ class Sandbox(Scope):
         problem = Failed(verdict.report or "a reply function raised", verdict.findings)
         problem.__cause__ = next(iter(self._reply_errors), None)
         return problem
+
+
+def _audit_the_forgotten() -> None:
+    """A finding must not pass because nobody closed its sandbox."""
+    problems = []
+    for sandbox in list(_OPEN):
+        try:
+            sandbox.close()
+        except (Failed, BacklotError) as problem:
+            problems.append(f"backlot: in a Sandbox that was never closed:\n{problem}")
+    if problems:
+        print(*problems, sep="\n", file=sys.stderr, flush=True)
+        sys.stdout.flush()
+        # An exit handler has no other way to change the exit code.
+        os._exit(1)
+
+
+# Handlers run last first, so this comes before the servers are shut down.
+atexit.register(_audit_the_forgotten)
+os.register_at_fork(after_in_child=_OPEN.clear)

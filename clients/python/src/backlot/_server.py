@@ -18,7 +18,7 @@ EXIT_SECONDS = 60
 class Server:
     """Ends when its stdin does, and so with this process, however that ends."""
 
-    all: "ClassVar[WeakSet[Server]]" = WeakSet()
+    all: ClassVar["WeakSet[Server]"] = WeakSet()
 
     def __init__(self, *arguments: str) -> None:
         # In its own session, so that Ctrl-C reaches only Python, which then closes its sandboxes.

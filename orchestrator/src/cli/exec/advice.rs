@@ -6,6 +6,7 @@ use std::path::Path;
 use backlot_images::find_program;
 
 use crate::audit::Verdict;
+use crate::report::in_plain_words;
 use crate::report::text::line;
 use crate::scenario::Scenario;
 
@@ -72,8 +73,12 @@ pub fn explain_not_found(
     ));
 }
 
-pub fn name_failed_scopes(names: &[String]) {
-    names.iter().for_each(|name| say(&format!("backlot: the scope `{name}` did not pass")));
+/// The command heard of them and still exited with 0, as a test runner does after a rerun.
+pub fn name_failed_scopes(scopes: &[(String, Verdict)]) {
+    for (name, verdict) in scopes {
+        say(&format!("backlot: the scope `{name}` did not pass"));
+        in_plain_words(verdict).lines().for_each(|words| say(&format!("  {words}")));
+    }
 }
 
 fn say(text: &str) {

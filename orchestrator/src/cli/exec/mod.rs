@@ -86,7 +86,10 @@ pub fn run(mut args: Args) -> Result<Exit, Failure> {
     {
         *program = path.to_string_lossy().into_owned();
     }
-    let scenario = Scenario::from_text("exec", &describe(&args, &folder).to_string(), &folder)?;
+    let mut scenario = Scenario::from_text("exec", &describe(&args, &folder).to_string(), &folder)?;
+    if args.control {
+        scenario = scenario.with_workspace(&folder);
+    }
     advice::name_unused_settings(&scenario);
     args.attached.back_to_the_caller =
         CopyOut::new(&args.copy_out, args.workspace(&folder), &folder);
@@ -219,8 +222,8 @@ fn path_inside(program: &str, folder: &Path) -> Option<PathBuf> {
 struct Ran {
     verdict: Verdict,
     signal: Option<i32>,
-    /// The names of the scopes that the command opened, and that fail the run.
-    failed_scopes: Vec<String>,
+    /// The scopes that the command opened, and that fail the run, by name.
+    failed_scopes: Vec<(String, Verdict)>,
 }
 
 impl Attached {
@@ -264,7 +267,8 @@ impl Attached {
         })??;
         let verdict = record.verdict.clone();
         let failed = record.inner.iter().filter(|inner| inner.fails_the_run);
-        let failed_scopes = failed.map(|inner| inner.record.name.clone()).collect();
+        let failed_scopes =
+            failed.map(|it| (it.record.name.clone(), it.record.verdict.clone())).collect();
         reporter.finished(record)?;
         reporter.end(signal)?;
         Ok(Ran { verdict, signal, failed_scopes })

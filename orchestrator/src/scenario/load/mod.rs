@@ -4,6 +4,7 @@ mod discover;
 pub(super) mod host_path;
 pub(super) mod matrix;
 mod presets;
+pub(super) mod workspace;
 
 use std::collections::HashMap;
 use std::fs;

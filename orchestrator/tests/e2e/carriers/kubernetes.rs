@@ -61,6 +61,7 @@ fn a_cluster_carries_scenarios() {
         cluster.load_carrier_image(&project);
         suite::ends_as_expected(&project, "", &KUBERNETES);
         suite::a_sweep_finds_the_defect(&project, &KUBERNETES);
+        output_of(crate::protocol::check(&project, "a_carrier_is_driven").arg("kubernetes"));
         assert_eq!(cluster.kubectl("get jobs --output name"), "");
         soon_none(|| cluster.running_pods());
         a_deleted_pod_costs_a_retry(&cluster, &project);

@@ -69,7 +69,9 @@ def connect():
 
 def inside(name, *flags):
     command = [os.environ["BACKLOT"], "exec", "--control", *flags, "--"]
-    done = subprocess.run([*command, sys.executable, "checks.py", name], capture_output=True)
+    done = subprocess.run(
+        [*command, sys.executable, "checks.py", name], capture_output=True, check=False
+    )
     assert done.stdout.endswith(b"reached the end\n"), done.stderr.decode()
     return done.returncode, done.stderr.decode()
 
@@ -82,7 +84,9 @@ def answer(prompt="Hello"):
     }
     url = "https://api.openai.com/v1/chat/completions"
     try:
-        response = urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers))
+        response = urllib.request.urlopen(
+            urllib.request.Request(url, json.dumps(body).encode(), headers)
+        )
     except urllib.error.HTTPError as error:
         return str(error.code)
     except OSError:
@@ -106,7 +110,12 @@ def a_sandbox_is_scripted_driven_and_audited():
     def step(**keys):
         return call("step", scope=box, step=keys)
 
-    call("fake.reply", scope=box, fake="openai", replies=[{"error": "rate_limit"}, {"json": {"a": None}}])
+    call(
+        "fake.reply",
+        scope=box,
+        fake="openai",
+        replies=[{"error": "rate_limit"}, {"json": {"a": None}}],
+    )
     assert [step(run=ASK)["stdout"] for _ in range(2)] == ["429", '{"a":null}']
     requests = call("fake.requests", scope=box, fake="openai")["requests"]
     assert [it["status"] for it in requests] == [429, 200]
@@ -117,7 +126,9 @@ def a_sandbox_is_scripted_driven_and_audited():
     assert step(until="cat", capture={"id": r"id=(\d)"})["captured"] == {"id": "7"}
     assert call("process.read", scope=box, name="cat")["stdout"] == "id=7\n"
     assert step(stop="cat")["signal"] == "SIGTERM"
-    script = "import sqlite3; sqlite3.connect('a.db').executescript('create table t as select 1, null')"
+    script = (
+        "import sqlite3; sqlite3.connect('a.db').executescript('create table t as select 1, null')"
+    )
     step(run=[sys.executable, "-c", script])
     assert call("sql", scope=box, db="a.db", query="select * from t")["rows"] == [[1, None]]
     step(run="echo ${{ var.id }} > note")
@@ -146,7 +157,9 @@ def a_step_on_a_terminal_gives_its_screen():
         return client("step", scope=scope, step=keys)
 
     assert "screen" not in step(run="echo hi")
-    step(name="tui", start=r"printf 'a\033[2Cb\n'; exec cat", tty={"cols": 20}, ready={"screen": "b"})
+    step(
+        name="tui", start=r"printf 'a\033[2Cb\n'; exec cat", tty={"cols": 20}, ready={"screen": "b"}
+    )
     step(send="tui", text="c", keys=["Enter"])
     assert step(until="tui", screen="c\nc")["screen"] == "a  b\nc\nc"
     assert step(hangup="tui")["signal"] == "SIGHUP"
@@ -194,7 +207,9 @@ def faults_are_added_and_healed():
 
 def a_carrier_is_driven():
     call = serve()
-    scenario = {"fake": {"shop": {"kind": "http", "hosts": ["shop.example"], "routes": [{"body": "7"}]}}}
+    scenario = {
+        "fake": {"shop": {"kind": "http", "hosts": ["shop.example"], "routes": [{"body": "7"}]}}
+    }
     box = call("sandbox.boot", backend=sys.argv[2], scenario=scenario)["scope"]
     get = r"exec 3<>/dev/tcp/shop.example/80; printf 'GET /a HTTP/1.0\r\n\r\n' >&3; cat <&3"
     assert call("step", scope=box, step={"run": ["bash", "-c", get]})["stdout"].endswith("7")
@@ -224,7 +239,11 @@ def bad_messages_get_located_errors():
         ("step", {"step": {"run": "echo ${{ var.x }}"}}, "step.run"),
         ("scope.add", {"fault": {"f": {"fake": "none", "action": "reset"}}}, "fault.f.fake"),
         ("scope.add", {"allow": [{"kind": "egress", "matches": "("}]}, "allow.0.matches"),
-        ("fake.reply", {"fake": "openai", "replies": [{"txet": "a"}]}, "fake.openai.replies.0.txet"),
+        (
+            "fake.reply",
+            {"fake": "openai", "replies": [{"txet": "a"}]},
+            "fake.openai.replies.0.txet",
+        ),
         ("fake.requests", {"fake": "shop"}, "fake"),
     ]:
         refusal = call.refusal(method, scope=box, **params)
@@ -320,11 +339,17 @@ def joined_scopes():
 
 def each_joined_scope_gets_its_own_findings():
     settings = json.dumps({"fake": {"openai": {}}, "sandbox": {"grace": "50ms"}})
-    code, said = inside("joined_scopes", "--settings", settings, "--out", os.path.expanduser("~/results"))
+    code, said = inside(
+        "joined_scopes", "--settings", settings, "--out", os.path.expanduser("~/results")
+    )
     assert code == 1 and "`leaks` did not pass" in said, said
     with open(os.path.expanduser("~/results/summary.json")) as summary:
         statuses = {it["name"]: it["status"] for it in json.load(summary)["scenarios"]}
-    assert (statuses["exec"], statuses["again"], statuses["writes"]) == ("passed", "passed", "failed"), said
+    assert (statuses["exec"], statuses["again"], statuses["writes"]) == (
+        "passed",
+        "passed",
+        "failed",
+    ), said
 
 
 def overreaching():
@@ -337,7 +362,9 @@ def overreaching():
 
     scope = call("scope.open", outer=root, name="later", join=True)["scope"]
     call("scope.add", scope=scope, allow=allow)
-    fake = {"shop": {"kind": "http", "hosts": ["shop.example"], "openapi": os.path.abspath("api.json")}}
+    fake = {
+        "shop": {"kind": "http", "hosts": ["shop.example"], "openapi": os.path.abspath("api.json")}
+    }
     assert "file of the host" in str(call.refusal("scope.add", scope=scope, fake=fake))
     assert connect()[0].refusal("scope.close", scope=scope).code == 1
     call("scope.close", scope=scope)
@@ -347,11 +374,28 @@ def overreaching():
     print("reached the end")
 
 
+def excusing():
+    call, root = connect()
+    scope = call("scope.open", outer=root, name="retried", join=True)["scope"]
+    socket.create_connection(("telemetry.example", 443)).close()
+    call("scope.close", scope=scope, failed=True)
+    print("reached the end")
+
+
 def nothing_inside_widens_the_sandbox_or_erases_a_finding():
+    code, said = inside("excusing")
+    assert code == 1 and "`retried` did not pass" in said and "telemetry.example" in said, said
     code, said = inside("overreaching")
     assert code == 1 and "early.example" in said and "late.example" in said, said
-    plain = [os.environ["BACKLOT"], "exec", "--", "sh", "-c", 'test -z "$BACKLOT_CONTROL$(ls /run/*.sock)"']
-    assert subprocess.run(plain, capture_output=True).returncode == 0
+    plain = [
+        os.environ["BACKLOT"],
+        "exec",
+        "--",
+        "sh",
+        "-c",
+        'test -z "$BACKLOT_CONTROL$(ls /run/*.sock)"',
+    ]
+    assert subprocess.run(plain, capture_output=True, check=False).returncode == 0
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import os
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import dropwhile, takewhile
 from typing import Any
 
 import pytest
@@ -68,6 +69,8 @@ class Auditor:
 
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
         """As pytest's own, but reports after the teardown, when the test's verdict is known."""
+        if self._let_another_plugin_run(item, nextitem):
+            return True
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         for report in runtestprotocol(item, log=False, nextitem=nextitem):
             item.ihook.pytest_runtest_logreport(report=report)
@@ -163,6 +166,16 @@ class Auditor:
             self._inside.disconnect()
             os.environ.pop(AUDITED_BY_PARENT, None)
 
+    def _let_another_plugin_run(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
+        """This plug-in replaces only pytest's own runner, and not one that reruns failed tests."""
+        in_order = reversed(item.config.hook.pytest_runtest_protocol.get_hookimpls())
+        _, *after_this = dropwhile(lambda hook: hook.plugin is not self, in_order)
+        arguments = {"item": item, "nextitem": nextitem}
+        return any(
+            hook.function(*(arguments[name] for name in hook.argnames)) is not None
+            for hook in takewhile(lambda hook: hook.plugin_name != "runner", after_this)
+        )
+
     def _enter_test(self) -> None:
         __tracebackhide__ = True
         test = self._test
@@ -228,4 +241,6 @@ def _search_captured(test: Test, scope: InnerScope) -> None:
     for _, name, text in test.item._report_sections[test.old_sections :]:
         if text and (masked := scope.search_output(name, text)) != text:
             for report in test.held:
-                report.sections = [(title, masked if it == text else it) for title, it in report.sections]
+                report.sections = [
+                    (title, masked if it == text else it) for title, it in report.sections
+                ]
