@@ -39,12 +39,12 @@ pub(super) fn result(journal: &[Entry]) -> Option<ClockResult> {
     Some(ClockResult { started: started?, sandbox_ms, ran_out, hindrances })
 }
 
-pub(super) fn ran_out(why: OutOfTime, limit: Duration) -> String {
+pub(super) fn ran_out(whose: &str, why: OutOfTime, limit: Duration) -> String {
     match why {
         OutOfTime::Limit => {
-            format!("the scenario went past the clock's limit of {}", spoken(limit))
+            format!("the {whose} went past the clock's limit of {}", spoken(limit))
         }
-        OutOfTime::NoDeadline => "the scenario hangs: everything waits with no deadline".into(),
+        OutOfTime::NoDeadline => format!("the {whose} hangs: everything waits with no deadline"),
     }
 }
 

@@ -98,7 +98,7 @@ fn timed_out(timeout: &Timeout) -> Finding {
     };
     let after = Duration::from_millis(timeout.after_ms);
     let message = match timeout.ran_out {
-        Some(why) => clock::ran_out(why, after),
+        Some(why) => clock::ran_out(whose, why, after),
         None => format!("the {whose} ran out of time after {after:?}"),
     };
     let mut finding = Finding::new(FindingKind::Timeout, &timeout.subject, message);

@@ -157,6 +157,9 @@ impl Session {
     }
 
     pub async fn handle(self: Arc<Self>, method: String, params: Value) -> Outcome {
+        // These wait for processes or for a step, and so for sandbox time.
+        let may_skip = matches!(method.as_str(), "step" | "scope.close" | "process.read");
+        let _real_time = (!may_skip).then(|| self.sandbox.engine.keep_real_time());
         match method.as_str() {
             "hello" => result(parameters::<Hello>(params)?.greet(Some(ROOT))?),
             "scope.open" => result(self.open(parameters(params)?).await?),
@@ -269,6 +272,12 @@ impl Session {
     pub async fn end(&self) {
         let pop = || self.scopes.lock().pop_last();
         while let Some((_, scope)) = pop() {
+            // A test that has used up the clock's time has ended the run, and must not count as passed.
+            let ran_out = self.sandbox.engine.has_run_out_of_time();
+            if let Some(why) = ran_out.filter(|_| scope.kind == Kind::Test) {
+                let recorded = scope.engine.run_out(&scope.name, why).await;
+                engine::note(scope.engine.journal(), recorded);
+            }
             match self.sandbox.close(&scope).await {
                 Ok(record) => {
                     let fails_the_run =

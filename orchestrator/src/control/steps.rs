@@ -16,7 +16,6 @@ use super::messages::{
 };
 use super::session::{Place, Scope, Session};
 use super::tables::no_such_fake;
-use crate::engine::Command;
 use crate::model::sandbox_path;
 
 /// In a file, the scenario's `timeout` bounds a wait. A client's sandbox usually has none.
@@ -36,7 +35,7 @@ impl Session {
 
         let journalled = scope.engine.journal().read(<[_]>::len);
         *began = Some(Instant::now());
-        let applying = scope.engine.apply(Command::Step { step: step.clone(), attach: false });
+        let applying = scope.engine.try_step(step.clone());
         let outcome = scope.closing.run_until_cancelled(applying).await;
         let outcome = outcome.ok_or_else(|| Error::refused("the scope was closed in mid-step"))?;
         *began = None;

@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::Error;
 use super::messages::{Add, Added, Compute, Part, Replies, Reset, Table};
-use super::rpc::Peer;
 use super::session::{Place, Scope, Session};
 use super::steps::describe_request;
 use crate::credential::Credential;
@@ -170,7 +169,7 @@ impl Session {
         let mut replies = addition.replies(&name, around, &bindings)?;
         let spec = Arc::new(FakeSpec { replies: Vec::new(), ..spec });
         for (reply, callback) in replies.iter_mut().zip(callbacks) {
-            reply.computed = callback.map(|it| computed(&self.client, it, &name, &spec));
+            reply.computed = callback.map(|it| computed(self, it, &name, &spec));
         }
         scope.engine.apply(Command::AddReplies { fake: name, replies }).await?;
         Ok(added)
@@ -221,9 +220,13 @@ fn take_callback((index, reply): (usize, &mut Value)) -> Result<Option<Value>, E
     Ok(Some(callback))
 }
 
-fn computed(client: &Peer, callback: Value, name: &str, spec: &Arc<FakeSpec>) -> Computed {
-    let (client, name, spec) = (client.clone(), name.to_owned(), Arc::clone(spec));
+fn computed(session: &Session, callback: Value, name: &str, spec: &Arc<FakeSpec>) -> Computed {
+    let (client, name, spec) = (session.client.clone(), name.to_owned(), Arc::clone(spec));
+    // The clock sees the threads of a client inside, whose function may sleep in sandbox time.
+    let is_outside = matches!(session.sandbox.place, Place::Outside { .. });
+    let engine = is_outside.then(|| Arc::downgrade(&session.sandbox.engine));
     Computed(Arc::new(move |view: &RequestView| {
+        let _real_time = engine.as_ref().and_then(|it| Some(it.upgrade()?.keep_real_time()));
         let params = Compute { callback: callback.clone(), request: describe_request(view, None) };
         let call = client.call("reply.compute", json!(params));
         let call = async { tokio::time::timeout(COMPUTING_PATIENCE, call).await };

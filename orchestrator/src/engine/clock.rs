@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use backlot_clock::{Claim, Claimed};
 use parking_lot::Mutex;
 
-use super::{BootError, Engine};
+use super::{BootError, Command, CommandError, Engine, Outcome, Scope};
 use crate::actions::Dial;
 use crate::faults::{Declared, FaultId, Faults};
-use crate::model::{ClockSpec, Effect, OutOfTime};
+use crate::model::{ClockSpec, Effect, OutOfTime, Step};
 use crate::sandbox::{Sandbox, VirtualClock};
 
 pub(super) fn start(spec: ClockSpec, is_traced: bool) -> Result<VirtualClock, BootError> {
@@ -21,12 +22,45 @@ pub(super) fn start(spec: ClockSpec, is_traced: bool) -> Result<VirtualClock, Bo
 
 impl Engine {
     /// Completes when the clock can skip no further. Then drop the step, and call
-    /// [`Scope::run_out`](super::Scope::run_out).
+    /// [`Scope::run_out`].
     pub async fn runs_out_of_time(&self) -> OutOfTime {
         match &self.machinery.virtual_clock {
             Some(clock) => clock.ran_out().await,
             None => std::future::pending().await,
         }
+    }
+
+    pub fn has_run_out_of_time(&self) -> Option<OutOfTime> {
+        self.machinery.virtual_clock.as_ref()?.has_run_out()
+    }
+
+    /// No time is skipped until the result is dropped.
+    pub fn keep_real_time(&self) -> Claimed {
+        self.machinery.clock.claim(Claim::InFlight)
+    }
+}
+
+impl Scope {
+    /// As [`Self::time_out`], when it is the virtual clock that can skip no further.
+    pub async fn run_out(&self, name: &str, why: OutOfTime) -> crate::sandbox::Result<()> {
+        let Some(clock) = &self.machinery().virtual_clock else { return Ok(()) };
+        self.steps().await.time_out(name, clock.spec().limit, Some(why)).await
+    }
+
+    /// Carries out a step. If the clock can skip no further meanwhile, only that step fails, and the
+    /// sandbox goes on with a new limit.
+    pub async fn try_step(&self, step: Step) -> Result<Outcome, CommandError> {
+        let (index, applying) = (step.index, self.apply(Command::Step { step, attach: false }));
+        let Some(clock) = &self.machinery().virtual_clock else { return applying.await };
+        let catcher = clock.catcher();
+        let why = tokio::select! {
+            biased;
+            outcome = applying => return outcome,
+            why = catcher.ran_out() => why,
+        };
+        self.steps().await.give_up(index, clock.spec().limit, why).await?;
+        clock.renew_limit();
+        Ok(Outcome::default())
     }
 }
 

@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::os::unix::ffi::OsStringExt;
 
+use backlot_clock::Claim;
 use parking_lot::Mutex;
 
 use super::{CommandError, Machinery, Scope};
@@ -95,7 +96,9 @@ impl Machinery {
         outer_rules: &[Rule],
     ) -> sandbox::Result<()> {
         let (journal, step) = (&launcher.journal, launcher.journal.scope().joined());
+        let real_time = self.clock.claim(Claim::InFlight);
         self.world.settle().await;
+        drop(real_time);
         let (mut moves, mut home) = (Vec::new(), None);
         for (&pid, member) in self.members.0.lock().iter_mut() {
             let (was_here, count) = (member.step() == step, member.journals.len());
@@ -118,6 +121,7 @@ impl Machinery {
             }
             launcher.kill(|other| other == step).await?;
         }
+        let _real_time = self.clock.claim(Claim::InFlight);
         self.inspector.settle().await?;
         self.inspect_writes(journal, moves.into_iter().map(|(pid, _)| pid).collect()).await
     }

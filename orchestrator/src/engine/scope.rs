@@ -10,7 +10,7 @@ use super::{Command, CommandError, Machinery, Outcome, Part};
 use crate::audit::{self, Finding, StepLabel, Terms};
 use crate::faults::Faults;
 use crate::journal::Journal;
-use crate::model::{Effect, Fault, OutOfTime, ScopeId, Step, StepId, Unmet};
+use crate::model::{Effect, Fault, ScopeId, Step, StepId, Unmet};
 use crate::sandbox;
 
 /// Steps take turns. Any other command can be given while a step runs.
@@ -239,14 +239,6 @@ impl Scope {
     /// Records that the time of the scope called `name` ran out, and what it was waiting for.
     pub async fn time_out(&self, name: &str, after: Duration) -> sandbox::Result<()> {
         self.steps().await.time_out(name, after, None).await
-    }
-
-    /// As [`Self::time_out`], when it is the virtual clock that can skip no further. It then may again.
-    pub async fn run_out(&self, name: &str, why: OutOfTime) -> sandbox::Result<()> {
-        let Some(clock) = &self.machinery.virtual_clock else { return Ok(()) };
-        self.steps().await.time_out(name, clock.spec().limit, Some(why)).await?;
-        clock.renew_limit();
-        Ok(())
     }
 
     pub(super) fn mark_joined(&self) -> Result<(), CommandError> {

@@ -225,7 +225,8 @@ impl Output {
             terminal.and_then(|size| Display::new(size, launcher.journal.masker(), !relay));
         let (sender, printed) = watch::channel(Printed { display, ..Printed::default() });
         let source = |stream, fd| {
-            let passthrough = relay.then(|| Passthrough::new(stream, &launcher.journal));
+            let passthrough =
+                relay.then(|| Passthrough::new(stream, &launcher.journal, &launcher.clock));
             io::Result::Ok(Source {
                 stream,
                 fd: sandbox::watch(fd)?,

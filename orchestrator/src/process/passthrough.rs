@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::BorrowedFd;
 
+use backlot_clock::{Claim, Clock};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, fstat};
 use rustix::io::Errno;
@@ -19,12 +20,13 @@ pub(super) struct Passthrough {
     stream: Stream,
     masked: Option<MaskedStream>,
     journal: Journal,
+    clock: Clock,
     is_terminal: bool,
     reader_left: CancellationToken,
 }
 
 impl Passthrough {
-    pub fn new(stream: Stream, journal: &Journal) -> Self {
+    pub fn new(stream: Stream, journal: &Journal, clock: &Clock) -> Self {
         let reader_left = CancellationToken::new();
         if is_pipe(stream) {
             let reader_left = reader_left.clone();
@@ -37,7 +39,14 @@ impl Passthrough {
         }
         let masked = Some(journal.masker().live_stream());
         let is_terminal = rustix::termios::isatty(descriptor(stream));
-        Self { stream, masked, journal: journal.clone(), is_terminal, reader_left }
+        Self {
+            stream,
+            masked,
+            journal: journal.clone(),
+            clock: clock.clone(),
+            is_terminal,
+            reader_left,
+        }
     }
 
     /// Returns when the caller's pipe has lost its reader, so that the program's next write can fail.
@@ -55,6 +64,8 @@ impl Passthrough {
             return Ok(());
         };
         let stream = self.stream;
+        // The caller's reader keeps real time, and a program that waits for it has not hung.
+        let _real_time = self.clock.claim(Claim::InFlight);
         let written = tokio::task::spawn_blocking(move || write_all(stream, &bytes)).await?;
         // The program was told that these bytes were written, so only backlot can say otherwise.
         // What a reader leaves unread in a pipe, or a closed terminal, is lost without backlot too.

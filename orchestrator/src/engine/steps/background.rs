@@ -192,7 +192,7 @@ impl Steps {
 
     /// Judges a started step's end by its own keys, and by those of the step that ended it.
     /// Without a `default_exit`, backlot killed it, and that failure has been recorded.
-    async fn conclude(
+    pub(super) async fn conclude(
         &mut self,
         index: usize,
         ended_by: Option<(usize, &Expect)>,

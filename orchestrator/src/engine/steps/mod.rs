@@ -21,9 +21,9 @@ use parking_lot::Mutex;
 
 use super::{Machinery, signals};
 use crate::faults::Faults;
-use crate::journal::run::{Awaited, FailedCheck, Stream, Stuck, Timeout};
+use crate::journal::run::{FailedCheck, Stream, Stuck};
 use crate::journal::{Journal, RunEvent};
-use crate::model::{Ending, Expect, ExpectedExit, Launch, OutOfTime, ScopeId, Step, Unmet, Verb};
+use crate::model::{Ending, Expect, ExpectedExit, Launch, ScopeId, Step, Unmet, Verb};
 use crate::process::{self, Attachment, Budget, Display, Launched, Launcher};
 use crate::sandbox::{Error, Result};
 use background::Stop;
@@ -131,6 +131,8 @@ impl Steps {
     async fn inspect(&self) -> Result<()> {
         let Machinery { processes, world, inspector, causes, .. } = &*self.machinery;
         let over = processes.steps_that_are_over();
+        // Another scope may be waiting meanwhile, and these looks have deadlines in real time.
+        let _real_time = self.machinery.clock.claim(Claim::InFlight);
         world.settle().await;
         inspector.after_processes(&self.journal).await?;
         self.launcher.note_late_listeners().await?;
@@ -250,45 +252,6 @@ impl Steps {
         self.launched
             .get(&index)
             .ok_or_else(|| Error::new("a step lost its process; this is a bug in backlot"))
-    }
-
-    /// Records that the time of the scope called `name` ran out.
-    pub async fn time_out(
-        &self,
-        name: &str,
-        after: Duration,
-        ran_out: Option<OutOfTime>,
-    ) -> Result<()> {
-        let step = self.journal.current_step();
-        let waiting = step.and_then(|index| self.begun.get(&index)).map(|step| &**step);
-        let being_stopped = || self.unjudged.last().and_then(|index| self.begun.get(index));
-        let subject = waiting.or_else(|| being_stopped().map(|step| &**step));
-        let subject = subject.and_then(|step| self.subject_of(step)).unwrap_or_else(|| name.into());
-        let after_ms = after.as_millis() as u64;
-        let awaited = self.awaited.lock().take().map(|Unmet { expected, actual, .. }| Awaited {
-            expected,
-            actual: self.shown(&actual),
-        });
-        let stuck = self.stuck().await?;
-        let screen = self.screen_for(step);
-        let timeout = Timeout {
-            step,
-            whole_scenario: true,
-            subject,
-            after_ms,
-            ran_out,
-            awaited,
-            stuck,
-            screen,
-        };
-        self.journal.record(RunEvent::TimedOut(timeout));
-        self.skip_the_rest(waiting).await;
-        for (index, launched) in &self.launched {
-            if let Some(expect) = self.begun.get(index).and_then(|step| step.verb.expect()) {
-                self.publish_facts(*index, launched, expect).await;
-            }
-        }
-        Ok(())
     }
 
     async fn stuck(&self) -> Result<Stuck> {

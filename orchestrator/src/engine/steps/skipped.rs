@@ -34,22 +34,25 @@ impl Steps {
     pub(super) async fn skip_the_rest(&self, current: Option<&Step>) {
         let unjudged = self.unjudged.iter().filter_map(|index| Some(&**self.begun.get(index)?));
         for step in current.into_iter().chain(unjudged) {
-            let Some(expect) = step.verb.expect() else {
-                self.skip(step.index, vec![step.verb.key()]);
-                continue;
-            };
-            self.skip(step.index, step.elapsed.iter().map(|_| "elapsed").collect());
-            let launched = match step.verb.target() {
-                Some(target) => self.launched_by(target),
-                None => self.launched.get(&step.index),
-            };
             let is_current = current.is_some_and(|current| current.index == step.index);
-            if is_current && matches!(step.verb, Verb::Start { ready: Some(_), .. }) {
-                self.skip(step.index, vec!["ready"]);
-            }
-            if let Some(launched) = launched {
-                self.skip_unproven(step.index, launched, expect).await;
-            }
+            self.skip_checks_of(step, is_current).await;
+        }
+    }
+
+    pub(super) async fn skip_checks_of(&self, step: &Step, is_current: bool) {
+        let Some(expect) = step.verb.expect() else {
+            return self.skip(step.index, vec![step.verb.key()]);
+        };
+        self.skip(step.index, step.elapsed.iter().map(|_| "elapsed").collect());
+        let launched = match step.verb.target() {
+            Some(target) => self.launched_by(target),
+            None => self.launched.get(&step.index),
+        };
+        if is_current && matches!(step.verb, Verb::Start { ready: Some(_), .. }) {
+            self.skip(step.index, vec!["ready"]);
+        }
+        if let Some(launched) = launched {
+            self.skip_unproven(step.index, launched, expect).await;
         }
     }
 }

@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 use std::sync::Weak;
 use std::time::Duration;
 
+use backlot_clock::Claim;
 use backlot_terminal::{Key, Size};
 use nix::sys::signal::Signal;
 use parking_lot::Mutex;
@@ -133,6 +134,8 @@ impl Launched {
     /// read that fails would otherwise race the signal, and decide the exit by chance.
     pub async fn hang_up(&self) -> sandbox::Result<()> {
         self.reads_its_input().await;
+        // A stopped job would let time jump to any other process's deadline.
+        let _real_time = self.launcher.clock.claim(Claim::InFlight);
         self.signal(Signal::SIGSTOP, true).await?;
         self.signal(Signal::SIGHUP, true).await?;
         self.console.hang_up();
@@ -155,7 +158,7 @@ impl Launched {
         let all_read = async {
             let has_unread = || self.keyboard.as_ref().is_some_and(Keyboard::has_unread_input);
             while has_unread() && !self.has_ended() {
-                tokio::time::sleep(LOOK_INTERVAL).await;
+                self.launcher.clock.pause(LOOK_INTERVAL).await;
             }
         };
         self.launcher.clock.within(Some(READ_PATIENCE), all_read).await.is_some()

@@ -51,7 +51,30 @@ struct Shared {
     look_again: Notify,
     /// Told each time that the sandbox is found at rest.
     rests: watch::Sender<()>,
-    ran_out: watch::Sender<Option<OutOfTime>>,
+    ran_out: watch::Sender<RanOut>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct RanOut {
+    why: Option<OutOfTime>,
+    /// How many [`Catcher`]s there are.
+    catchers: usize,
+}
+
+/// While there is one, running out of time is left to its holder, and does not end the run.
+pub struct Catcher(Arc<Shared>);
+
+impl Catcher {
+    /// Completes when skipping can go no further. Call [`VirtualClock::renew_limit`] before dropping this.
+    pub async fn ran_out(&self) -> OutOfTime {
+        self.0.runs_out(|it| it.why).await
+    }
+}
+
+impl Drop for Catcher {
+    fn drop(&mut self) {
+        self.0.ran_out.send_modify(|it| it.catchers -= 1);
+    }
 }
 
 #[derive(Default)]
@@ -104,7 +127,7 @@ impl VirtualClock {
             moved: Notify::new(),
             look_again: Notify::new(),
             rests: watch::Sender::new(()),
-            ran_out: watch::Sender::new(None),
+            ran_out: watch::Sender::default(),
         }))
     }
 
@@ -128,22 +151,24 @@ impl VirtualClock {
         timekeeper::start(Arc::clone(&self.0), socket, Box::new(drops_connections))
     }
 
-    /// Completes when skipping can go no further, until [`Self::renew_limit`].
+    /// Completes when skipping can go no further, and no [`Catcher`] deals with that.
     pub async fn ran_out(&self) -> OutOfTime {
-        let mut ran_out = self.0.ran_out.subscribe();
-        loop {
-            if let Some(why) = *ran_out.borrow_and_update() {
-                return why;
-            }
-            // The sender lives as long as `self`.
-            let _ = ran_out.changed().await;
-        }
+        self.0.runs_out(|it| it.why.filter(|_| it.catchers == 0)).await
+    }
+
+    pub fn has_run_out(&self) -> Option<OutOfTime> {
+        self.0.ran_out.borrow().why
+    }
+
+    pub fn catcher(&self) -> Catcher {
+        self.0.ran_out.send_modify(|it| it.catchers += 1);
+        Catcher(Arc::clone(&self.0))
     }
 
     /// From now on, the whole `limit` may be skipped again.
     pub fn renew_limit(&self) {
         self.0.state.lock().skipped_before = self.0.jumps().skipped;
-        self.0.ran_out.send_replace(None);
+        self.0.ran_out.send_modify(|it| it.why = None);
     }
 
     /// Moves everyone's time on. What falls due on the way happens in its order, and has been dealt
@@ -201,6 +226,17 @@ impl Shared {
         let id = state.next_id;
         state.entries.insert(id, entry);
         Registered(Arc::clone(self), id)
+    }
+
+    async fn runs_out(&self, reason: impl Fn(RanOut) -> Option<OutOfTime>) -> OutOfTime {
+        let mut ran_out = self.ran_out.subscribe();
+        loop {
+            if let Some(why) = reason(*ran_out.borrow_and_update()) {
+                return why;
+            }
+            // The sender lives as long as `self`.
+            let _ = ran_out.changed().await;
+        }
     }
 
     async fn reach(&self, deadline: Nanos) {

@@ -65,7 +65,7 @@ impl Timekeeper {
                     }
                     Report::Jumped { to_deadline: true } => self.wake_sleepers(),
                     Report::Jumped { to_deadline: false } => {}
-                    Report::RanOut(why) => drop(self.shared.ran_out.send_replace(Some(why))),
+                    Report::RanOut(why) => self.shared.ran_out.send_modify(|it| it.why = Some(why)),
                 }
             }
             is_jumping = self.shared.jumps().total != self.timers_set_at;
@@ -129,7 +129,7 @@ impl Timekeeper {
     fn may_jump(&self, entries: &[Entry]) -> bool {
         let skips = self.shared.spec.skip
             && entries.contains(&Entry::Claim(Claim::Waiting))
-            && self.shared.ran_out.borrow().is_none();
+            && self.shared.ran_out.borrow().why.is_none();
         (skips || is_advancing(entries)) && !entries.contains(&Entry::Claim(Claim::InFlight))
     }
 

@@ -1,7 +1,8 @@
-//! The virtual clock, and what the trace must not change without it. `ci/test-clock` has the long tests.
+//! The virtual clock, and what the trace must not change without it. `ci/soak.d/clock.sh` has the long tests.
 //!
 //! Bounds on sandbox time leave half a minute or more for the real time that a loaded machine takes.
 
+mod clients;
 mod results;
 
 use std::fs;
@@ -88,4 +89,11 @@ fn hermes_waits_out_an_approval() {
     let project = Project::default().on_path(agents);
     let file = "scenarios/clock/hermes-approval.scenario.toml";
     project.copy_examples().run(&["--timeout", "4m", file]).passes();
+}
+
+#[test]
+fn grpc_and_websocket_wait_in_sandbox_time() {
+    let Some(services) = tool("services/bin") else { return };
+    let project = Project::default().on_path(services);
+    with_files(&project).run(&["--timeout", "4m", "clock/protocols.scenario.toml"]).passes();
 }

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Usage: ci/test-clock [languages | soak]...
+# Usage: ci/soak.d/clock.sh [languages | soak]...
 #
 # The virtual clock's long tests. `languages` waits in every way in seven languages, in 1999 and in
 # 2039, and under a nested bubblewrap. `soak` makes 10,000 requests over each route while every
 # processor is busy. $BACKLOT names a binary to test instead of building one.
-cd "$(dirname "$0")/.." || exit
+cd "$(dirname "$0")/../.." || exit
 # shellcheck source=ci/install/common
 . ci/install/common
 
