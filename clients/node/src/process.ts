@@ -36,6 +36,11 @@ export class Process {
     return screen;
   }
 
+  /** Changes the size of its terminal, as dragging the window does. */
+  async resize(cols: number, rows: number): Promise<void> {
+    await this.#scope.step({ resize: this.name, size: { cols, rows } });
+  }
+
   async wait(keys?: StepKeys): Promise<Result> {
     return await this.#scope.step({ wait: this.name, ...keys });
   }

@@ -19,6 +19,6 @@ def test_typing_looking_resizing_and_hanging_up():
 
 
 def test_a_program_that_outlives_its_window_fails():
-    with pytest.raises(backlot.Failed, match="stubborn"), backlot.Sandbox() as box:
+    with pytest.raises(backlot.Failed, match="of SIGHUP"), backlot.Sandbox() as box:
         command = "trap '' HUP; echo up; exec sleep 600"
-        box.start(command, name="stubborn", tty=True, ready={"screen": "up"}).hangup(within="50ms")
+        box.start(command, tty=True, ready={"screen": "up"}).hangup(within="50ms")

@@ -58,11 +58,15 @@ test("a background process is talked to", async () => {
 
 test("a terminal is typed at, looked at and hung up", async () => {
   await using box = await Sandbox.boot();
-  const script = "printf 'name? '; read name; printf '\\033[2J\\033[Hhello %s' $name; exec sleep 600";
+  const greet = "printf 'name? '; read name; printf '\\033[2J\\033[Hhello %s' $name";
+  const script = `${greet}; read _; stty size; exec sleep 600`;
   const tui = await box.start(script, { tty: { cols: 40, rows: 5 }, ready: { screen: "name?" } });
   await tui.send("Ada", { keys: ["Enter"] });
   await tui.until({ screen: "hello Ada" });
   assert.equal((await tui.screen()).trim(), "hello Ada");
+  await tui.resize(50, 7);
+  await tui.send({ keys: ["Enter"] });
+  await tui.until({ screen: "7 50" });
   assert.match((await tui.hangup()).signal ?? "", /HUP/);
   await assert.rejects((await box.start(["sleep", "600"])).screen(), /no terminal/);
 });

@@ -45,7 +45,7 @@ class Process:
     def resize(self, cols: int, rows: int) -> None:
         """Changes the size of its terminal, as dragging the window does."""
         __tracebackhide__ = True
-        self._scope.step(send=self.name, resize={"cols": cols, "rows": rows})
+        self._scope.step(resize=self.name, size={"cols": cols, "rows": rows})
 
     def wait(self, **keys: Any) -> Result:
         __tracebackhide__ = True
