@@ -62,11 +62,12 @@ fn resolve(
     if let (RecordType::PTR, Ok(network)) = (kind, query.name().parse_arpa_name()) {
         return reverse(shared, network.addr()).map(Some).ok_or(LookupFault::NoSuchName);
     }
-    let name = text(query.name()).to_ascii_lowercase();
+    let spelled = text(query.name()).to_ascii_lowercase();
+    let name = host_behind(&spelled, kind).unwrap_or(&spelled);
     if let Some(fault) = shared
         .lookups
         .lock()
-        .fault(&name, asked, shared.clock.now(), || shared.handler.look_up(server, &name))
+        .fault(name, asked, shared.clock.now(), || shared.handler.look_up(server, name))
     {
         return Err(fault);
     }
@@ -74,12 +75,26 @@ fn resolve(
     if kind != RecordType::A {
         return Ok(None);
     }
-    let address = shared.names.lock().address_of(&name);
+    let address = shared.names.lock().address_of(name);
     let Some(address) = address else {
         shared.handler.observe(Observation::Limit(Limit::Names, server));
         return Err(LookupFault::ServerFailure);
     };
     Ok(Some(RData::A(A(address))))
+}
+
+/// Before they dial a host, some clients ask for its settings under a fixed prefix: browsers for a
+/// port other than 443 (RFC 9460), and gRPC for its service config and load balancers.
+fn host_behind(name: &str, kind: RecordType) -> Option<&str> {
+    match kind {
+        RecordType::HTTPS => {
+            let (port, host) = name.strip_prefix('_')?.split_once("._https.")?;
+            port.parse::<u16>().is_ok_and(|number| number.to_string() == port).then_some(host)
+        }
+        RecordType::TXT => name.strip_prefix("_grpc_config."),
+        RecordType::SRV => name.strip_prefix("_grpclb._tcp."),
+        _ => None,
+    }
 }
 
 fn reverse(shared: &Shared, address: IpAddr) -> Option<RData> {

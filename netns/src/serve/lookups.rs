@@ -78,8 +78,8 @@ impl Lookup {
     }
 
     fn lacks(&self, kind: RecordType) -> bool {
-        // A, AAAA and HTTPS.
-        const MOST_TYPES: usize = 3;
+        // A and AAAA, with a browser's HTTPS or with gRPC's TXT and SRV.
+        const MOST_TYPES: usize = 4;
         self.queries.len() < MOST_TYPES && self.queries.iter().all(|query| query.kind != kind)
     }
 }

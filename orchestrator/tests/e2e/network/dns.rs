@@ -41,6 +41,33 @@ for _ in range(2):
 }
 
 #[test]
+fn a_query_for_the_settings_of_a_host_is_a_look_up_of_that_host() {
+    let step = python(
+        r#"
+import socket
+A, TXT, SRV, HTTPS = 1, 16, 33, 65
+udp = socket.socket(type=socket.SOCK_DGRAM)
+for kind, name in [
+    (HTTPS, "_8443._https.api.example.com"),
+    (TXT, "_grpc_config.api.example.com"),
+    (SRV, "_grpclb._tcp.api.example.com"),
+    (HTTPS, "_8443._https.other.example.com"),
+    (HTTPS, "_data._https.api.example.com"),
+    (A, "_80._https.api.example.com"),
+]:
+    labels = b"".join(bytes([len(label)]) + label for label in name.encode().split(b"."))
+    udp.sendto(b"\0\7\1\0\0\1\0\0\0\0\0\0" + labels + bytes([0, 0, kind, 0, 1]), ("192.0.2.53", 53))
+    udp.recv(512)
+"#,
+    );
+    let outcome = with_api(&Project::default(), &step);
+    assert_eq!(
+        subjects(outcome.fails_with(&["egress"]), "egress"),
+        ["_80._https.api.example.com", "_data._https.api.example.com", "other.example.com"]
+    );
+}
+
+#[test]
 fn subnet_chooses_the_addresses() {
     let rest = r#"
 [sandbox]
