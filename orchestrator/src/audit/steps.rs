@@ -98,6 +98,10 @@ fn timed_out(timeout: &Timeout) -> Finding {
     };
     let after = Duration::from_millis(timeout.after_ms);
     let message = match timeout.ran_out {
+        // Outside any step, such as in a test's own code, nothing else would say where.
+        Some(why) if timeout.step.is_none() => {
+            format!("{}, in `{}`", clock::ran_out(whose, why, after), timeout.subject)
+        }
         Some(why) => clock::ran_out(whose, why, after),
         None => format!("the {whose} ran out of time after {after:?}"),
     };

@@ -63,6 +63,12 @@ impl Timekeeper {
                         let permit = self.permit(activity);
                         Outbox::with(&permit, Vec::new())?.flush(socket.as_fd())?;
                     }
+                    Report::MayBeAtRest => {
+                        let seems_so = self.is_rest_wanted()
+                            && self.threads.are_asleep()
+                            && self.threads.have_slept_on();
+                        Outbox::with(&seems_so, Vec::new())?.flush(socket.as_fd())?;
+                    }
                     Report::Jumped { to_deadline: true } => self.wake_sleepers(),
                     Report::Jumped { to_deadline: false } => {}
                     Report::RanOut(why) => self.shared.ran_out.send_modify(|it| it.why = Some(why)),
@@ -78,9 +84,9 @@ impl Timekeeper {
     }
 
     fn permit(&mut self, activity: u64) -> Option<Permit> {
-        let is_wanted = self.may_jump(&self.entries()) || self.shared.rests.receiver_count() > 0;
         // Between the two passes, so that it is the state in which the threads went to sleep.
-        let entries = (is_wanted && self.threads.are_asleep()).then(|| self.entries())?;
+        let entries =
+            (self.is_rest_wanted() && self.threads.are_asleep()).then(|| self.entries())?;
         self.threads.have_slept_on().then_some(())?;
 
         let now = self.shared.monotonic();
@@ -120,6 +126,10 @@ impl Timekeeper {
             drops_connections: (self.drops_connections)(),
             expects_input: entries.contains(&Entry::Claim(Claim::Input)),
         })
+    }
+
+    fn is_rest_wanted(&self) -> bool {
+        self.may_jump(&self.entries()) || self.shared.rests.receiver_count() > 0
     }
 
     fn entries(&self) -> Vec<Entry> {

@@ -37,6 +37,8 @@ pub enum Report {
     AtRest {
         activity: u64,
     },
+    /// Asks, before a costly look at TCP, whether backlot seems to be at rest. Answered with a `bool`.
+    MayBeAtRest,
     /// `to_deadline` if it was to the permit's.
     Jumped {
         to_deadline: bool,

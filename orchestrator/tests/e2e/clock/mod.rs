@@ -97,3 +97,12 @@ fn grpc_and_websocket_wait_in_sandbox_time() {
     let project = Project::default().on_path(services);
     with_files(&project).run(&["--timeout", "4m", "clock/protocols.scenario.toml"]).passes();
 }
+
+#[test]
+fn a_lock_that_another_sandbox_holds_is_no_rest() {
+    let project = Project::default();
+    let mut python = with_files(&project).program("/usr/bin/python3");
+    python.arg("clock/subjects/starve.py").arg(project.binary());
+    python.args(["run", "--jobs", "4", "--timeout", "10m", "clock/crowd.scenario.toml"]);
+    Outcome::new(python.output().unwrap(), None).exits(0);
+}

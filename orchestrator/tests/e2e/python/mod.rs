@@ -42,6 +42,11 @@ fn a_suite_behaves_as_it_does_outside() {
 }
 
 #[test]
+fn time_is_skipped_and_advanced() {
+    passes(User::Current, "test_clock.py");
+}
+
+#[test]
 fn a_sandbox_is_driven_from_outside() {
     passes(User::Current, "test_sandbox.py");
 }

@@ -73,6 +73,14 @@ impl Clock {
         has_work: impl Fn() -> bool,
     ) -> io::Result<()> {
         let dead_since = self.search.dead_since.take();
+        if self.networks.values().any(traffic::Network::needs_its_tables) {
+            self.report(&Report::MayBeAtRest)?;
+            let (seems_so, _): (bool, _) = self.inbox.receive(self.timekeeper.as_fd())?;
+            if !seems_so {
+                self.search.in_the_way = None;
+                return Ok(());
+            }
+        }
         let Some(connecting) = self.settled_traffic().filter(|_| !has_work()) else {
             return Ok(());
         };

@@ -5,7 +5,6 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{Read, Seek};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 
@@ -19,6 +18,8 @@ const LISTENING: &str = "0A";
 const PEER_IS_NOT_READING: &str = "04";
 /// The column of `softnet_stat` that counts the packets that a processor has yet to deliver.
 const BACKLOG: usize = 11;
+/// The kernel gives a table a page at a time, in whole lines of less than 256 bytes.
+const FULL_PAGE: usize = 4096 - 256;
 
 /// One network namespace of the program's.
 pub struct Network {
@@ -26,6 +27,9 @@ pub struct Network {
     devices: File,
     counts: Vec<u8>,
     tables: Vec<File>,
+    /// The count of IPv6 sockets, and their table. To list a table, even an empty one, the kernel
+    /// walks through a hash table that is sized for the whole machine.
+    ipv6: Option<(File, File)>,
     backlogs: Option<File>,
     /// What was found with `counts`, if nothing was in flight.
     connecting: Option<Vec<u64>>,
@@ -35,11 +39,12 @@ impl Network {
     /// `peers` is the TCP table of the namespace at the other end of the link.
     pub fn of(process: &str, peers: Option<OwnedFd>) -> Option<Self> {
         let open = |name| File::open(format!("/proc/{process}/net/{name}")).ok();
-        let tables = [open("tcp"), open("tcp6"), peers.map(File::from)];
+        let tables = [open("tcp"), peers.map(File::from)];
         Some(Self {
             devices: open("dev")?,
             counts: Vec::new(),
             tables: tables.into_iter().flatten().collect(),
+            ipv6: open("sockstat6").zip(open("tcp6")),
             backlogs: open("softnet_stat"),
             connecting: None,
         })
@@ -60,6 +65,11 @@ impl Network {
         self.connecting = None;
     }
 
+    /// Whether [`Self::settled`] would have to read them, which takes a millisecond or more.
+    pub fn needs_its_tables(&self) -> bool {
+        self.connecting.is_none() || !self.has_been_silent()
+    }
+
     pub fn has_been_silent(&self) -> bool {
         self.count() == self.counts
     }
@@ -77,7 +87,10 @@ impl Network {
             return None;
         }
         let mut connecting = Vec::new();
-        for table in &self.tables {
+        let is_unused =
+            |counts: &File| read(counts).is_some_and(|it| it.starts_with("TCP6: inuse 0\n"));
+        let ipv6 = self.ipv6.iter().filter(|(counts, _)| !is_unused(counts));
+        for table in self.tables.iter().chain(ipv6.map(|(_, table)| table)) {
             for line in read(table)?.lines().skip(1) {
                 let mut fields = line.split_ascii_whitespace().skip(3);
                 let (state, queues, timer) = (fields.next()?, fields.next()?, fields.next()?);
@@ -98,9 +111,16 @@ fn is_zero(digits: &str) -> bool {
     digits.bytes().all(|digit| digit == b'0')
 }
 
-fn read(mut file: &File) -> Option<String> {
-    let mut text = String::with_capacity(8192);
-    file.rewind().and_then(|()| file.read_to_string(&mut text)).ok().map(|_| text)
+/// Stops at a short page, since a read at the end would make the kernel walk the table again.
+fn read(file: &File) -> Option<String> {
+    let (mut text, mut page) = (String::new(), [0; 8192]);
+    loop {
+        let length = file.read_at(&mut page, text.len() as u64).ok()?;
+        text += str::from_utf8(&page[..length]).ok()?;
+        if length < FULL_PAGE {
+            return Some(text);
+        }
+    }
 }
 
 /// By the inode of the namespace.

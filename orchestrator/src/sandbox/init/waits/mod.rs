@@ -88,7 +88,7 @@ impl Waits {
 
     /// Signals for a process go to its first thread, and `SIGCHLD` to the one that forked.
     pub fn expect_signals(&mut self, thread: Pid) {
-        self.onsets.watch(thread, self.now());
+        self.onsets.watch(thread);
     }
 
     pub fn forget(&mut self, thread: Pid) {

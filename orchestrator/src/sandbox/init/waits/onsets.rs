@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use nix::unistd::Pid;
+use rustix::time::ClockId;
 
-use crate::sandbox::clock::wire::{MILLISECOND, Nanos};
+use crate::sandbox::clock::wire::{MILLISECOND, Nanos, real};
 use crate::sandbox::init::procfs::Status;
 
 const INTERVAL: Nanos = 50 * MILLISECOND;
@@ -54,13 +55,14 @@ fn sleeps(status: &Status) -> Option<u64> {
 pub struct Onsets {
     watched: BTreeMap<Pid, Option<Onset>>,
     last_looked_at: Option<Pid>,
+    /// In real time, or each jump would make a look due.
     next_look: Nanos,
 }
 
 impl Onsets {
-    pub fn watch(&mut self, thread: Pid, now: Nanos) {
+    pub fn watch(&mut self, thread: Pid) {
         if self.watched.is_empty() {
-            self.next_look = now + INTERVAL;
+            self.next_look = real(ClockId::Monotonic) + INTERVAL;
         }
         self.watched.entry(thread).or_default();
     }
@@ -77,13 +79,14 @@ impl Onsets {
 
     /// Gives the time until it is to be called again.
     pub fn look_if_due(&mut self, now: Nanos) -> Option<Nanos> {
-        if now >= self.next_look {
-            self.next_look = now + INTERVAL;
+        let really_now = real(ClockId::Monotonic);
+        if really_now >= self.next_look {
+            self.next_look = really_now + INTERVAL;
             for _ in 0..LOOKS_AT_A_TIME.min(self.watched.len()) {
                 self.look_at_next(now);
             }
         }
-        (!self.watched.is_empty()).then_some(self.next_look - now)
+        (!self.watched.is_empty()).then_some(self.next_look - really_now)
     }
 
     fn look_at_next(&mut self, now: Nanos) -> Option<()> {

@@ -79,6 +79,7 @@ def each_test_inside_has_its_own_limit():
     command = [os.environ["BACKLOT"], "exec", *flags, "--", sys.executable, "clients.py", "suite"]
     done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     assert (done.returncode, done.stdout) == (1, "reached the end\n"), done.stderr
+    assert "limit of 1h, in `oversleeps`" in done.stderr, done.stderr
     with open(f"{out}/summary.json") as summary:
         statuses = {it["name"]: it["status"] for it in json.load(summary)["scenarios"]}
     assert (statuses["second"], statuses["oversleeps"]) == ("passed", "failed"), statuses
