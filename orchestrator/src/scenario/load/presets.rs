@@ -10,8 +10,11 @@ macro_rules! presets {
 pub const PRESETS: &[(&str, &str)] = presets![
     "chromium",
     "claude",
+    "claude-base",
     "claude-subscription",
     "codex",
+    "codex-base",
+    "codex-subscription",
     "gemini",
     "hermes",
     "hermes-anthropic",

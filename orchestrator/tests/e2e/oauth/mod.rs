@@ -95,3 +95,8 @@ fn subscription(program: &str) {
 fn claude_is_signed_in_by_subscription() {
     subscription("claude");
 }
+
+#[test]
+fn codex_is_signed_in_by_subscription() {
+    subscription("codex");
+}
