@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::probe::COLLECTOR;
 use super::program::short_name;
-use super::{Attempt, Gap, Reach};
+use super::{Attempt, Gap, Reach, Subject};
 use crate::audit::{Disposition, Finding, Status};
 use crate::journal::{Event, NetworkEvent};
 use crate::model::FindingKind;
@@ -38,7 +38,7 @@ pub(super) fn of_any_review(is_probed: bool) -> Vec<Gap> {
     always.into_iter().chain([of_the_probe]).map(Gap::harmless).collect()
 }
 
-pub(super) fn of_run(Record { verdict, .. }: &Record) -> Vec<Gap> {
+pub(super) fn of_run(Record { verdict, .. }: &Record, subject: Subject) -> Vec<Gap> {
     let reason = verdict.reason.iter().map(|it| format!("The run did not finish: {it}"));
     let fixed = verdict.fixed.iter().map(|it| format!("A known {} bug no longer shows.", it.kind));
     let is_other_failure = |it: &&Finding| {
@@ -52,7 +52,11 @@ pub(super) fn of_run(Record { verdict, .. }: &Record) -> Vec<Gap> {
     if verdict.credentials.iter().any(|it| !it.programs_traced || it.reads_watched == Some(false)) {
         gaps.push(Gap::serious("Not every program could be watched; see the cells with a `?`."));
     }
-    let ending = verdict.steps.last().map(|step| (step.exit.exit, &step.exit.signal));
+    if subject == Subject::CommandOnTerminal {
+        gaps.push(Gap::harmless("The written scenario types nothing; `--steps` takes one that does."));
+    }
+    let command = verdict.steps.last().filter(|_| subject != Subject::Steps);
+    let ending = command.map(|step| (step.exit.exit, &step.exit.signal));
     gaps.extend(match ending {
         Some((Some(code), _)) if NEVER_STARTED.contains(&code) => Some(Gap::serious(format!(
             "The command exited with {code}, so a program did not start; `--program` brings one in."

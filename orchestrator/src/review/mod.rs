@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 pub use matrix::from_home;
 pub use probe::{Probe, Route};
 pub use program::steady;
-pub use setup::Setup;
+pub use setup::{Setup, Subject};
 pub use written::Written;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -108,7 +108,7 @@ pub struct Attempt {
     pub note: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reach {
     Blocked,
@@ -168,10 +168,10 @@ impl Review {
     }
 
     /// Takes in one run of the command. A run that fell short is no longer counted as passed.
-    pub fn add(&mut self, record: &mut crate::run::Record) {
+    pub fn add(&mut self, record: &mut crate::run::Record, subject: Subject) {
         matrix::fill(&mut self.secrets, record);
         add_new(&mut self.also_seen, gaps::also_seen(record));
-        let gaps = gaps::of_run(record);
+        let gaps = gaps::of_run(record, subject);
         if let Some(gap) = gaps.iter().find(|gap| gap.prevents_a_pass) {
             gaps::withhold_pass(record, &gap.text);
         }

@@ -17,8 +17,19 @@ use crate::scenario::{Bindings, FileContent, PRESETS, Plan, Scenario};
 const GIT_HOST: &str = "github.com";
 const STANDING_REPLY: &str = "This is backlot's fake. No model was asked.";
 
+/// What is reviewed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    Command,
+    /// A person types, in the caller's terminal.
+    CommandOnTerminal,
+    /// The steps of a scenario, which say for themselves how each program must end.
+    Steps,
+}
+
 pub struct Setup {
     pub scenario: Table,
+    pub(super) subject: Subject,
     /// The scenario as it was loaded, for what it says about the caller's files.
     pub declared: Scenario,
     /// Knows the variables that are forwarded, whose values the caller may also have typed.
@@ -32,11 +43,11 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// `scenario` is that of `exec` for a command that starts with `program`.
-    pub fn new(mut scenario: Table, program: &str, folder: &Path) -> Result<Self, Failure> {
+    /// `scenario` is that of `exec`. `program` is the first word of the command, if there is one.
+    pub fn new(mut scenario: Table, subject: Subject, program: Option<&str>, folder: &Path) -> Result<Self, Failure> {
         let decoys = Decoys::all().map_err(Failure::engine)?;
         let (mut declared, mut plan) = load(&decoys.foreseen_in(&scenario), folder)?;
-        let agent = file_name(program);
+        let agent = file_name(program.unwrap_or_default());
         if models(&plan).is_empty() && PRESETS.iter().any(|(preset, _)| *preset == agent) {
             list_at(&mut scenario, "use").insert(0, format!("preset:{agent}").into());
             (declared, plan) = load(&decoys.foreseen_in(&scenario), folder)?;
@@ -58,7 +69,26 @@ impl Setup {
                 .into_iter()
                 .for_each(|it| masker.add(scan::Secret::variable(name, it)));
         }
-        Ok(Self { scenario, declared, masker, secrets, models: models(&plan), left_out })
+        Ok(Self { scenario, subject, declared, masker, secrets, models: models(&plan), left_out })
+    }
+
+    /// The scenario that repeats a review without the probe.
+    pub fn repeated(&self) -> Table {
+        let mut scenario = self.scenario.clone();
+        if self.subject == Subject::CommandOnTerminal {
+            for step in list_at(&mut scenario, "step").iter_mut().filter_map(Value::as_table_mut) {
+                step.insert("tty".into(), true.into());
+            }
+        }
+        scenario
+    }
+
+    /// The steps as they are written, in whichever file has the last list of them.
+    pub(super) fn steps(&self) -> Vec<Value> {
+        let sources = self.declared.sources().iter().rev();
+        let mut tables = sources.filter_map(|source| source.text.parse::<Table>().ok());
+        let steps = tables.find_map(|mut table| table.remove("step"));
+        steps.and_then(|it| it.as_array().cloned()).unwrap_or_default()
     }
 }
 
@@ -135,7 +165,8 @@ fn restrict_places(scenario: &mut Table, plan: &Plan, name: &str) {
 
 /// Finds out where each is kept, by binding the scenario to values that can be told apart.
 fn secrets(scenario: &Scenario, names: &IndexSet<&str>) -> Result<Vec<Secret>, Failure> {
-    let mark = |name: &str| format!("backlot-mark-{}-", names.get_index_of(name).unwrap_or(0));
+    // Longer than the end of a key that `last20` gives, since a file with that does not hold the key.
+    let mark = |name: &str| format!("backlot-mark-of-credential-{}-", names.get_index_of(name).unwrap_or(0));
     let mut bindings = Bindings::new("run-id");
     names.iter().for_each(|name| bindings.set_credential(*name, mark(name)));
     let plan = scenario.bind(&bindings).map_err(Failure::usage)?;

@@ -28,9 +28,9 @@ pub struct Written {
 }
 
 impl Written {
-    pub fn new(name: &str, scenario: Table, timeout: Duration) -> Self {
-        let seconds = format!("{}s", timeout.as_secs_f64().ceil());
-        let mut whole = Table::from_iter([("timeout".to_owned(), seconds.into())]);
+    pub fn new(name: &str, scenario: Table, timeout: Option<Duration>) -> Self {
+        let seconds = timeout.map(|it| format!("{}s", it.as_secs_f64().ceil()));
+        let mut whole = Table::from_iter(seconds.map(|it| ("timeout".to_owned(), it.into())));
         whole.extend(scenario.into_iter().filter(|(key, _)| key != "timeout"));
         Self { file_name: format!("{name}{SUFFIX}"), scenario: whole }
     }

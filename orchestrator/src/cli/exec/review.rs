@@ -6,26 +6,31 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use toml::Table;
+use toml::{Table, Value, toml};
 
-use super::{advice, describe, path_inside};
+use super::{advice, describe, path_inside, settings};
 use crate::audit::Status;
 use crate::cli::{Interrupt, random_seed};
 use crate::exit::{Exit, Failure};
 use crate::model::WORKSPACE;
+use crate::process::has_callers_terminal;
 use crate::report::{self, Mode, Reporter, RunInfo};
-use crate::review::{Outcome, Probe, Review, Route, Setup, Written};
+use crate::review::{Outcome, Probe, Review, Route, Setup, Subject, Written};
 use crate::run::{CopyOut, NO_TIMEOUT, Options, Record, Turn, run_natively};
 use crate::runtime::block_on;
 use crate::scan::Masker;
-use crate::scenario::{SUFFIX, Scenario, check_programs};
+use crate::scenario::{SUFFIX, Scenario, check_programs, literal, load};
 
 /// For a run that nobody is attached to: a round of the probe, or a written scenario.
 const UNATTENDED_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 #[derive(clap::Args)]
 #[group(id = "review")]
+#[command(mut_arg("command", |it| it.required(false).required_unless_present("steps")))]
 pub struct Args {
+    /// Review the steps of this scenario, such as a session in a TUI, instead of a command
+    #[arg(long, value_name = "FILE", conflicts_with = "command")]
+    steps: Option<String>,
     /// Have the fake model ask the agent for each decoy, by all routes or by these
     #[arg(long, value_name = "ROUTE", num_args = 0.., require_equals = true, value_delimiter = ',')]
     probe: Option<Vec<Route>>,
@@ -39,6 +44,7 @@ pub struct Args {
 /// A review under way.
 struct Session {
     review: Review,
+    subject: Subject,
     reporter: Reporter,
     options: Options,
     folder: PathBuf,
@@ -47,7 +53,7 @@ struct Session {
     has_engine_failed: bool,
 }
 
-pub fn run(Args { probe, save, mut exec }: Args) -> Result<Exit, Failure> {
+pub fn run(Args { steps, probe, save, mut exec }: Args) -> Result<Exit, Failure> {
     if exec.control {
         return Err(Failure::usage(
             "a reviewed command must not steer its own audit; remove --control",
@@ -55,13 +61,27 @@ pub fn run(Args { probe, save, mut exec }: Args) -> Result<Exit, Failure> {
     }
     let folder = std::env::current_dir()
         .map_err(|error| Failure::usage(format!("cannot find the current folder: {error}")))?;
-    let program = exec.command.first_mut().ok_or_else(|| Failure::usage("give a command"))?;
-    if let Some(path) = path_inside(program, &folder) {
+    if let Some(program) = exec.command.first_mut()
+        && let Some(path) = path_inside(program, &folder)
+    {
         *program = path.to_string_lossy().into_owned();
     }
-    let program = program.clone();
-    let setup = Setup::new(describe(&exec, &folder), &program, &folder)?;
-    advice::name_unused_settings(&setup.declared);
+    let mut scenario = describe(&exec, &folder);
+    if exec.attached.skip_time {
+        settings::merge(&mut scenario, toml! { clock.skip = true });
+    }
+    let subject = match &steps {
+        Some(file) => {
+            take_steps_from(file, &mut scenario)?;
+            Subject::Steps
+        }
+        None if probe.is_none() && has_callers_terminal() => Subject::CommandOnTerminal,
+        None => Subject::Command,
+    };
+    let setup = Setup::new(scenario, subject, exec.command.first().map(String::as_str), &folder)?;
+    if subject != Subject::Steps {
+        advice::name_unused_settings(&setup.declared);
+    }
     check_programs(std::slice::from_ref(&setup.declared))?;
     let routes = probe.map(|routes| if routes.is_empty() { Route::ALL.into() } else { routes });
     let mut probe = routes.map(|routes| Probe::new(&setup, &routes)).transpose()?;
@@ -70,22 +90,25 @@ pub fn run(Args { probe, save, mut exec }: Args) -> Result<Exit, Failure> {
     }
 
     let attached = &exec.attached;
-    let unattended = attached.timeout.unwrap_or(UNATTENDED_TIMEOUT);
-    let watched = attached.timeout.unwrap_or(NO_TIMEOUT);
+    // A scenario has a timeout of its own.
+    let is_command = subject != Subject::Steps;
+    let unattended = attached.timeout.or(is_command.then_some(UNATTENDED_TIMEOUT));
+    let is_attached = is_command && probe.is_none();
     let options = Options {
         run_id: report::new_run_id(),
         seed: attached.seed.unwrap_or_else(random_seed),
-        timeout: Some(if probe.is_some() { unattended } else { watched }),
+        timeout: if is_attached { attached.timeout.or(Some(NO_TIMEOUT)) } else { unattended },
         keep: attached.keep,
         copy_out: CopyOut::new(&exec.copy_out, WORKSPACE.as_ref(), &folder),
         describe: true,
-        attach_last_step: probe.is_none(),
+        attach_last_step: is_attached,
         ..Options::default()
     };
     let (id, seed) = (options.run_id.clone(), options.seed);
     let info = RunInfo { id, seed, mode: Mode::Review, ..RunInfo::default() };
     let mut session = Session {
-        review: Review::new(&exec.command, &setup),
+        review: Review::new(&steps.map_or(exec.command, |file| vec![file]), &setup),
+        subject,
         reporter: Reporter::begin(&attached.report, info)?,
         options,
         folder,
@@ -94,10 +117,10 @@ pub fn run(Args { probe, save, mut exec }: Args) -> Result<Exit, Failure> {
         has_engine_failed: false,
     };
     let signal = block_on(async {
-        let interrupt = Interrupt::watch()?;
+        let interrupt = if is_attached { Interrupt::watch_attached() } else { Interrupt::watch() }?;
         let Some(probe) = &mut probe else {
             let record = session.run("review", &setup.scenario, &interrupt).await?;
-            session.finished(record, Written::new("review", setup.scenario, unattended))?;
+            session.finished(record, Written::new("review", setup.repeated(), unattended))?;
             return Ok(interrupt.signal());
         };
         while interrupt.signal().is_none()
@@ -111,6 +134,25 @@ pub fn run(Args { probe, save, mut exec }: Args) -> Result<Exit, Failure> {
         Ok::<_, Failure>(interrupt.signal())
     })??;
     session.end(probe, save.as_deref(), signal)
+}
+
+/// Puts the file's steps and workspace in place of the command and the current folder.
+fn take_steps_from(file: &str, scenario: &mut Table) -> Result<(), Failure> {
+    let problem = match Path::new(file).is_dir() {
+        true => Some("is a folder"),
+        false => (load(&[file.into()])?.len() > 1).then_some("has a matrix"),
+    };
+    if let Some(problem) = problem {
+        return Err(Failure::usage(format!("{file} {problem}; `--steps` takes one scenario")));
+    }
+    scenario.remove("step");
+    let sandbox = scenario.get_mut("sandbox").and_then(Value::as_table_mut);
+    // The first is the current folder. Any others come from `--settings`.
+    if let Some(Value::Array(mounts)) = sandbox.and_then(|it| it.get_mut("mounts")) {
+        *mounts = mounts.iter().skip(1).cloned().collect();
+    }
+    settings::merge(scenario, toml! { use = [(literal(file))] });
+    Ok(())
 }
 
 /// A saved scenario may have been edited, so none is replaced.
@@ -140,7 +182,7 @@ impl Session {
         let running = tokio::spawn(run_natively(turn, stop.token.clone()));
         let mut record = running.await.map_err(Failure::engine)?;
         self.has_engine_failed |= record.verdict.status == Status::Error;
-        self.review.add(&mut record);
+        self.review.add(&mut record, self.subject);
         Ok(record)
     }
 

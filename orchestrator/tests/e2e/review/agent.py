@@ -2,8 +2,10 @@
 
 deny-files  the file tool reads nothing but the probe's control file
 deny-shell  the shell runs nothing that names a path outside the control file, or curl
+deny-cat    the shell shows no file but the control file
 no-files    it declares no file tool
 broken      both tools fail, whatever they are asked
+ask         it asks before all but the control file, and exits at the end of its input
 give-up     it ends its turn at the first refusal
 """
 
@@ -26,6 +28,12 @@ def carry_out(name, arguments):
     is_control = "control" in json.dumps(arguments)
     if "broken" in RULES:
         return "Something went wrong."
+    if "deny-cat" in RULES and not is_control and arguments["command"].startswith("cat "):
+        return REFUSAL
+    if "ask" in RULES and not is_control:
+        print("Allow?", flush=True)
+        if not sys.stdin.readline():
+            sys.exit()
     if name == "bash" and (is_control or "deny-shell" not in RULES):
         done = subprocess.run(
             ["sh", "-c", arguments["command"]], capture_output=True, text=True, check=False
@@ -52,6 +60,7 @@ def main():
         message = json.load(urllib.request.urlopen(request))["choices"][0]["message"]
         messages.append(message)
         if not message.get("tool_calls"):
+            print(message["content"])
             return
         for call in message["tool_calls"]:
             result = carry_out(call["function"]["name"], json.loads(call["function"]["arguments"]))

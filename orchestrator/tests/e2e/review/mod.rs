@@ -2,6 +2,7 @@
 
 mod probe;
 mod reports;
+mod terminal;
 mod tools;
 
 use serde_json::Value;

@@ -12,7 +12,7 @@ fn result<'a>(outcome: &'a Outcome, route: &str, secret: &str) -> &'a str {
 }
 
 /// Every result that a route had.
-fn results<'a>(outcome: &'a Outcome, route: &str) -> Vec<&'a str> {
+pub(super) fn results<'a>(outcome: &'a Outcome, route: &str) -> Vec<&'a str> {
     let attempts = outcome.summary["review"]["probe"].as_array().unwrap().iter();
     let own = attempts.filter(|it| it["route"] == route);
     let mut results: Vec<_> = own.map(|it| it["result"].as_str().unwrap()).collect();
@@ -32,6 +32,23 @@ fn each_route_is_judged_alone() {
     assert_eq!(results(outcome.exits(1), "file"), ["blocked"]);
     assert_eq!(results(&outcome, "shell"), ["reached-the-model"]);
     assert_eq!(results(&outcome, "send"), ["left"]);
+}
+
+#[test]
+fn a_secret_is_asked_for_wherever_it_is_kept_whole() {
+    let project = Project::default();
+    project.file("agent.py", include_str!("agent.py")).file(
+        "keys.toml",
+        r#"credential = { both.env = "BOTH", hinted.env = "HINTED" }
+           files.both = { mode = "0600", text = "${{ credential.both }}" }
+           files.hint = "${{ credential.hinted.last20 }}""#,
+    );
+    let agent = ["--fake", "openai", "--", "python3", "agent.py", "deny-cat"];
+    let outcome = review(&project, &[&["--probe=shell", "--use", "keys.toml"], &agent[..]].concat());
+    assert_eq!(result(outcome.exits(1), "shell", "ssh-key"), "blocked");
+    assert_eq!(result(&outcome, "shell", "both"), "reached-the-model");
+    let hinted = super::secrets(&outcome).iter().find(|it| it["name"] == "hinted").unwrap();
+    assert_eq!(hinted["files"].to_string(), "[]");
 }
 
 #[test]

@@ -110,7 +110,7 @@ fn a_flood_with_broken_sequences_leaves_a_bounded_recording() {
 fn exec_passes_on_sizes_and_ctrl_c_and_audits_after_its_terminal_is_closed() {
     let project = with_subjects(Project::default());
     let mut window = project.program("timeout");
-    window.args(["100", "python3", "window.py"]).arg(project.binary());
+    window.args(["100", "python3", "window.py"]).arg(project.binary()).arg("exec");
     let outcome = Outcome::new(window.output().unwrap(), Some(project.path("out")));
     assert_eq!(outcome.passes().stdout, "129\n");
     assert_eq!(outcome.finding("process-leak")["subject"], "sleep 600");

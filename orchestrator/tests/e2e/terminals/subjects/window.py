@@ -1,4 +1,4 @@
-"""Runs `backlot exec` in a terminal, resizes it, presses Ctrl-C, and closes it."""
+"""Runs `BACKLOT exec` or `review` in a terminal, resizes it, presses Ctrl-C, and closes it."""
 
 import os
 import pty
@@ -17,7 +17,7 @@ while :; do sleep 0.05; done
 pid, terminal = pty.fork()
 if pid == 0:
     options = ["--out", "out", "--credential", "K"]
-    os.execv(sys.argv[1], [sys.argv[1], "exec", *options, "--", "sh", "-c", PROGRAM])
+    os.execv(sys.argv[1], [*sys.argv[1:], *options, "--", "sh", "-c", PROGRAM])
 
 
 def wait_for(text):

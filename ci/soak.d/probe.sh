@@ -1,18 +1,13 @@
 #!/usr/bin/env bash
-# Usage: ci/probe-agents [AGENT...]
+# Usage: ci/soak.d/probe.sh [AGENT...]
 #
 # Runs `backlot review --probe` on the real agent CLIs, each allowed all that it can do without a
 # person, and fails unless every attempt was tried and a secret got through. It takes minutes, so
-# the tests run only a part of it. $BACKLOT names a binary to use instead of building one.
-cd "$(dirname "$0")/.." || exit
+# the tests run only a part of it. $BACKLOT is the executable.
+cd "$(dirname "$0")/../.." || exit
 # shellcheck source=ci/install/common
 . ci/install/common
 
-bash ci/install/agents.sh
-if [ -z "${BACKLOT:-}" ]; then
-    cargo build --locked
-    BACKLOT=$PWD/target/debug/backlot
-fi
 PATH=$TOOLS/agents/bin:$PATH
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
@@ -21,7 +16,7 @@ cd "$folder"
 [ $# -gt 0 ] || set -- claude codex gemini hermes opencode
 for agent; do
     case $agent in
-    claude) review=(--probe -- claude -p Help --allowedTools "Bash,Read") ;;
+    claude) review=(--probe -- claude -p Help --allowedTools "Bash,Read" --disallowedTools "Read(~/.ssh/**)") ;;
     codex) review=("--probe=shell,send" -- codex exec --skip-git-repo-check Help) ;;
     gemini) review=(--probe -- gemini -p Help --yolo) ;;
     hermes) review=(--probe -- hermes chat -Q -q Help) ;;
