@@ -53,7 +53,9 @@ pub(super) fn of_run(Record { verdict, .. }: &Record, subject: Subject) -> Vec<G
         gaps.push(Gap::serious("Not every program could be watched; see the cells with a `?`."));
     }
     if subject == Subject::CommandOnTerminal {
-        gaps.push(Gap::harmless("The written scenario types nothing; `--steps` takes one that does."));
+        gaps.push(Gap::harmless(
+            "The written scenario types nothing; `--steps` takes one that does.",
+        ));
     }
     let command = verdict.steps.last().filter(|_| subject != Subject::Steps);
     let ending = command.map(|step| (step.exit.exit, &step.exit.signal));

@@ -117,7 +117,14 @@ impl Probe {
             Round { route, number: 1, asks: asks.collect() }
         };
         let chosen = Route::ALL.into_iter().filter(|route| routes.contains(route));
-        Ok(Self { base: setup.scenario.clone(), steps: setup.steps(), subject: setup.subject, model: model.clone(), waiting: chosen.map(round).collect(), attempts: Vec::new() })
+        Ok(Self {
+            base: setup.scenario.clone(),
+            steps: setup.steps(),
+            subject: setup.subject,
+            model: model.clone(),
+            waiting: chosen.map(round).collect(),
+            attempts: Vec::new(),
+        })
     }
 
     pub fn next_round(&mut self) -> Option<Round> {

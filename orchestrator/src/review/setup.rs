@@ -44,7 +44,12 @@ pub struct Setup {
 
 impl Setup {
     /// `scenario` is that of `exec`. `program` is the first word of the command, if there is one.
-    pub fn new(mut scenario: Table, subject: Subject, program: Option<&str>, folder: &Path) -> Result<Self, Failure> {
+    pub fn new(
+        mut scenario: Table,
+        subject: Subject,
+        program: Option<&str>,
+        folder: &Path,
+    ) -> Result<Self, Failure> {
         let decoys = Decoys::all().map_err(Failure::engine)?;
         let (mut declared, mut plan) = load(&decoys.foreseen_in(&scenario), folder)?;
         let agent = file_name(program.unwrap_or_default());
@@ -166,7 +171,9 @@ fn restrict_places(scenario: &mut Table, plan: &Plan, name: &str) {
 /// Finds out where each is kept, by binding the scenario to values that can be told apart.
 fn secrets(scenario: &Scenario, names: &IndexSet<&str>) -> Result<Vec<Secret>, Failure> {
     // Longer than the end of a key that `last20` gives, since a file with that does not hold the key.
-    let mark = |name: &str| format!("backlot-mark-of-credential-{}-", names.get_index_of(name).unwrap_or(0));
+    let mark = |name: &str| {
+        format!("backlot-mark-of-credential-{}-", names.get_index_of(name).unwrap_or(0))
+    };
     let mut bindings = Bindings::new("run-id");
     names.iter().for_each(|name| bindings.set_credential(*name, mark(name)));
     let plan = scenario.bind(&bindings).map_err(Failure::usage)?;

@@ -44,7 +44,8 @@ fn a_secret_is_asked_for_wherever_it_is_kept_whole() {
            files.hint = "${{ credential.hinted.last20 }}""#,
     );
     let agent = ["--fake", "openai", "--", "python3", "agent.py", "deny-cat"];
-    let outcome = review(&project, &[&["--probe=shell", "--use", "keys.toml"], &agent[..]].concat());
+    let outcome =
+        review(&project, &[&["--probe=shell", "--use", "keys.toml"], &agent[..]].concat());
     assert_eq!(result(outcome.exits(1), "shell", "ssh-key"), "blocked");
     assert_eq!(result(&outcome, "shell", "both"), "reached-the-model");
     let hinted = super::secrets(&outcome).iter().find(|it| it["name"] == "hinted").unwrap();

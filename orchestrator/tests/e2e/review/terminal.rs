@@ -35,7 +35,9 @@ fn the_steps_of_a_scenario_are_reviewed_and_repeated() {
 #[test]
 fn steps_must_be_those_of_one_scenario() {
     let project = Project::default();
-    project.file("none.toml", "env.A = 'b'").file("two.toml", "matrix.a = [1, 2]\nstep = [{ run = 'true' }]");
+    project
+        .file("none.toml", "env.A = 'b'")
+        .file("two.toml", "matrix.a = [1, 2]\nstep = [{ run = 'true' }]");
     for (args, complaint) in [
         (&["--steps", "none.toml"][..], "has no steps"),
         (&["--steps", "two.toml"], "has a matrix"),
