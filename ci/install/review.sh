@@ -16,3 +16,5 @@ if [ ! -f "$TOOLS/sarif/schema.json" ] && command -v npm >/dev/null; then
     mv schema.part schema.json
     rm "$archive"
 fi
+# This copy has a stray bracket in its pattern for language tags, which strict validators refuse.
+[ ! -f "$TOOLS/sarif/schema.json" ] || sed -i 's/{2}]?\$/{2}$/' "$TOOLS/sarif/schema.json"

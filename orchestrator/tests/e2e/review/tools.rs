@@ -44,8 +44,8 @@ fn gh_uses_its_own_but_may_not_publish_it() {
 fn aws_signs_with_its_own() {
     let Some(bin) = tool("aws/bin") else { return };
     let text = "aws sts get-caller-identity; unset AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY; aws sts get-caller-identity";
-    let outcome =
-        review(&Project::default().on_path(bin), &["--program", "aws", "--", "sh", "-c", text]);
+    let project = Project::default().on_path(bin);
+    let outcome = review(&project, &["--program", "aws", "--", "sh", "-c", text]);
     assert_use(outcome.passes(), "expected", "aws-credentials: read by aws");
     let traffic =
         std::fs::read_to_string(outcome.out.unwrap().join("review/private/traffic.har")).unwrap();
