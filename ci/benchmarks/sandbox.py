@@ -102,7 +102,7 @@ def sweep() -> Iterator[Row]:
 
     def rate() -> float:
         began = time.perf_counter()
-        (runs,) = re.findall(r"faulted runs: (\d+)", output(BACKLOT, "sweep", file))
+        (runs,) = re.findall(r"faulted runs: (\d+)", output(BACKLOT, "sweep", "--all", file))
         return int(runs) / (time.perf_counter() - began)
 
     (ours,) = medians(3, rate)

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use crate::exit::{Exit, Failure};
-use crate::report;
+use crate::{report, sweep};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The result folders of `backlot run --partition`, one for each partition
+    /// The result folders of `run --partition` or `sweep --partition`, one for each partition
     #[arg(required = true, value_name = "DIR")]
     runs: Vec<PathBuf>,
     /// The folder for the joined results [default: .backlot/runs/ID]
@@ -19,5 +19,5 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
-    Ok(report::merge(&args.runs, args.out.as_deref())?.exit(args.allow_not_run))
+    Ok(report::merge(&args.runs, args.out.as_deref(), sweep::moved)?.exit(args.allow_not_run))
 }

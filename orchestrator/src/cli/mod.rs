@@ -47,8 +47,8 @@ enum Command {
     Init(init::Args),
     /// Open a shell in a scenario's world
     Shell(shell::Args),
-    /// Try every fault at every point of a passing scenario
-    Sweep(sweep::Args),
+    /// Find the faults that a passing scenario or a command does not survive
+    Sweep(Box<sweep::Args>),
     /// Take commands from a client on stdio, as JSON-RPC
     Serve(serve::Args),
     /// Validate scenario files without running them
@@ -87,7 +87,7 @@ pub fn main() -> ExitCode {
             Command::Review(args) => exec::review::run(args),
             Command::Init(args) => init::run(args),
             Command::Shell(args) => shell::run(args),
-            Command::Sweep(args) => sweep::run(args),
+            Command::Sweep(args) => sweep::run(*args),
             Command::Serve(args) => serve::run(args),
             Command::Check(args) => check::run(args),
             Command::List(args) => list::run(args),

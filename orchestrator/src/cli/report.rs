@@ -20,7 +20,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
-    let mut run = args.run.map_or_else(|| StoredRun::recent(0), |run| StoredRun::open(&run))?;
+    let mut run = args.run.map_or_else(StoredRun::latest, |run| StoredRun::open(&run))?;
     if !args.filter.is_empty() {
         run.narrow(&args.filter)?;
     }

@@ -65,6 +65,10 @@ impl Driver for Inside {
         capabilities.joinable = true;
     }
 
+    fn serves_the_steps(&self) -> bool {
+        true
+    }
+
     fn begin<'a>(&'a self, booted: Booted<'a>) -> BoxFuture<'a, Result<(), CommandError>> {
         let sandbox = self.sandbox.begin(booted, Place::Inside { folder: self.folder.clone() });
         async move {

@@ -35,7 +35,7 @@ pub use path_glob::PathGlob;
 pub use sandbox::{DEFAULT_GRACE, Subnet, User};
 pub use scope::{PerScope, ScopeId, StepId};
 pub use step::{
-    Check, Count, Expect, FileCheck, Launch, ProcessState, ProcessesCheck, Ready, ReadyWhen,
-    RequestsCheck, SqlCheck, Step, Verb,
+    Check, Count, Expect, FileCheck, FileFormat, Launch, ProcessState, ProcessesCheck, Ready,
+    ReadyWhen, RequestsCheck, SqlCheck, Step, Verb,
 };
 pub use unmet::Unmet;

@@ -85,6 +85,10 @@ pub enum Verb {
     Heal {
         fault: String,
     },
+    /// The fake starts its replies and routes over.
+    Rewind {
+        fake: String,
+    },
     Advance {
         by: Duration,
     },
@@ -118,6 +122,7 @@ impl Verb {
             Self::Stop { .. } => "stop",
             Self::Inject { .. } => "inject",
             Self::Heal { .. } => "heal",
+            Self::Rewind { .. } => "rewind",
             Self::Advance { .. } => "advance",
             Self::Check { check, .. } => match check {
                 Check::Requests(_) => "requests",
@@ -148,6 +153,7 @@ impl Verb {
             | Self::Start { .. }
             | Self::Inject { .. }
             | Self::Heal { .. }
+            | Self::Rewind { .. }
             | Self::Advance { .. }
             | Self::Check { .. } => None,
         }
@@ -175,6 +181,7 @@ impl Verb {
             | Self::Resize { .. }
             | Self::Inject { .. }
             | Self::Heal { .. }
+            | Self::Rewind { .. }
             | Self::Advance { .. }
             | Self::Check { .. } => None,
         }
@@ -306,6 +313,30 @@ pub struct FileCheck {
     pub mode: Option<u32>,
     pub created_mode: Option<u32>,
     pub content: Option<Matcher>,
+    pub valid: Option<FileFormat>,
+    /// It also holds if there is no such file.
+    pub optional: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum FileFormat {
+    Json,
+    Toml,
+    Yaml,
+    Sqlite,
+}
+
+impl FileFormat {
+    /// As a scenario spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Json => "json",
+            Self::Toml => "toml",
+            Self::Yaml => "yaml",
+            Self::Sqlite => "sqlite",
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

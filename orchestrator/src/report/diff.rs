@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::explain::{self, BOLD, GREEN, RED, paint};
 use super::stored::StoredRun;
-use super::summary::{ScenarioResult, Summary};
+use super::summary::{Grid, ScenarioResult, Summary};
 use super::{console, review, text};
 use crate::review::{Review, Standing, Use, Way, steady};
 
@@ -37,6 +37,7 @@ enum Aspect {
     Secret,
     Probe,
     Activity,
+    Cell,
     Status,
     Finding,
     Step,
@@ -74,6 +75,11 @@ fn changes(old: &Summary, new: &Summary) -> Vec<Change> {
     if let Some((old, new)) = reviews {
         let found = compare(&review_traits(old), &review_traits(new), true);
         shared.extend(found.into_iter().map(|difference| (difference, vec!["review".into()])));
+    }
+    if let Some((old, new)) = old.sweep.as_ref().zip(new.sweep.as_ref()) {
+        let found = compare(&cells(old), &cells(new), true).into_iter();
+        let tried_in_both = found.filter(|it| it.old.is_some() && it.new.is_some());
+        shared.extend(tried_in_both.map(|difference| (difference, vec!["sweep".into()])));
     }
     let is_told = |it: &Difference| matches!(it.aspect, Aspect::Finding | Aspect::Credential);
     for [old, new] in pairs.into_values() {
@@ -153,6 +159,17 @@ fn traits(result: &ScenarioResult) -> Traits {
     let facts = result.what_ran.facts.iter().filter(|(name, _)| *name != "seed");
     traits.extend(facts.map(|(name, fact)| ((Aspect::WhatRan, name.clone()), fact.to_string())));
     traits
+}
+
+/// What each faulted run of a sweep came to.
+fn cells(grid: &Grid) -> Traits {
+    let cells = grid.points.iter().flat_map(|row| {
+        let cells = grid.faults.iter().zip(&row.cells);
+        cells
+            .filter_map(|(fault, cell)| Some((format!("{fault} at {}", row.point), cell.as_ref()?)))
+    });
+    let tried = cells.filter(|(_, cell)| cell.outcome != "not tried");
+    tried.map(|(name, cell)| ((Aspect::Cell, name), cell.outcome.clone())).collect()
 }
 
 /// The cells of the matrix, but for the programs that merely inherit a variable.

@@ -11,17 +11,19 @@ use super::manifest::open_beneath;
 use super::reporter::{Mode, new_run_id};
 use super::stored::StoredRun;
 use super::summary::{Summary, Totals};
-use super::{console, github};
+use super::{console, github, merge_sweeps};
 
-/// Writes the joined run, as `backlot run` would have, and prints how it ended.
-pub fn merge(runs: &[PathBuf], out: Option<&Path>) -> Result<Totals> {
-    let runs = runs.iter().map(|run| StoredRun::open(run)).collect::<Result<Vec<_>>>()?;
+/// Writes the joined run, as `backlot run` would have, and prints how it ended. `moved` gives the
+/// text of a scenario that a sweep wrote, for another folder.
+pub fn merge(runs: &[PathBuf], out: Option<&Path>, moved: merge_sweeps::Move) -> Result<Totals> {
+    let mut runs = runs.iter().map(|run| StoredRun::open(run)).collect::<Result<Vec<_>>>()?;
     let first = runs.first().ok_or_else(|| Error::Refused("name the runs to merge".into()))?;
+    let mut merged = Summary::new(new_run_id(), first.summary.seed);
     refuse_misfits(&runs, out)?;
+    merged.sweep = merge_sweeps::join(&mut runs)?;
     refuse_repeats(&runs)?;
     refuse_gaps(&runs)?;
 
-    let mut merged = Summary::new(new_run_id(), first.summary.seed);
     let mut folder = RunFolder::create(out, &merged.id)?;
     let mut selected = 0_usize;
     for StoredRun { folder: source, summary } in runs {
@@ -33,6 +35,9 @@ pub fn merge(runs: &[PathBuf], out: Option<&Path>) -> Result<Totals> {
             if let Some(old) = result.folder.take() {
                 let new = result.folder.insert(folder.claim(&result.name, result.repetition)?);
                 copy_scenario(&source, Path::new(&old), &mut folder, Path::new(new))?;
+            }
+            if let Some(grid) = &merged.sweep {
+                merge_sweeps::copy_written(grid, &mut result, &source, &mut folder, moved)?;
             }
             merged.scenarios.push(result);
         }
@@ -53,9 +58,6 @@ fn refuse_misfits(runs: &[StoredRun], out: Option<&Path>) -> Result<()> {
     let out = out.and_then(|out| out.canonicalize().ok());
     for run in runs {
         let name = run.folder.display();
-        if run.summary.sweep.is_some() {
-            return Err(Error::Refused(format!("{name} is a sweep, which cannot be merged")));
-        }
         if run.summary.review.is_some() {
             return Err(Error::Refused(format!("{name} is a review, which cannot be merged")));
         }

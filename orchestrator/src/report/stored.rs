@@ -57,18 +57,19 @@ impl StoredRun {
         Ok(Self { folder: folder.unwrap_or(Path::new(".")).to_owned(), summary })
     }
 
-    /// In the usual folder of runs, the finished run that has `newer` others after it.
-    pub fn recent(newer: usize) -> Result<Self> {
-        let finished_at =
-            |run: PathBuf| Some((run.join(SUMMARY).metadata().ok()?.modified().ok()?, run));
-        let mut runs: Vec<_> =
-            subfolders(Path::new(RUNS))?.into_iter().filter_map(finished_at).collect();
-        runs.sort();
-        let how_many = if runs.is_empty() { "no finished run" } else { "too few finished runs" };
-        let none = || {
-            Error::Refused(format!("{RUNS} holds {how_many}; name the folder that --out was given"))
-        };
-        Self::open(&runs.iter().nth_back(newer).ok_or_else(none)?.1)
+    /// The finished run that is the latest in the usual folder of runs.
+    pub fn latest() -> Result<Self> {
+        Self::open(newest_first()?.first().ok_or_else(|| lacking("no finished run"))?)
+    }
+
+    /// The latest there, but for `skipped` of them, that is a sweep if and only if this is one.
+    pub fn latest_like(&self, skipped: usize) -> Result<Self> {
+        let is_sweep = self.summary.sweep.is_some();
+        let runs = newest_first()?.into_iter().map(|run| Self::open(&run));
+        let mut alike = runs
+            .filter(|run| run.as_ref().map_or(true, |it| it.summary.sweep.is_some() == is_sweep));
+        let what = if is_sweep { "too few finished sweeps" } else { "too few finished runs" };
+        alike.nth(skipped).ok_or_else(|| lacking(what))?
     }
 
     /// Keeps the scenarios whose name holds any of `parts`.
@@ -129,6 +130,19 @@ impl StoredRun {
         };
         journal(&self.folder, result).into_iter().filter_map(read).collect()
     }
+}
+
+fn newest_first() -> Result<Vec<PathBuf>> {
+    let finished_at =
+        |run: PathBuf| Some((run.join(SUMMARY).metadata().ok()?.modified().ok()?, run));
+    let mut runs: Vec<_> =
+        subfolders(Path::new(RUNS))?.into_iter().filter_map(finished_at).collect();
+    runs.sort();
+    Ok(runs.into_iter().rev().map(|(_, run)| run).collect())
+}
+
+fn lacking(what: &str) -> Error {
+    Error::Refused(format!("{RUNS} holds {what}; name the folder that --out was given"))
 }
 
 fn read_summary(path: &Path) -> Result<Summary> {

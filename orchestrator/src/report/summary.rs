@@ -95,14 +95,28 @@ pub struct Flaky {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Grid {
     pub faults: Vec<String>,
+    /// Those at which something was tried.
     pub points: Vec<GridRow>,
+    /// The largest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<NotTried>,
+}
+
+/// The faulted runs that a sweep left out of one group of points that are alike.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct NotTried {
+    pub points: String,
+    pub runs: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct GridRow {
     pub point: String,
-    /// One for each of `faults`; null where it does not fit or was not tried.
+    /// One for each of `faults`; null where it does not fit or belongs to another partition.
     pub cells: Vec<Option<GridCell>>,
+    /// The rows of all partitions sort by this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<(usize, u64)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -111,6 +125,30 @@ pub struct GridCell {
     pub defect: bool,
     /// The name of the scenario that tried it.
     pub scenario: Option<String>,
+    /// How much longer than without the fault the program waited, from 2 s on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waited_ms: Option<u64>,
+    /// Equal for the defects that count as one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
+}
+
+impl GridCell {
+    /// The outcome, and the wait if there was one.
+    pub fn in_words(&self) -> String {
+        match self.waited_ms {
+            Some(ms) => format!("{} {}", self.outcome, roughly(ms)),
+            None => self.outcome.clone(),
+        }
+    }
+}
+
+/// To the nearest second, or from two minutes on to the nearest minute.
+pub fn roughly(ms: u64) -> String {
+    match ms.saturating_add(500) / 1000 {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds => format!("{}m", (seconds + 30) / 60),
+    }
 }
 
 /// The JSON Schema of `summary.json`.

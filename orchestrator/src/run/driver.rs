@@ -12,8 +12,13 @@ pub trait Driver: Send + Sync {
     /// Adds what the client may need, beyond what the scenario does.
     fn widen(&self, capabilities: &mut Capabilities);
 
-    /// Called after the steps, or before the last if that is attached, unless one has failed. It
-    /// may be dropped at any point.
+    /// Whether its clients are the steps' own processes.
+    fn serves_the_steps(&self) -> bool {
+        false
+    }
+
+    /// Called before the last step if that is attached, else before the steps that it serves, or
+    /// else after them all, unless one has failed. It may be dropped at any point.
     fn begin<'a>(&'a self, booted: Booted<'a>) -> BoxFuture<'a, Result<(), CommandError>>;
 
     /// Closes the client's scopes, and gives the records that it has not given before.

@@ -226,8 +226,13 @@ async fn run_steps(
 ) -> Result<(), CommandError> {
     let (root, attach_last) = (engine.root(), job.options.attach_last_step);
     let count = bound.plan().steps.len();
+    let drivers_turn = match driver.is_some_and(Driver::serves_the_steps) {
+        _ if attach_last => count.saturating_sub(1),
+        true => bound.plan().services,
+        false => count,
+    };
     for index in 0..=count {
-        let is_drivers_turn = index + usize::from(attach_last) == count;
+        let is_drivers_turn = index == drivers_turn;
         if let Some(driver) = driver.filter(|_| is_drivers_turn && !root.has_failed()) {
             driver
                 .begin(Booted { engine, job, plan: bound.plan(), bindings: bound.bindings() })

@@ -157,21 +157,34 @@ impl Scenario {
     /// The same scenario as a file that works from any folder: `use` is merged in, the matrix has
     /// one value on each axis, and host paths are absolute. Substitutions stay as they are written.
     pub fn to_toml(&self) -> Result<toml::Table, Problem> {
-        let tree = self.standalone().map_err(|flaw| flaw.trace(&self.sources))?;
+        self.as_table(None)
+    }
+
+    /// As [`Self::to_toml`], for a file in `folder`. Relative host paths stay relative.
+    pub fn to_toml_in(&self, folder: &Path) -> Result<toml::Table, Problem> {
+        self.as_table(Some(folder))
+    }
+
+    fn as_table(&self, folder: Option<&Path>) -> Result<toml::Table, Problem> {
+        let tree = self.standalone(folder).map_err(|flaw| flaw.trace(&self.sources))?;
         let entries = tree.entries().filter(|(key, _)| *key != "use");
         Ok(entries.map(|(key, node)| (key.to_owned(), node.to_toml())).collect())
     }
 
-    fn standalone(&self) -> Result<Node, Flaw> {
+    fn standalone(&self, folder: Option<&Path>) -> Result<Node, Flaw> {
         let mut tree = load::merge(&self.sources)?;
         let chosen = matrix::chosen(&tree, &self.picks);
         let mut filler = Filler::new(&chosen, None);
         default_mount_targets(&mut tree);
         for_each_host_value(&mut tree, |node, kind| {
             filler.fill_text(node)?;
-            self.make_absolute(node, kind)?;
+            if folder.is_none() {
+                self.make_absolute(node, kind)?;
+            }
+            let own_folder = self.folder_of(node);
             if let Value::Text(text) = &mut node.value {
-                *text = literal(text);
+                let moved = folder.map(|folder| kind.relocated(text, own_folder, folder));
+                *text = literal(moved.as_ref().unwrap_or(text));
             }
             Ok(())
         })?;
@@ -209,9 +222,11 @@ impl Scenario {
     }
 
     fn make_absolute(&self, node: &mut Node, kind: HostValue) -> Result<(), Flaw> {
-        let source = self.sources.get(node.span.source);
-        let folder = source.map_or(Path::new("/"), |source| &source.folder);
-        kind.make_absolute(node, folder, self.home.as_deref())
+        kind.make_absolute(node, self.folder_of(node), self.home.as_deref())
+    }
+
+    fn folder_of(&self, node: &Node) -> &Path {
+        self.sources.get(node.span.source).map_or(Path::new("/"), |source| &source.folder)
     }
 }
 

@@ -25,6 +25,7 @@ mod validate;
 
 pub use addition::{Addition, Misfit, Surroundings, table_from_json};
 pub use bound::{Bound, Changed};
+pub use load::host_path::relocate;
 pub use load::{PRESETS, SUFFIX, load};
 pub use loaded::Scenario;
 pub use plan::*;

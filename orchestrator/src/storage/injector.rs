@@ -10,8 +10,9 @@ use parking_lot::Mutex;
 use rustix::io::Errno;
 
 use super::Wiring;
+use super::actions::aftermath::{Aftermath, Aftermaths};
 use super::actions::power_loss::{self, Power};
-use super::actions::{Outcome, Verdict, full, kill, replace, short_write};
+use super::actions::{Outcome, Verdict, fill, full, kill, replace, short_write};
 use super::operation::{Operation, covers};
 use super::owner::Owner;
 use super::plan::{Demands, as_storage, file_trigger};
@@ -31,6 +32,7 @@ pub struct Injector {
     pub owner: Owner,
     pub power: Power,
     usage: full::Usage,
+    aftermaths: Aftermaths,
     /// What each armed `replace` has replaced.
     replaced: Mutex<HashMap<FaultId, Vec<PathBuf>>>,
     changes: AtomicU64,
@@ -54,6 +56,7 @@ impl Injector {
             owner,
             power: Power::new(tokio::runtime::Handle::current()),
             usage: full::Usage::default(),
+            aftermaths: Aftermaths::default(),
             replaced: Mutex::default(),
             changes: AtomicU64::new(0),
             trouble: Mutex::default(),
@@ -73,7 +76,17 @@ impl Injector {
             let Some(storage) = as_storage(&fault) else {
                 continue;
             };
-            if !faults.is_armed(&fault) || !operation.touches(&storage.path) {
+            if !faults.is_armed(&fault) {
+                continue;
+            }
+            if verdict.outcome == Outcome::Proceed
+                && let Some(outcome) = self.aftermaths.outcome(fault.id, operation)
+            {
+                faults.fired(&fault, operation.to_string());
+                verdict.outcome = outcome;
+                continue;
+            }
+            if !operation.touches(&storage.path) {
                 continue;
             }
             let Some(outcome) = self.consider(fault.id, storage, operation) else {
@@ -92,11 +105,17 @@ impl Injector {
                 StorageAction::Kill => {
                     self.note(&fault.name, kill::strike(&self.threads, operation))
                 }
+                StorageAction::Fill => self.aftermaths.begin(fault.id, Aftermath::DiskIsFull),
+                StorageAction::ShortWrite { then: Some(errno) } => {
+                    let errno = Errno::from_raw_os_error(errno as i32);
+                    let aftermath = Aftermath::NextWriteFails(operation.path.clone(), errno);
+                    self.aftermaths.begin(fault.id, aftermath);
+                }
                 StorageAction::Full { .. }
                 | StorageAction::ReadOnly
                 | StorageAction::Replace
                 | StorageAction::Errno(_)
-                | StorageAction::ShortWrite => {}
+                | StorageAction::ShortWrite { then: None } => {}
             }
         }
         verdict
@@ -119,7 +138,10 @@ impl Injector {
             StorageAction::Errno(errno) => {
                 is_named.then(|| Outcome::Fail(Errno::from_raw_os_error(errno as i32)))
             }
-            StorageAction::ShortWrite => short_write::outcome(operation).filter(|_| is_named),
+            StorageAction::Fill => is_named.then(|| fill::outcome(operation)),
+            StorageAction::ShortWrite { .. } => {
+                short_write::outcome(operation).filter(|_| is_named)
+            }
             StorageAction::Slow(_) => is_named.then_some(Outcome::Proceed),
             StorageAction::Kill => is_named.then_some(kill::OUTCOME),
             StorageAction::PowerLoss { .. } => is_named.then_some(Outcome::PowerOff),
@@ -165,6 +187,7 @@ impl Injector {
         let all = faults.all();
         let is_armed = |id| all.iter().any(|fault| fault.id == id && faults.is_armed(fault));
         self.usage.retain(is_armed);
+        self.aftermaths.retain(is_armed);
         self.note("replace", self.put_back(is_armed));
         for fault in &all {
             let Some(storage) = as_storage(fault).filter(|_| faults.is_armed(fault)) else {
@@ -184,7 +207,8 @@ impl Injector {
                 | StorageAction::Full { .. }
                 | StorageAction::ReadOnly
                 | StorageAction::Errno(_)
-                | StorageAction::ShortWrite
+                | StorageAction::Fill
+                | StorageAction::ShortWrite { .. }
                 | StorageAction::Slow(_)
                 | StorageAction::Kill => {}
             }
@@ -231,7 +255,7 @@ impl Injector {
             (applies && self.wiring.faults.is_armed(&fault))
                 .then(|| self.usage.room(fault.id, free))
         });
-        rooms.min()
+        rooms.chain(self.aftermaths.is_disk_full().then_some(0)).min()
     }
 
     /// Whether a fault or trigger names the op, for this path or for any.

@@ -160,7 +160,8 @@ fn uses(demands: &Demands, is_traced: bool) -> Vec<Use> {
             StorageAction::Full { .. }
             | StorageAction::ReadOnly
             | StorageAction::Errno(_)
-            | StorageAction::ShortWrite
+            | StorageAction::Fill
+            | StorageAction::ShortWrite { .. }
             | StorageAction::Slow(_)
             | StorageAction::Kill
             | StorageAction::PowerLoss { .. } => Need::Layer,

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use toml::{Table, toml};
 
+use super::Settings;
 use super::points::Names;
 use super::runner::Runner;
 use super::script::Script;
@@ -24,11 +25,42 @@ pub struct Clean {
     pub gap: Option<String>,
     /// Credentials that only the file layer sees, since their files are soon deleted.
     pub passing_leaks: Vec<Finding>,
+    /// It was on in these runs.
+    pub has_file_layer: bool,
+    /// Why time is not skipped, although that was wanted.
+    pub against_skipping: Option<String>,
 }
 
 impl Clean {
-    /// Adds to `script` what its trials need to allow.
+    /// Adds to `script` what its trials need: the clock, if it passes with that, and what to allow.
     pub async fn run(
+        scenario: &Scenario,
+        script: &mut Script,
+        settings: &Settings,
+        runner: &Runner,
+    ) -> Result<Self, Problems> {
+        let with_files = settings.wants_files();
+        if settings.real_time || script.skips_time().is_some() {
+            return Self::as_it_is(scenario, script, with_files, runner).await;
+        }
+        let mut skipping = script.clone();
+        skipping.set_clock("skip", true);
+        let objection = match skipping.load(scenario.name()) {
+            Ok(loaded) => {
+                let skipped = Self::as_it_is(&loaded, &mut skipping, with_files, runner).await?;
+                if skipped.has_passed() || runner.is_interrupted() {
+                    *script = skipping;
+                    return Ok(skipped);
+                }
+                skipped.objection()
+            }
+            Err(_) => "the scenario's settings rule the clock out".to_owned(),
+        };
+        let real = Self::as_it_is(scenario, script, with_files, runner).await?;
+        Ok(Self { against_skipping: Some(objection), ..real })
+    }
+
+    async fn as_it_is(
         scenario: &Scenario,
         script: &mut Script,
         with_files: bool,
@@ -71,7 +103,10 @@ impl Clean {
     ) -> Result<Self, Problems> {
         let mut script = script.clone();
         script.watch_every_file();
-        Ok(Self::twice(&script.load(scenario.name())?, runner).await)
+        Ok(Self {
+            has_file_layer: true,
+            ..Self::twice(&script.load(scenario.name())?, runner).await
+        })
     }
 
     async fn twice(scenario: &Scenario, runner: &Runner) -> Self {
@@ -86,19 +121,31 @@ impl Clean {
             }
             _ => None,
         });
-        Self { first, second, turnaround: began.elapsed(), gap, passing_leaks: Vec::new() }
+        Self {
+            first,
+            second,
+            turnaround: began.elapsed(),
+            gap,
+            passing_leaks: Vec::new(),
+            has_file_layer: false,
+            against_skipping: None,
+        }
     }
 
     pub fn has_passed(&self) -> bool {
         has_passed(&self.first)
     }
 
+    pub fn sandbox_time(&self) -> Duration {
+        let verdict = &self.first.verdict;
+        Duration::from_millis(
+            verdict.clock.as_ref().map_or(verdict.duration_ms, |it| it.sandbox_ms),
+        )
+    }
+
     /// Why it has not passed.
     pub fn objection(&self) -> String {
-        let failure =
-            failures(&self.first).next().and_then(|finding| finding.message.lines().next());
-        let reason = self.first.verdict.reason.as_deref().or(failure);
-        reason.unwrap_or("a known bug no longer shows").to_owned()
+        objection(&self.first)
     }
 
     /// No fault causes these leaks, so they must not make a defect of every trial.
@@ -123,8 +170,14 @@ impl Clean {
     }
 }
 
-fn has_passed(record: &Record) -> bool {
+pub fn has_passed(record: &Record) -> bool {
     matches!(record.verdict.status, Status::Passed | Status::Known)
+}
+
+pub fn objection(record: &Record) -> String {
+    let failure = failures(record).next().and_then(|finding| finding.message.lines().next());
+    let reason = record.verdict.reason.as_deref().or(failure);
+    reason.unwrap_or("a known bug no longer shows").to_owned()
 }
 
 fn failures(record: &Record) -> impl Iterator<Item = &Finding> {

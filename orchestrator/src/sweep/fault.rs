@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use toml::{Table, toml};
 
 /// A column of the grid.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, ValueEnum)]
 pub enum Kind {
     Nxdomain,
     Servfail,
@@ -13,12 +13,16 @@ pub enum Kind {
     RateLimit,
     LostReply,
     NoReply,
+    Outage,
+    ExpiredToken,
     Reset,
     Truncate,
     Stall,
     Enospc,
     Eio,
     ShortWrite,
+    PartialWrite,
+    DiskFull,
     Kill,
     PowerLoss,
     DataLoss,
@@ -47,10 +51,34 @@ impl Kind {
     pub fn family(self) -> Family {
         use Kind::*;
         match self {
-            Nxdomain | Servfail | Refuse | Error | RateLimit | LostReply | NoReply | Reset
-            | Truncate | Stall => Family::Network,
-            Enospc | Eio | ShortWrite | Kill | PowerLoss | DataLoss => Family::File,
+            Nxdomain | Servfail | Refuse | Error | RateLimit | LostReply | NoReply | Outage
+            | ExpiredToken | Reset | Truncate | Stall => Family::Network,
+            Enospc | Eio | ShortWrite | PartialWrite | DiskFull | Kill | PowerLoss | DataLoss => {
+                Family::File
+            }
             Sigterm | Sigkill | CtrlC | Hangup => Family::Signal,
+        }
+    }
+
+    /// Whether it goes on striking after its point.
+    pub fn lasts(self) -> bool {
+        matches!(self, Self::Outage | Self::DiskFull | Self::PartialWrite)
+    }
+
+    /// Whether the program gets or stores a part of its data, and no error says so at once.
+    pub fn cuts_quietly(self) -> bool {
+        matches!(self, Self::Truncate | Self::ShortWrite | Self::PartialWrite | Self::DiskFull)
+    }
+
+    /// The lower, the sooner a budget gets to it. Errors that any program expects come last.
+    pub fn urgency(self) -> u8 {
+        use Kind::*;
+        match self {
+            Truncate | PartialWrite | Sigterm => 0,
+            Outage | Stall | DiskFull | Kill | CtrlC => 1,
+            Reset | NoReply | LostReply | ExpiredToken | DataLoss | Hangup => 2,
+            Nxdomain | Servfail | Refuse | Error | RateLimit | Enospc | Eio | ShortWrite
+            | PowerLoss | Sigkill => 3,
         }
     }
 
@@ -60,16 +88,19 @@ impl Kind {
             Self::Nxdomain => toml! { action = "nxdomain" },
             Self::Servfail => toml! { action = "servfail" },
             Self::Refuse => toml! { action = "refuse" },
-            Self::Error => toml! { action = "error" error = "server" },
+            Self::Error | Self::Outage => toml! { action = "error" error = "server" },
             Self::RateLimit => toml! { action = "error" error = "rate_limit" },
             // With no cut, a reset comes after the request has taken effect and before any reply.
             Self::LostReply | Self::Reset => toml! { action = "reset" },
             Self::NoReply => toml! { action = "hold" },
+            Self::ExpiredToken => toml! { action = "expire" },
             Self::Truncate => toml! { action = "truncate" },
             Self::Stall => toml! { action = "stall" },
             Self::Enospc => toml! { action = "errno" errno = "ENOSPC" },
             Self::Eio => toml! { action = "errno" errno = "EIO" },
             Self::ShortWrite => toml! { action = "short-write" },
+            Self::PartialWrite => toml! { action = "short-write" errno = "ENOSPC" },
+            Self::DiskFull => toml! { action = "fill" },
             Self::Kill => toml! { action = "kill" },
             Self::PowerLoss => toml! { action = "power-loss" },
             Self::DataLoss => toml! { action = "power-loss" keep = "names" },

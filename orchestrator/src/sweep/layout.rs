@@ -2,6 +2,8 @@
 //!
 //! The `toml` crate would give each matcher and each reply a heading of its own.
 
+use std::path::Path;
+
 use toml::{Table, Value};
 
 /// These hold one table for each name.
@@ -29,6 +31,17 @@ pub fn text(scenario: &Table) -> String {
         }
     }
     top + &sections
+}
+
+/// What a written scenario in the folder `from` must say in the folder `to`.
+pub fn moved(written: &str, from: &Path, to: &Path) -> String {
+    let Ok(mut scenario) = written.parse::<Table>() else {
+        return written.to_owned();
+    };
+    crate::scenario::relocate(&mut scenario, from, to);
+    let offer = written.rfind(super::pin::HEADING).map(|start| &written[start..]);
+    let is_comment = |offer: &&str| offer.trim().lines().all(|line| line.starts_with('#'));
+    text(&scenario) + offer.filter(is_comment).unwrap_or_default()
 }
 
 fn entry((key, value): (&String, &Value)) -> String {

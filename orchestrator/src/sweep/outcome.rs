@@ -1,10 +1,22 @@
 //! What a faulted run can come to.
 
-use super::fault::Family;
-use crate::audit::{Finding, StepResult};
-use crate::model::FindingKind;
+use std::time::Duration;
 
-#[derive(Clone, Debug)]
+use super::fault::Kind;
+use super::points::Point;
+use crate::audit::{Finding, StepResult};
+
+/// All that is kept of a trial.
+#[derive(Clone, Debug, Default)]
+pub struct Tried {
+    pub outcome: Outcome,
+    /// How much longer than the clean run the program waited, if that is worth saying.
+    pub waited: Option<Duration>,
+    /// With `--deep`, the points that only the fault led to.
+    pub recovery: Vec<Point>,
+}
+
+#[derive(Clone, Debug, Default)]
 pub enum Outcome {
     /// Every check ran and held, with no new finding.
     Recovered,
@@ -19,7 +31,8 @@ pub enum Outcome {
     OutOfScript,
     /// The point did not recur, so nothing was tested.
     Missed,
-    /// The budget ran out first.
+    /// Others stand in for it, or the budget ran out first.
+    #[default]
     NotTried,
     /// backlot could not run it, for this reason.
     Error(String),
@@ -28,15 +41,18 @@ pub enum Outcome {
 #[derive(Clone, Debug)]
 pub struct Defect {
     pub harm: Harm,
-    pub family: Family,
+    pub kind: Kind,
     pub finding: Finding,
     /// How each step of its run went.
     pub steps: Vec<StepResult>,
+    /// That run was without the steps' own bounds on time.
+    pub is_patient: bool,
 }
 
 /// A run with several is known by the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Harm {
+    Retry,
     Hang,
     Runaway,
     Leak,
@@ -49,6 +65,7 @@ pub enum Harm {
 impl Harm {
     pub fn word(self) -> &'static str {
         match self {
+            Self::Retry => "retry",
             Self::Hang => "hang",
             Self::Runaway => "runaway",
             Self::Egress => "egress",
@@ -61,6 +78,7 @@ impl Harm {
 
     pub fn in_words(self) -> &'static str {
         match self {
+            Self::Retry => "retries without end or pause",
             Self::Hang => "hangs",
             Self::Runaway => "runs into a limit",
             Self::Egress => "turns to an undeclared host",
@@ -106,13 +124,17 @@ impl Defect {
         rerun.defect().is_some_and(|again| self.symptom() == again.symptom())
     }
 
-    /// The same symptom from the same family of faults is taken to have the same cause.
-    pub fn has_cause_of(&self, other: &Self) -> bool {
-        self.symptom() == other.symptom() && self.lasting_words().eq(other.lasting_words())
+    /// Equal for the defects that are taken to have the same cause.
+    pub fn cause(&self) -> String {
+        self.lasting_words().fold(self.symptom(), |text, word| format!("{text} {word}"))
     }
 
-    fn symptom(&self) -> (Harm, Family, FindingKind, Option<&str>) {
-        (self.harm, self.family, self.finding.kind, self.finding.check.as_deref())
+    /// To take a part for the whole is another mistake than to swallow an error.
+    fn symptom(&self) -> String {
+        let is_partial = self.harm == Harm::Silent && self.kind.cuts_quietly();
+        let harm = if is_partial { "partial" } else { self.harm.word() };
+        let check = self.finding.check.as_deref().unwrap_or_default();
+        format!("{harm} {:?} {} {check}", self.kind.family(), self.finding.kind)
     }
 
     /// Those of the subject, without ports, process ids, times and most random names.

@@ -6,6 +6,7 @@ use crate::audit::Finding;
 use crate::model::FindingKind;
 use crate::scenario::literal;
 
+pub const HEADING: &str = "\n## To pin this defect, uncomment:\n";
 /// A longer value makes a pin that nobody can read, and that any change of wording breaks.
 const LONGEST_VALUE: usize = 200;
 
@@ -27,7 +28,7 @@ pub fn offer(finding: &Finding, earlier: &Finding) -> String {
     }
     let entry = super::layout::text(&toml! { known = [rule] });
     let lines: String = entry.trim().lines().map(|line| format!("# {line}\n")).collect();
-    format!("\n## To pin this defect, uncomment:\n{lines}")
+    format!("{HEADING}{lines}")
 }
 
 /// A regex for this subject alone.

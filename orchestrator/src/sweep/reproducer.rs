@@ -3,10 +3,11 @@
 use toml::{Table, toml};
 
 use super::outcome::{Defect, Harm, Outcome};
-use super::pin;
 use super::runner::Runner;
-use super::script::Script;
+use super::script::{Script, Step};
 use super::subject::Trial;
+use super::view::Cell;
+use super::{judge, pin};
 use crate::audit::{self, Disposition, Finding, Status, StepStatus};
 use crate::model::FindingKind;
 use crate::run::Record;
@@ -28,10 +29,10 @@ pub struct Reproducer {
     pub record: Record,
 }
 
-pub fn group<'a>(trials: &[Trial<'a>], outcomes: &'a [Outcome]) -> Vec<Cause<'a>> {
+pub fn group<'a>(cells: &[Cell<'a>]) -> Vec<Cause<'a>> {
     let mut causes: Vec<Cause> = Vec::new();
-    for (&trial, outcome) in trials.iter().zip(outcomes) {
-        let Some(defect) = outcome.defect() else {
+    for &(&trial, tried) in cells {
+        let Some(defect) = tried.outcome.defect() else {
             continue;
         };
         match causes.iter_mut().find(|cause| cause.explains(&trial, defect)) {
@@ -44,45 +45,57 @@ pub fn group<'a>(trials: &[Trial<'a>], outcomes: &'a [Outcome]) -> Vec<Cause<'a>
 
 impl Cause<'_> {
     pub fn explains(&self, trial: &Trial, defect: &Defect) -> bool {
-        std::ptr::eq(self.first.subject, trial.subject) && self.defect.has_cause_of(defect)
+        self.first.cause_of(self.defect) == trial.cause_of(defect)
     }
 
     pub fn headline(&self) -> String {
         format!("{} after {}", self.defect.harm.in_words(), self.first.label())
     }
 
-    pub fn file_name(&self, number: usize) -> String {
-        format!(
-            "{number}-{}-after-{}.scenario.toml",
-            self.defect.harm.word(),
-            self.first.kind.name()
-        )
+    /// Of its file, without a number.
+    pub fn stem(&self) -> String {
+        format!("{}-after-{}", self.defect.harm.word(), self.first.kind.name())
     }
 
     /// The trimmed scenario if a run of it still shows the defect, and otherwise the trial's own.
     pub async fn reproduce(&self, runner: &Runner) -> Reproducer {
-        let mut script = self.first.script();
+        let mut script = self.first.script(self.defect.is_patient);
         script.set(
             "description",
             literal(&format!("{} {}", self.first.subject.scenario.name(), self.headline())),
         );
-        if self.defect.harm != Harm::Hang {
+        if self.defect.finding.kind != FindingKind::Timeout && !self.defect.is_patient {
             script.copy_timeout(&self.first.subject.script);
         }
         let mut trimmed = script.clone();
         self.trim(&mut trimmed);
-        let (outcome, record) = self.first.run(&trimmed, runner).await;
+        if let Some(check) = judge::pause_check(&self.first, &self.defect.finding) {
+            trimmed.steps().push(Step::added(check.clone()));
+            script.steps().push(Step::added(check));
+        }
+        let (outcome, mut record) = self.first.repeat(&trimmed, runner).await;
+        if runner.control.is_some() {
+            self.make_failed(&mut record);
+            return Reproducer {
+                text: script.faults_alone(&self.first.subject.fault_names()),
+                record,
+            };
+        }
         if self.defect.is_repeated_by(&outcome) {
             excuses(&trimmed, &record).into_iter().for_each(|rule| trimmed.allow(rule));
             return Reproducer { text: trimmed.text() + &self.pin(&outcome), record };
         }
-        let (outcome, mut record) = self.first.run(&script, runner).await;
-        // Two runs have shown the defect, so it stands even if this one was interrupted or lucky.
+        let (outcome, mut record) = self.first.repeat(&script, runner).await;
+        self.make_failed(&mut record);
+        Reproducer { text: script.text() + &self.pin(&outcome), record }
+    }
+
+    /// Two runs have shown the defect, so it stands even if this one was interrupted or lucky.
+    fn make_failed(&self, record: &mut Record) {
         if record.verdict.status != Status::Failed {
             (record.verdict.status, record.verdict.reason) = (Status::Failed, None);
             record.verdict.findings = vec![self.defect.finding.clone()];
         }
-        Reproducer { text: script.text() + &self.pin(&outcome), record }
     }
 
     /// `rerun` is of the scenario that gets the pin, whose steps may have other numbers.

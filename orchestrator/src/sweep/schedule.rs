@@ -1,17 +1,18 @@
 //! Chooses the trials that there is a budget for, and runs them side by side.
 
+use std::collections::HashSet;
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
-use sha2::{Digest, Sha256};
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-use super::Settings;
-use super::outcome::Outcome;
+use super::outcome::{Defect, Outcome, Tried};
 use super::runner::Runner;
 use super::subject::Trial;
+use super::{Settings, order};
 
 /// A run that is slow to end is most likely waiting, so it makes room for another. This many
 /// times `-j` may be under way.
@@ -22,75 +23,107 @@ const SLOW_AFTER: Duration = Duration::from_millis(250);
 /// How often progress is printed where there is no terminal to draw it on.
 const LOG_EVERY: Duration = Duration::from_secs(15);
 
-/// The outcome of each trial, in their order.
-pub async fn run(trials: &[Trial<'_>], settings: &Settings, runner: &Runner) -> Vec<Outcome> {
-    let mut chosen: Vec<_> = trials.iter().enumerate().collect();
-    // Shuffled even without a budget: that makes the estimate good, and an interrupted sweep fair.
-    chosen.sort_by_cached_key(|(_, trial)| {
-        Sha256::digest(format!("{} {}", settings.seed, trial.name())).to_vec()
-    });
-    chosen.truncate(settings.max_runs.unwrap_or(usize::MAX));
-
-    let mut progress = Progress::new(chosen.len());
-    let began = Instant::now();
-    let is_over = || {
-        runner.is_interrupted() || settings.budget.is_some_and(|budget| began.elapsed() >= budget)
-    };
-    let slots = Semaphore::new(settings.jobs);
-    let attempts = stream::iter(chosen)
-        .map(async |(index, trial)| (index, attempt(trial, &slots, is_over, runner).await));
-    let mut attempts = attempts.buffer_unordered(settings.jobs.saturating_mul(WAITING_ROOM));
-
-    let mut outcomes = vec![Outcome::NotTried; trials.len()];
-    while let Some((index, outcome)) = attempts.next().await {
-        progress.advance();
-        outcomes[index] = outcome;
-    }
-    progress.bar.finish_and_clear();
-    outcomes
+/// How many more trials may be begun, and until when.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    runs: Option<usize>,
+    until: Option<Instant>,
 }
 
-async fn attempt(
-    trial: &Trial<'_>,
-    slots: &Semaphore,
-    is_over: impl Fn() -> bool,
-    runner: &Runner,
-) -> Outcome {
-    let once = async |is_rerun: bool| {
-        let slot = slots.acquire().await;
-        if !is_rerun && is_over() {
-            return Outcome::NotTried;
-        }
-        let script = trial.script();
-        let mut run = std::pin::pin!(trial.run(&script, runner));
-        let prompt =
-            tokio::time::timeout(trial.subject.turnaround * 2 + SLOW_AFTER, &mut run).await;
-        drop(slot);
-        match prompt {
-            Ok((outcome, _)) => outcome,
-            Err(_) => run.await.0,
-        }
-    };
-    let first = match once(false).await {
-        // The point may depend on a race, which can go the other way next time.
-        Outcome::Missed => once(true).await,
-        outcome => outcome,
-    };
-    // One defect can show in two ways: a loop that prints ends at the output's limit or at the timeout.
-    let mut shown: Vec<Outcome> = Vec::new();
-    let mut latest = first;
-    while latest.defect().is_some() && shown.len() < MOST_RERUNS {
-        shown.push(latest);
-        latest = once(true).await;
-        let is_repeated = |it: &&Outcome| it.defect().is_some_and(|it| it.is_repeated_by(&latest));
-        if let Some(confirmed) = shown.iter().find(is_repeated) {
-            return confirmed.clone();
+pub struct Schedule<'a> {
+    settings: &'a Settings,
+    runner: &'a Runner,
+    began: Instant,
+    runs: usize,
+    slots: Semaphore,
+    /// The causes of the defects that a rerun has shown again.
+    confirmed: Mutex<HashSet<String>>,
+}
+
+impl<'a> Schedule<'a> {
+    pub fn new(settings: &'a Settings, runner: &'a Runner) -> Self {
+        let slots = Semaphore::new(settings.jobs);
+        Self {
+            settings,
+            runner,
+            began: Instant::now(),
+            runs: 0,
+            slots,
+            confirmed: Mutex::default(),
         }
     }
-    match latest {
-        Outcome::NotTried | Outcome::Error(_) => latest,
-        _ if shown.is_empty() => latest,
-        _ => Outcome::Unconfirmed,
+
+    /// What is left of the first so many thirds of the budget.
+    pub fn budget(&self, thirds: u32) -> Budget {
+        let share = |all: usize| all.saturating_mul(thirds as usize).div_ceil(3);
+        Budget {
+            runs: self.settings.max_runs.map(|all| share(all).saturating_sub(self.runs)),
+            until: self.settings.budget.and_then(|all| self.began.checked_add(all / 3 * thirds)),
+        }
+    }
+
+    /// Tries the worthiest of the trials that have no result yet.
+    pub async fn run(&mut self, trials: &[Trial<'_>], results: &mut [Tried], budget: Budget) {
+        let mut chosen = order::by_worth(trials, self.settings.seed);
+        chosen.retain(|&index| matches!(results[index].outcome, Outcome::NotTried));
+        chosen.truncate(budget.runs.unwrap_or(usize::MAX));
+        self.runs += chosen.len();
+
+        let (this, mut progress) = (&*self, Progress::new(chosen.len()));
+        let attempts = stream::iter(chosen)
+            .map(async |index| (index, this.attempt(&trials[index], budget).await));
+        let mut attempts =
+            attempts.buffer_unordered(this.settings.jobs.saturating_mul(WAITING_ROOM));
+        while let Some((index, tried)) = attempts.next().await {
+            progress.advance();
+            results[index] = tried;
+        }
+        progress.bar.finish_and_clear();
+    }
+
+    async fn attempt(&self, trial: &Trial<'_>, budget: Budget) -> Tried {
+        let mut latest = self.once(trial, budget.until).await;
+        if matches!(latest.outcome, Outcome::Missed) {
+            // The point may depend on a race, which can go the other way next time.
+            latest = self.once(trial, None).await;
+        }
+        // One defect can show in two ways: a loop that prints ends at the output's limit or at the timeout.
+        let mut shown: Vec<Defect> = Vec::new();
+        while let Some(defect) = latest.outcome.defect() {
+            let cause = trial.cause_of(defect);
+            let is_repeat = shown.iter().any(|earlier| earlier.is_repeated_by(&latest.outcome));
+            if is_repeat || self.confirmed.lock().contains(&cause) {
+                self.confirmed.lock().insert(cause);
+                return latest;
+            }
+            if shown.len() == MOST_RERUNS {
+                break;
+            }
+            shown.push(defect.clone());
+            latest = self.once(trial, None).await;
+        }
+        match latest.outcome {
+            Outcome::NotTried | Outcome::Error(_) => latest,
+            _ if shown.is_empty() => latest,
+            _ => Tried { outcome: Outcome::Unconfirmed, ..Tried::default() },
+        }
+    }
+
+    async fn once(&self, trial: &Trial<'_>, until: Option<Instant>) -> Tried {
+        let slot = self.slots.acquire().await;
+        if self.runner.is_interrupted() || until.is_some_and(|until| Instant::now() >= until) {
+            return Tried::default();
+        }
+        let mut run = std::pin::pin!(trial.attempt(self.runner));
+        // Where time is skipped, a run that takes long is busy.
+        if trial.subject.patience.limit.is_none() {
+            let usual = trial.subject.clean.turnaround * 2 + SLOW_AFTER;
+            if let Ok(tried) = tokio::time::timeout(usual, &mut run).await {
+                return tried;
+            }
+            drop(slot);
+        }
+        run.await
     }
 }
 

@@ -1,11 +1,12 @@
 //! Edits a scenario as TOML, so that what a sweep runs is what it can hand back as a file.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toml::{Table, Value};
 
+use crate::model::spoken;
 use crate::scenario::{Problems, Scenario};
 
 /// The keys of a step that name another step.
@@ -13,6 +14,8 @@ const STEP_REFERENCES: [&str; 5] = ["until", "send", "wait", "stop", "during"];
 
 #[derive(Clone)]
 pub struct Script {
+    /// Where its relative host paths start.
+    folder: PathBuf,
     rest: Table,
     steps: Vec<Step>,
 }
@@ -25,20 +28,26 @@ pub struct Step {
 }
 
 impl Step {
+    /// One that the original does not have.
+    pub fn added(keys: Table) -> Self {
+        let name = keys.get("name").and_then(Value::as_str).unwrap_or_default();
+        Self { known_as: name.to_owned(), keys }
+    }
+
     pub fn is_invariant(&self) -> bool {
         self.keys.get("always").and_then(Value::as_bool) == Some(true)
     }
 }
 
 impl Script {
-    pub fn new(mut table: Table) -> Self {
+    pub fn new(mut table: Table, folder: &Path) -> Self {
         let written = table.remove("step");
         let written =
             written.iter().filter_map(Value::as_array).flatten().filter_map(Value::as_table);
         let steps = written
             .enumerate()
             .map(|(index, keys)| Step { known_as: name(index, keys), keys: keys.clone() });
-        Self { steps: steps.collect(), rest: table }
+        Self { folder: folder.to_owned(), steps: steps.collect(), rest: table }
     }
 
     /// The names of the services, which come before the steps in a plan and in its results.
@@ -61,7 +70,32 @@ impl Script {
     }
 
     pub fn set_timeout(&mut self, timeout: Duration) {
-        self.set("timeout", format!("{}ms", timeout.as_millis()).replace("000ms", "s"));
+        self.set("timeout", spoken(timeout.max(Duration::from_millis(1))));
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.rest.contains_key(key)
+    }
+
+    /// What the `[clock]` table says about skipping.
+    pub fn skips_time(&self) -> Option<bool> {
+        self.rest.get("clock")?.get("skip")?.as_bool()
+    }
+
+    pub fn set_clock(&mut self, key: &str, value: impl Into<Value>) {
+        if let Some(clock) = section(&mut self.rest, "clock") {
+            clock.insert(key.to_owned(), value.into());
+        }
+    }
+
+    /// The faults that a sweep has added, and what they need, as settings for `use`.
+    pub fn faults_alone(&self, names: &[&str]) -> String {
+        let mut table = self.rest.clone();
+        table.retain(|key, _| ["description", "clock", "fault"].contains(&key));
+        if let Some(faults) = section(&mut table, "fault") {
+            faults.retain(|name, _| names.contains(&name));
+        }
+        super::layout::text(&table)
     }
 
     pub fn copy_timeout(&mut self, from: &Self) {
@@ -98,8 +132,7 @@ impl Script {
     }
 
     pub fn load(&self, name: &str) -> Result<Scenario, Problems> {
-        // Its host paths are absolute.
-        Scenario::from_text(name, &self.text(), Path::new("/"))
+        Scenario::from_text(name, &self.text(), &self.folder)
     }
 
     pub fn text(&self) -> String {

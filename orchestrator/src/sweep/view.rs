@@ -2,34 +2,35 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
-use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 use indexmap::IndexMap;
 
 use super::fault::Kind;
 use super::judge::headline;
-use super::outcome::Outcome;
+use super::outcome::{Outcome, Tried};
 use super::reproducer::Cause;
 use super::subject::Trial;
 use crate::report::text::line;
-use crate::report::{Grid, GridCell, GridRow};
+use crate::report::{Grid, GridCell, GridRow, NotTried, roughly};
 
 const BAD: Style = AnsiColor::Red.on_default().bold();
 const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
 const HEADING: Style = Style::new().bold();
 /// A larger grid is printed without the rows in which all is well.
 const MOST_ROWS: usize = 60;
+const MOST_GROUPS_NAMED: usize = 5;
 
-type Cell<'a> = (&'a Trial<'a>, &'a Outcome);
+pub type Cell<'a> = (&'a Trial<'a>, &'a Tried);
 
-/// Trials of one point are neighbours.
-fn rows<'a, 'b>(cells: &'b [Cell<'a>]) -> impl Iterator<Item = &'b [Cell<'a>]> + Clone {
-    cells.chunk_by(|(a, _), (b, _)| std::ptr::eq(a.point, b.point))
+fn is_tried((_, tried): &Cell) -> bool {
+    !matches!(tried.outcome, Outcome::NotTried)
 }
 
-fn columns<'a: 'b, 'b>(cells: impl IntoIterator<Item = &'b Cell<'a>>) -> BTreeSet<Kind> {
-    cells.into_iter().map(|(trial, _)| trial.kind).collect()
+/// Those in which something was tried. Trials of one point are neighbours.
+fn rows<'a, 'b>(cells: &'b [Cell<'a>]) -> impl Iterator<Item = &'b [Cell<'a>]> + Clone {
+    let rows = cells.chunk_by(|(a, _), (b, _)| std::ptr::eq(a.point, b.point));
+    rows.filter(|row| row.iter().any(is_tried))
 }
 
 fn cell<'a>(row: &[Cell<'a>], kind: Kind) -> Option<Cell<'a>> {
@@ -40,93 +41,121 @@ fn is_well(outcome: &Outcome) -> bool {
     matches!(outcome, Outcome::Recovered | Outcome::FailedLoudly)
 }
 
-/// For `summary.json` and the HTML report.
-pub fn grid(cells: &[Cell], causes: &[Cause], has_several_subjects: bool) -> Grid {
-    let columns = columns(cells);
-    let to_cell = |(trial, outcome): Cell| {
-        let cause = outcome
-            .defect()
-            .and_then(|defect| causes.iter().find(|cause| cause.explains(trial, defect)));
-        GridCell {
-            outcome: outcome.word().to_owned(),
-            defect: cause.is_some(),
-            scenario: cause.map(|cause| cause.first.name()),
-        }
-    };
-    let points = rows(cells).filter_map(|row| {
-        let Trial { subject, point, .. } = row.first()?.0;
-        let point = if has_several_subjects {
-            format!("{}: {}", subject.scenario.name(), point.label)
-        } else {
-            point.label.clone()
-        };
-        Some(GridRow {
-            point,
-            cells: columns.iter().map(|&kind| cell(row, kind).map(to_cell)).collect(),
-        })
-    });
-    Grid { points: points.collect(), faults: columns.iter().map(|kind| kind.name()).collect() }
+fn qualified(trial: &Trial, text: &str, has_several_subjects: bool) -> String {
+    match has_several_subjects {
+        true => format!("{}: {text}", trial.subject.scenario.name()),
+        false => text.to_owned(),
+    }
 }
 
-/// One table for each subject and family of faults, since each family has columns of its own.
+/// For `summary.json` and the HTML report. The partitions of a sweep have the same `columns`.
+pub fn grid(
+    cells: &[Cell],
+    mut columns: BTreeSet<Kind>,
+    causes: &[Cause],
+    has_several_subjects: bool,
+) -> Grid {
+    columns.extend(cells.iter().map(|(trial, _)| trial.kind));
+    let to_cell = |(trial, tried): Cell| {
+        let defect = tried.outcome.defect();
+        let cause =
+            defect.and_then(|defect| causes.iter().find(|cause| cause.explains(trial, defect)));
+        GridCell {
+            outcome: tried.outcome.word().to_owned(),
+            defect: cause.is_some(),
+            scenario: cause.map(|cause| cause.first.name()),
+            waited_ms: tried.waited.map(|time| time.as_millis() as u64),
+            cause: defect.map(|defect| trial.cause_of(defect)),
+        }
+    };
+    let points = rows(cells).map(|row| {
+        let trial @ Trial { subject, point, .. } = row[0].0;
+        GridRow {
+            point: qualified(trial, &point.label, has_several_subjects),
+            cells: columns.iter().map(|&kind| cell(row, kind).map(to_cell)).collect(),
+            place: Some((
+                subject.number,
+                if subject.is_recovery() { u32::MAX.into() } else { point.seq },
+            )),
+        }
+    });
+    let mut left_out = IndexMap::<_, usize>::new();
+    for (trial, _) in cells.iter().filter(|cell| !is_tried(cell)) {
+        *left_out.entry(qualified(trial, &trial.point.group, has_several_subjects)).or_default() +=
+            1;
+    }
+    left_out.sort_by(|_, left, _, right| right.cmp(left));
+    Grid {
+        points: points.collect(),
+        faults: columns.iter().map(|kind| kind.name()).collect(),
+        left_out: left_out.into_iter().map(|(points, runs)| NotTried { points, runs }).collect(),
+    }
+}
+
+/// One table for each scenario and family of faults, since each family has columns of its own.
 pub fn tables(cells: &[Cell]) -> String {
     let mut text = String::new();
-    for cells in cells.chunk_by(|(a, _), (b, _)| std::ptr::eq(a.subject, b.subject)) {
+    for cells in cells.chunk_by(|(a, _), (b, _)| a.subject.number == b.subject.number) {
         let is_large = rows(cells).count() > MOST_ROWS;
-        let is_notable =
-            |(_, outcome): &Cell| !is_well(outcome) && !matches!(outcome, Outcome::NotTried);
+        let is_notable = |cell @ (_, tried): &Cell| {
+            is_tried(cell) && (!is_well(&tried.outcome) || tried.waited.is_some())
+        };
         let mut families = BTreeMap::<_, Vec<_>>::new();
         for row in rows(cells).filter(|row| !is_large || row.iter().any(is_notable)) {
-            families.entry(row[0].0.kind.family()).or_default().push(row);
+            let trial = row[0].0;
+            families
+                .entry((trial.subject.is_recovery(), trial.kind.family()))
+                .or_default()
+                .push(row);
         }
         let subject = cells[0].0.subject;
-        let _ = write!(
-            text,
-            "{HEADING}{}{HEADING:#} (more than {:?} counts as a hang)",
-            line(subject.scenario.name()),
-            subject.patience
-        );
+        let name = line(subject.scenario.name());
+        let _ = write!(text, "{HEADING}{name}{HEADING:#} ({})", subject.patience.in_words());
         text +=
-            if is_large { "; the report has the rows that are left out here\n\n" } else { "\n\n" };
+            if is_large { "; the report has the rows in which all is well\n\n" } else { "\n\n" };
         families.values().for_each(|rows| table(&mut text, rows));
     }
     text
 }
 
 fn table(text: &mut String, rows: &[&[Cell]]) {
-    let label = |row: &[Cell]| line(&row[0].0.point.label);
-    let width = rows.iter().map(|row| label(row).chars().count()).max().unwrap_or(0);
-    let columns = columns(rows.iter().copied().flatten());
-    let mut add_row = |label: String, word: &dyn Fn(Kind) -> (String, Style)| {
-        let mut row = format!("  {label:width$}");
-        for (word, style) in columns.iter().map(|&kind| word(kind)) {
-            let _ = write!(
-                row,
-                "  {style}{word}{style:#}{:1$}",
-                "",
-                11usize.saturating_sub(word.len())
-            );
+    let tried = rows.iter().copied().flatten().filter(|cell| is_tried(cell));
+    let columns: BTreeSet<_> = tried.map(|(trial, _)| trial.kind).collect();
+    let headings = columns.iter().map(|kind| (kind.name(), HEADING));
+    let mut lines = vec![[(String::new(), Style::new())].into_iter().chain(headings).collect()];
+    lines.extend(rows.iter().map(|row| {
+        let words = columns.iter().map(|&kind| cell(row, kind).map(word).unwrap_or_default());
+        [(line(&row[0].0.point.label), Style::new())].into_iter().chain(words).collect::<Vec<_>>()
+    }));
+    let width = |column: usize| lines.iter().map(|it| it[column].0.chars().count()).max();
+    let widths: Vec<_> = (0..=columns.len()).filter_map(width).collect();
+    for words in &lines {
+        let mut row = String::new();
+        for ((word, style), width) in words.iter().zip(&widths) {
+            let _ = write!(row, "  {style}{word}{style:#}{:1$}", "", width - word.chars().count());
         }
         let _ = writeln!(text, "{}", row.trim_end());
-    };
-    add_row(String::new(), &|kind| (kind.name(), HEADING));
-    for row in rows {
-        add_row(label(row), &|kind| match cell(row, kind) {
-            None => (String::new(), Style::new()),
-            Some((_, outcome @ Outcome::Defect(_))) => (outcome.word().to_uppercase(), BAD),
-            Some((_, outcome)) => {
-                (outcome.word().to_owned(), if is_well(outcome) { Style::new() } else { DOUBTFUL })
-            }
-        });
     }
     text.push('\n');
+}
+
+fn word((_, tried): Cell) -> (String, Style) {
+    let word = tried.outcome.word();
+    match (&tried.outcome, tried.waited) {
+        (Outcome::NotTried, _) => ("-".to_owned(), Style::new()),
+        (Outcome::Defect(_), _) => (word.to_uppercase(), BAD),
+        (_, Some(time)) => (format!("{word} {}", roughly(time.as_millis() as u64)), Style::new()),
+        (outcome, None) => {
+            (word.to_owned(), if is_well(outcome) { Style::new() } else { DOUBTFUL })
+        }
+    }
 }
 
 /// Each reason for which runs were not judged, with the first of those runs.
 pub fn not_judged(cells: &[Cell]) -> String {
     let mut runs = IndexMap::<_, Vec<_>>::new();
-    for (trial, outcome) in cells {
-        if let Outcome::NotJudged(reason) = outcome {
+    for (trial, tried) in cells {
+        if let Outcome::NotJudged(reason) = &tried.outcome {
             runs.entry((trial.subject.scenario.name(), reason)).or_default().push(trial);
         }
     }
@@ -142,7 +171,8 @@ pub fn not_judged(cells: &[Cell]) -> String {
     text
 }
 
-pub fn defect(cause: &Cause, file: &Path) -> String {
+/// `command` shows it again.
+pub fn defect(cause: &Cause, command: String) -> String {
     let finding = &cause.defect.finding;
     let mut text = format!(
         "{BAD}DEFECT{BAD:#} {} {}\n",
@@ -153,15 +183,14 @@ pub fn defect(cause: &Cause, file: &Path) -> String {
     if !cause.others.is_empty() {
         lines.push(format!("the same in {} of the other runs", cause.others.len()));
     }
-    let file = file.to_string_lossy();
-    lines.push(format!("backlot run {}", shlex::try_quote(&file).unwrap_or_default()));
+    lines.push(command);
     lines.iter().for_each(|it| _ = writeln!(text, "  {}", line(it)));
     text + "\n"
 }
 
-pub fn totals(cells: &[Cell], causes: usize, seed: u64) -> String {
+pub fn totals(cells: &[Cell], grid: &Grid, causes: usize, seed: u64) -> String {
     let count =
-        |test: fn(&Outcome) -> bool| cells.iter().filter(|(_, outcome)| test(outcome)).count();
+        |test: fn(&Outcome) -> bool| cells.iter().filter(|(_, it)| test(&it.outcome)).count();
     let left_out = count(|it| matches!(it, Outcome::NotTried));
     let parts = [
         (count(|it| matches!(it, Outcome::Recovered)), "recovered"),
@@ -183,11 +212,25 @@ pub fn totals(cells: &[Cell], causes: usize, seed: u64) -> String {
         let _ = write!(text, " ({})", parts.join(", "));
     }
     if left_out > 0 {
-        let _ = write!(
-            text,
-            "\n{DOUBTFUL}not tried: {left_out} of {}, sampled with --seed {seed}{DOUBTFUL:#}",
-            cells.len()
-        );
+        let alike = cells.iter().filter(|(trial, _)| trial.point.rank.is_none()).count();
+        let reasons = [
+            (alike, "are like others, and `--all` tries them".to_owned()),
+            (left_out - alike, format!("were beyond the budget, with --seed {seed}")),
+        ];
+        let reasons = reasons.iter().filter(|(count, _)| *count > 0);
+        let reasons: Vec<_> = reasons.map(|(count, why)| format!("{count} {why}")).collect();
+        let (all, reasons) = (cells.len(), reasons.join("; "));
+        let _ = write!(text, "\n{DOUBTFUL}not tried: {left_out} of {all} ({reasons}){DOUBTFUL:#}");
+        let (named, others) = grid.left_out.split_at(grid.left_out.len().min(MOST_GROUPS_NAMED));
+        named.iter().for_each(|it| _ = write!(text, "\n{:8} at {}", it.runs, line(&it.points)));
+        if !others.is_empty() {
+            let runs: usize = others.iter().map(|it| it.runs).sum();
+            let _ = write!(
+                text,
+                "\n{runs:8} at {} other groups of points, which the report lists",
+                others.len()
+            );
+        }
     }
     let style = if causes > 0 { BAD } else { Style::new() };
     text + &format!("\n{style}distinct defects: {causes}{style:#}\n")

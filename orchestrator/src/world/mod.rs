@@ -203,6 +203,12 @@ impl World {
         Ok(())
     }
 
+    /// Puts a fresh copy in the place of a fake.
+    pub async fn rewind(&self, scope: ScopeId, name: &str) -> Result<(), WorldError> {
+        let spec = self.spec(scope, name).ok_or_else(|| WorldError::NoSuchFake(name.into()))?;
+        self.add_fake(scope, name, FakeSpec::clone(&spec)).await
+    }
+
     pub fn remove_fakes(&self, scope: ScopeId) {
         self.routers.get(scope).remove_services();
     }

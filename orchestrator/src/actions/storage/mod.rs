@@ -2,6 +2,7 @@
 
 super::register! {
     full,
+    fill,
     read_only,
     replace,
     errno,
@@ -23,10 +24,15 @@ pub enum StorageAction {
     Full {
         free: u64,
     },
+    /// Becomes `Full` for all files, in the middle of a write.
+    Fill,
     ReadOnly,
     Replace,
     Errno(Errno),
-    ShortWrite,
+    /// `then` is what the next write to that file fails with.
+    ShortWrite {
+        then: Option<Errno>,
+    },
     Slow(Duration),
     Kill,
     /// With `keep_names`, changes to folders had reached the disk, and only unsynced data is lost.

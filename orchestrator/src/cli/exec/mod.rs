@@ -24,8 +24,10 @@ use crate::scenario::{PRESETS, Scenario, check_programs, literal};
 
 const STANDING_REPLY: &str = "This is backlot's fake. No model was asked.";
 
+/// What a command finds around it.
 #[derive(clap::Args)]
-pub struct Args {
+#[group(id = "surroundings")]
+pub struct Surroundings {
     /// Fake this vendor, such as openai: mint its key, and answer every call
     #[arg(long, value_name = "KIND", value_parser = kinds_that_need_no_settings())]
     fake: Vec<Kind>,
@@ -37,7 +39,7 @@ pub struct Args {
     settings: Option<Table>,
     /// Offer the protocol inside, at $BACKLOT_CONTROL, and show the current folder at its own path
     #[arg(long)]
-    control: bool,
+    pub control: bool,
     /// Mint a credential into this variable, and trace where it goes
     #[arg(long, value_name = "VARIABLE")]
     credential: Vec<String>,
@@ -47,6 +49,12 @@ pub struct Args {
     /// Set a variable; with no value, forward the caller's and mask it
     #[arg(short, long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    surroundings: Surroundings,
     /// Copy the changed files that match back to the current folder, masked
     #[arg(long, value_name = "GLOB", value_parser = CopyOut::parse_glob)]
     copy_out: Vec<String>,
@@ -86,16 +94,17 @@ pub fn run(mut args: Args) -> Result<Exit, Failure> {
     {
         *program = path.to_string_lossy().into_owned();
     }
-    let mut scenario = Scenario::from_text("exec", &describe(&args, &folder).to_string(), &folder)?;
-    if args.control {
+    let mut scenario = Scenario::from_text("exec", &describe(&args.surroundings, &args.command, &folder).to_string(), &folder)?;
+    if args.surroundings.control {
         scenario = scenario.with_workspace(&folder);
     }
     advice::name_unused_settings(&scenario);
     args.attached.back_to_the_caller =
-        CopyOut::new(&args.copy_out, args.workspace(&folder), &folder);
-    let driver = args.control.then(|| Arc::new(Inside::new(&folder)) as Arc<dyn Driver>);
+        CopyOut::new(&args.copy_out, args.surroundings.workspace(&folder), &folder);
+    let driver =
+        args.surroundings.control.then(|| Arc::new(Inside::new(&folder)) as Arc<dyn Driver>);
     let Ran { verdict, signal, failed_scopes } = args.attached.run_driven(scenario, driver)?;
-    advice::explain_not_found(&verdict, &args.command, &args.program, &folder);
+    advice::explain_not_found(&verdict, &args.command, &args.surroundings.program, &folder);
     let has_findings = verdict.status == Status::Fixed
         || verdict.findings.iter().any(|finding| finding.disposition == Disposition::Failed);
     Ok(match exit_of(&verdict, signal) {
@@ -108,12 +117,32 @@ pub fn run(mut args: Args) -> Result<Exit, Failure> {
     })
 }
 
-fn describe(args: &Args, folder: &Path) -> Table {
+/// The scenario that `sweep` makes of a command, which must exit 0 and print `expected`.
+pub fn to_sweep(
+    surroundings: &Surroundings,
+    mut command: Vec<String>,
+    expected: Option<&str>,
+    folder: &Path,
+) -> Result<Scenario, Failure> {
+    if let Some(program) = command.first_mut()
+        && let Some(path) = path_inside(program, folder)
+    {
+        *program = path.to_string_lossy().into_owned();
+    }
+    let mut scenario = describe(surroundings, &command, folder);
+    if let Some(step) = scenario.get_mut("step").and_then(|it| it.get_mut(0)?.as_table_mut()) {
+        step.remove("exit");
+        step.extend(expected.map(|text| ("stdout".to_owned(), literal(text).into())));
+    }
+    scenario.retain(|_, value| value.as_table().is_none_or(|table| !table.is_empty()));
+    Ok(Scenario::from_text("command", &scenario.to_string(), folder)?)
+}
+
+fn describe(args: &Surroundings, command: &[String], folder: &Path) -> Table {
     let texts = |texts: &[String]| texts.iter().map(|text| literal(text)).collect::<Vec<_>>();
     let uses: Vec<_> = args.uses.iter().map(|name| literal(&source_of(name))).collect();
     let programs = texts(
-        &args
-            .command
+        &command
             .first()
             .filter(|program| is_outside(program, folder))
             .into_iter()
@@ -121,7 +150,7 @@ fn describe(args: &Args, folder: &Path) -> Table {
             .cloned()
             .collect::<Vec<_>>(),
     );
-    let command = texts(&args.command);
+    let command = texts(command);
     let (mut env, mut forwarded) = (Table::new(), Vec::new());
     for setting in &args.env {
         match setting.split_once('=') {
@@ -164,7 +193,7 @@ fn describe(args: &Args, folder: &Path) -> Table {
     scenario
 }
 
-impl Args {
+impl Surroundings {
     /// Where the current folder is in the sandbox. A test suite's reports and caches hold its path.
     fn workspace<'a>(&self, folder: &'a Path) -> &'a Path {
         if self.control { folder } else { Path::new(WORKSPACE) }

@@ -54,7 +54,7 @@ struct Session {
 }
 
 pub fn run(Args { steps, probe, save, mut exec }: Args) -> Result<Exit, Failure> {
-    if exec.control {
+    if exec.surroundings.control {
         return Err(Failure::usage(
             "a reviewed command must not steer its own audit; remove --control",
         ));
@@ -66,7 +66,7 @@ pub fn run(Args { steps, probe, save, mut exec }: Args) -> Result<Exit, Failure>
     {
         *program = path.to_string_lossy().into_owned();
     }
-    let mut scenario = describe(&exec, &folder);
+    let mut scenario = describe(&exec.surroundings, &exec.command, &folder);
     if exec.attached.skip_time {
         settings::merge(&mut scenario, toml! { clock.skip = true });
     }

@@ -18,8 +18,8 @@ fn unreadable(problem: impl ToString) -> Vec<Unmet> {
 
 impl Steps {
     pub(super) async fn file(&self, check: &FileCheck, captures: &Captures) -> Result<Look> {
-        let read_limit =
-            if check.content.is_some() || !captures.is_empty() { LARGEST_FILE } else { 0 };
+        let is_read = check.content.is_some() || check.valid.is_some() || !captures.is_empty();
+        let read_limit = if is_read { LARGEST_FILE } else { 0 };
         let inspect = |path: PathBuf| {
             self.machinery.sandbox.errand::<FileState>(Errand::Inspect { path, read_limit })
         };
@@ -28,11 +28,11 @@ impl Steps {
             Err(problem) => return Ok(Err(unreadable(problem))),
         };
         let Some(glob) = check.glob.as_ref().filter(|_| named.is_none()) else {
-            return Ok(self.judge_file(check, captures, named));
+            return self.judge_file(check, captures, named).await;
         };
         let find = Errand::Find { glob: glob.as_str().to_owned() };
         let mut paths = match self.machinery.sandbox.errand::<String>(find).await? {
-            Ok(paths) if paths.is_empty() => return Ok(self.judge_file(check, captures, None)),
+            Ok(paths) if paths.is_empty() => return self.judge_file(check, captures, None).await,
             Ok(paths) => paths,
             Err(problem) => return Ok(Err(unreadable(problem))),
         };
@@ -49,7 +49,7 @@ impl Steps {
         for path in paths {
             let captures = if captured.is_none() { captures } else { &none };
             let look = match inspect(path.clone().into()).await? {
-                Ok(mut found) => self.judge_file(check, captures, found.pop()),
+                Ok(mut found) => self.judge_file(check, captures, found.pop()).await?,
                 Err(problem) => Err(unreadable(problem)),
             };
             match look {
@@ -63,10 +63,25 @@ impl Steps {
         Ok(Ok(captured.unwrap_or_default()))
     }
 
-    fn judge_file(&self, check: &FileCheck, captures: &Captures, file: Option<FileState>) -> Look {
+    async fn judge_file(
+        &self,
+        check: &FileCheck,
+        captures: &Captures,
+        file: Option<FileState>,
+    ) -> Result<Look> {
+        if let (Some(file), Some(format)) = (&file, check.valid)
+            && let Some(unmet) = self.invalid(file, format).await?
+        {
+            return Ok(Err(vec![unmet]));
+        }
+        Ok(self.judge_state(check, captures, file))
+    }
+
+    fn judge_state(&self, check: &FileCheck, captures: &Captures, file: Option<FileState>) -> Look {
         let file = match (file, check.exists) {
             (Some(file), true) => file,
             (None, false) => return Ok(Values::new()),
+            (None, true) if check.optional => return Ok(Values::new()),
             (Some(_), false) => {
                 return Err(vec![Unmet::new("exists", "nothing at this path", "something there")]);
             }

@@ -6,6 +6,7 @@ mod capture;
 mod checks;
 mod expect;
 mod file;
+mod formats;
 mod ready;
 mod skipped;
 mod terminal;
@@ -174,6 +175,13 @@ impl Steps {
             }
             Verb::Heal { fault } => {
                 self.faults.named(fault).inspect(|fault| self.faults.heal(fault));
+                Ok(())
+            }
+            Verb::Rewind { fake } => {
+                let rewound = self.machinery.world.rewind(self.scope(), fake).await;
+                if let Err(error) = rewound {
+                    self.fail(step.index, fake, Unmet::new("rewind", "a fake", error), None);
+                }
                 Ok(())
             }
             Verb::Advance { by } => self.advance(*by).await,

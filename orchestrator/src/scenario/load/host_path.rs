@@ -57,7 +57,53 @@ pub fn default_mount_targets(tree: &mut Node) {
     }
 }
 
+/// Rewrites the relative host paths of a scenario that moves from one folder to another.
+pub fn relocate(scenario: &mut toml::Table, from: &Path, to: &Path) {
+    fn visit(value: &mut toml::Value, path: &[&str], change: &impl Fn(&mut String)) {
+        match (value, path) {
+            (toml::Value::String(text), []) => change(text),
+            (toml::Value::Array(items), ["*", rest @ ..]) => {
+                items.iter_mut().for_each(|item| visit(item, rest, change));
+            }
+            (toml::Value::Table(table), [key, rest @ ..]) => {
+                let chosen = table.iter_mut().filter(|(name, _)| *key == "*" || name == key);
+                chosen.for_each(|(_, value)| visit(value, rest, change));
+            }
+            _ => {}
+        }
+    }
+    let mut whole = toml::Value::Table(std::mem::take(scenario));
+    for (path, kind) in PLACES {
+        visit(&mut whole, path, &|text| *text = kind.relocated(text, from, to));
+    }
+    if let toml::Value::Table(table) = whole {
+        *scenario = table;
+    }
+}
+
 impl HostValue {
+    /// How a file in `to` says what one in `from` says with `text`. Both folders have no links.
+    pub fn relocated(self, text: &str, from: &Path, to: &Path) -> String {
+        let (scheme, path) = match (self, text.split_once(':')) {
+            (Self::Image, Some((scheme @ ("dir" | "oci" | "docker-archive"), path))) => {
+                (format!("{scheme}:"), path)
+            }
+            (Self::Image, _) => return text.to_owned(),
+            (Self::Program, _) if !text.contains('/') => return text.to_owned(),
+            _ => (String::new(), text),
+        };
+        if Path::new(path).is_absolute() || Path::new(path).starts_with("~") {
+            return text.to_owned();
+        }
+        let path = host_path(path, from, None);
+        let shared = path.components().zip(to.components()).take_while(|(a, b)| a == b).count();
+        let up = to.components().skip(shared).map(|_| Component::ParentDir);
+        let relative: PathBuf = up.chain(path.components().skip(shared)).collect();
+        // Without a dot, a program would be looked for on the PATH.
+        let start = if relative.starts_with("..") { "" } else { "./" };
+        format!("{scheme}{start}{}", relative.display())
+    }
+
     pub fn make_absolute(
         self,
         node: &mut Node,

@@ -61,7 +61,7 @@ pub struct FaultKeys {
     size: Option<Size>,
     /// For `error`. Default: `server`.
     error: Option<ErrorReply>,
-    /// For `errno`, such as "EIO".
+    /// For `errno`, such as "EIO". For `short-write`: what the next write fails with.
     errno: Option<ErrnoName>,
     /// For `full`: the room that is left. Default: none.
     free: Option<Size>,

@@ -65,6 +65,7 @@ impl Review<'_> {
                 self.earlier(&path, target, step)?;
                 return self.launches(&path, target);
             }
+            Verb::Rewind { fake } => return self.fake_named(&path, fake),
             Verb::Send { eof: true, .. } => Some(Life::StdinClosed),
             verb => verb.ends_target().then_some(Life::Ended),
         };

@@ -6,11 +6,9 @@
 use std::collections::HashMap;
 
 use parking_lot::Mutex;
-use rustix::io::Errno;
 
-use super::Outcome;
+use super::{Outcome, fill};
 use crate::faults::FaultId;
-use crate::model::FileOp;
 use crate::storage::operation::Operation;
 
 /// What has been written under each fault since it was armed.
@@ -26,17 +24,13 @@ impl Usage {
     pub fn take(&self, fault: FaultId, free: u64, operation: &Operation) -> Option<Outcome> {
         let mut usage = self.0.lock();
         let used = usage.entry(fault).or_default();
-        let (needed, room) = (operation.length - operation.allocated, free - *used);
-        if needed <= room {
-            *used += needed;
-            return None;
+        let outcome = fill::with_room(operation, free - *used);
+        match outcome {
+            None => *used += operation.length - operation.allocated,
+            Some(Outcome::Shorten(_)) => *used = free,
+            Some(_) => {}
         }
-        let fitting = operation.allocated + room;
-        if fitting == 0 || operation.kind != Some(FileOp::Write) {
-            return Some(Outcome::Fail(Errno::NOSPC));
-        }
-        *used = free;
-        Some(Outcome::Shorten(fitting))
+        outcome
     }
 
     /// A fault that is armed again starts with all its room.

@@ -3,6 +3,8 @@
 //! `crate::actions` has their keys and checks.
 //! `errno`, `slow` and `read-only` are no more than their [`Verdict`]; the others have a file each.
 
+pub mod aftermath;
+pub mod fill;
 pub mod full;
 pub mod kill;
 pub mod power_loss;

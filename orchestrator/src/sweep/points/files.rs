@@ -1,15 +1,22 @@
 //! Each change to a file, and the moment after each step that made one.
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexSet;
 
 use super::names::Names;
-use super::{Point, number, table, text};
+use super::{Point, Worth, number, table, text};
 use crate::journal::{Entry, Event, StorageEvent};
 use crate::model::{FileOp, PathGlob, Verb, WORKSPACE};
 use crate::scenario::Plan;
 use crate::storage::{covers, op_name};
 use crate::sweep::fault::Kind::{self, *};
+
+/// With more files than this of one type below one folder, they count as alike.
+const MOST_FILES_APART: usize = 8;
+/// Words in a path that mark what a program can do without.
+const DISPENSABLE: [&str; 7] = ["cache", "caches", "pycache", "log", "logs", "telemetry", "shm"];
 
 struct Change<'a> {
     entry: &'a Entry,
@@ -33,6 +40,18 @@ impl<'a> Change<'a> {
     fn is_meant_to_last(&self) -> bool {
         !Path::new(self.subject()).starts_with("/tmp")
     }
+
+    fn worth(&self, renamed: &HashMap<&str, &str>) -> Worth {
+        let last_name = renamed.get(self.subject()).copied().unwrap_or(self.subject());
+        let mut words = last_name.split(|letter: char| !letter.is_alphanumeric());
+        if last_name.starts_with("/tmp/") || words.any(|word| DISPENSABLE.contains(&word)) {
+            Worth::Minor
+        } else if renamed.contains_key(self.path) {
+            Worth::Rename
+        } else {
+            Worth::File
+        }
+    }
 }
 
 fn changes(journal: &[Entry]) -> Vec<Change<'_>> {
@@ -45,12 +64,16 @@ fn changes(journal: &[Entry]) -> Vec<Change<'_>> {
     changes.collect()
 }
 
-pub fn find(plan: &Plan, journal: &[Entry], again: &[Entry]) -> Vec<Point> {
+pub fn find(plan: &Plan, journal: &[Entry], again: &[Entry], has_invariants: bool) -> Vec<Point> {
     let (changes, again) = (changes(journal), changes(again));
     let names =
         Names::new(changes.iter().flat_map(Change::paths), again.iter().flat_map(Change::paths));
-    // A power loss ends every step loudly, so only an invariant can tell whether it was survived.
-    let has_invariants = plan.steps.iter().any(|step| step.always);
+    let renames = changes.iter().filter(|change| change.op == FileOp::Rename);
+    let renamed: HashMap<_, _> = renames.map(|change| (change.path, change.subject())).collect();
+    let mut globs_by_family = HashMap::<_, HashSet<_>>::new();
+    for glob in changes.iter().map(|change| names.glob(change.subject())) {
+        globs_by_family.entry(family(&glob)).or_default().insert(glob);
+    }
 
     let mut counted = HashMap::new();
     let mut points = Vec::new();
@@ -66,14 +89,42 @@ pub fn find(plan: &Plan, journal: &[Entry], again: &[Entry]) -> Vec<Point> {
         let (op, nth) = (op_name(change.op), before as u64 + 1);
         let aim = table([("file", text(&glob)), ("op", op.into()), ("nth", number(nth))]);
         let mut fitting = fitting(change);
+        // A power loss ends every step loudly, so only an invariant can tell whether it was survived.
         if has_invariants && change.is_meant_to_last() {
             fitting.extend([PowerLoss, DataLoss]);
             last_of_step.insert(change.entry.during, change.entry);
         }
-        points.push(Point::new(change.entry, format!("{op} {glob} #{nth}"), aim, &fitting));
+        let (series, worth) = (format!("{op} {glob}"), change.worth(&renamed));
+        let mut point = Point::new(change.entry, series, nth, aim, &fitting, worth);
+        let family = family(&glob);
+        if globs_by_family.get(&family).is_some_and(|globs| globs.len() > MOST_FILES_APART) {
+            point.group = format!("{op} {family}");
+        }
+        points.push(point);
     }
     points.extend(last_of_step.into_values().filter_map(|entry| after_step(plan, entry)));
     points
+}
+
+/// The files outside `/tmp` that both runs wrote or renamed into place.
+pub fn lasting_paths(journal: &[Entry], again: &[Entry]) -> Vec<String> {
+    let [first, second] = [journal, again].map(|journal| {
+        let is_content =
+            |it: &Change| matches!(it.op, FileOp::Write | FileOp::Rename | FileOp::Link);
+        let changes = changes(journal).into_iter().filter(is_content);
+        let lasting = changes.filter(Change::is_meant_to_last).map(|change| change.subject());
+        // A database may be changed only through its log.
+        lasting.map(|path| path.strip_suffix("-wal").unwrap_or(path)).collect::<IndexSet<_>>()
+    });
+    first.intersection(&second).map(|path| (*path).to_owned()).collect()
+}
+
+/// A glob for the files of this one's type below its first three folders.
+fn family(glob: &str) -> String {
+    let path = Path::new(glob);
+    let folders = path.parent().into_iter().flat_map(Path::components).take(3);
+    let extension = path.extension().map(|it| format!(".{}", it.display())).unwrap_or_default();
+    folders.collect::<PathBuf>().join(format!("**/*{extension}")).display().to_string()
 }
 
 /// The `seq` of each change that a fault with this glob and op would count.
@@ -89,7 +140,9 @@ fn matches(changes: &[Change], glob: &str, op: FileOp) -> Vec<u64> {
 
 fn fitting(change: &Change) -> Vec<Kind> {
     match change.op {
-        FileOp::Write if change.bytes > 1 => vec![Enospc, Eio, ShortWrite, Kill],
+        FileOp::Write if change.bytes > 1 => {
+            vec![Enospc, Eio, ShortWrite, PartialWrite, DiskFull, Kill]
+        }
         FileOp::Unlink | FileOp::Rmdir | FileOp::Chmod | FileOp::Truncate => vec![Eio, Kill],
         _ => vec![Enospc, Eio, Kill],
     }
@@ -99,12 +152,9 @@ fn fitting(change: &Change) -> Vec<Kind> {
 fn after_step(plan: &Plan, last_change: &Entry) -> Option<Point> {
     let step = plan.steps.get(last_change.during?)?;
     let aim = table([("file", WORKSPACE.into())]);
-    let point = Point::new(
-        last_change,
-        format!("the end of step {}", step.name),
-        aim,
-        &[PowerLoss, DataLoss],
-    );
+    let label = format!("the end of step {}", step.name);
+    let point =
+        Point::new(last_change, label.clone(), 1, aim, &[PowerLoss, DataLoss], Worth::Rename);
     let has_finished_its_work = !matches!(step.verb, Verb::Start { .. } | Verb::Send { .. });
-    has_finished_its_work.then_some(Point { after_step: Some(step.index), ..point })
+    has_finished_its_work.then_some(Point { label, after_step: Some(step.index), ..point })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Point, is_open_to_faults, number, table, text};
+use super::{Point, Worth, is_open_to_faults, number, table, text};
 use crate::journal::{Entry, Event, ProcessEvent};
 use crate::model::Glob;
 use crate::scenario::Plan;
@@ -58,9 +58,11 @@ fn point(entry: &Entry, step: &str, commands: &[&str]) -> Option<Point> {
     let ordinal = count(&|command| program_name(command) == name);
     Some(Point::new(
         entry,
-        format!("step {step} starts {name} #{ordinal}"),
+        format!("step {step} starts {name}"),
+        ordinal,
         aim,
         &[Sigterm, Sigkill, CtrlC, Hangup],
+        Worth::Process,
     ))
 }
 

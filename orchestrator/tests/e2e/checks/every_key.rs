@@ -9,7 +9,7 @@ use super::{WORLD, result_of, table};
 use crate::support::Project;
 
 /// Keys that say what to do or add a note, and so have no condition that could fail.
-const NOT_CHECKS: [&str; 20] = [
+const NOT_CHECKS: [&str; 21] = [
     "name",
     "always",
     "stdin",
@@ -27,6 +27,7 @@ const NOT_CHECKS: [&str; 20] = [
     "group",
     "inject",
     "heal",
+    "rewind",
     "advance",
     "reason",
     "issue",

@@ -47,6 +47,11 @@ fn time_is_skipped_and_advanced() {
 }
 
 #[test]
+fn one_test_is_swept() {
+    passes(User::Current, "test_sweep.py");
+}
+
+#[test]
 fn a_sandbox_is_driven_from_outside() {
     passes(User::Current, "test_sandbox.py");
 }

@@ -166,6 +166,22 @@ fn a_short_write_stores_what_it_says() {
 }
 
 #[test]
+fn a_disk_that_fills_stays_full_for_all_files_and_a_short_write_can_be_followed_by_an_error() {
+    let scenario = r#"
+        fault.fills = { file = "first", action = "fill", nth = 2 }
+        fault.short = { file = "short", action = "short-write", errno = "EIO", nth = 1 }
+        step = [
+            { run = "printf 1234 >first; env printf 5678 >>first", exit = 1, stderr = "No space" },
+            { file = "first", content = { equals = "123456" } },
+            { run = "env printf 1 >other", exit = 1, stderr = "No space" },
+            { heal = "fills" },
+            { run = "env printf 1234 >short", exit = 1, stderr = "Input/output error" },
+            { run = "printf 34 >>short; cat short", stdout = { equals = "1234" } },
+        ]"#;
+    with_fuse_once(|project| _ = project.scenario(scenario).passes());
+}
+
+#[test]
 fn slow_holds_one_operation_while_others_go_on() {
     let scenario = r#"
         [fault.brief]

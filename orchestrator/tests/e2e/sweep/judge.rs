@@ -64,7 +64,7 @@ fn an_exit_that_is_nonzero_by_design_excuses_no_later_step() {
 
 #[test]
 fn a_wait_that_runs_out_on_a_living_process_is_a_hang() {
-    let start = r#"name = "agent", start = "./ask; exec sleep 600""#;
+    let start = r#"name = "agent", start = "./ask; exec sleep infinity""#;
     let wait = r#"output = "the answer", within = "3s""#;
     is_defect("hang", &format!(r#"step = [{{ {start} }}, {{ until = "agent", {wait} }}]"#));
     judged("hang", &format!("step = [{{ {start}, ready = {{ {wait} }} }}]")).exits(1);

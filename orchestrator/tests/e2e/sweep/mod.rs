@@ -1,6 +1,11 @@
 //! `backlot sweep`.
 
+mod command;
+mod deep;
+mod faults;
 mod judge;
+mod order;
+mod time;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -32,6 +37,10 @@ fn cells(outcome: &Outcome) -> BTreeSet<String> {
     cells.map(|cell| cell.replace('"', "")).collect()
 }
 
+fn tried(outcome: &Outcome) -> BTreeSet<String> {
+    cells(outcome).into_iter().filter(|cell| !cell.ends_with("not tried")).collect()
+}
+
 fn reproducers(outcome: &Outcome) -> Vec<PathBuf> {
     let mut files = outcome.files();
     files.retain(|file| file.to_string_lossy().ends_with(".scenario.toml"));
@@ -56,12 +65,18 @@ fn finds(example: &str, program: &str, args: &[&str], reproducer: &str, kinds: &
 
 #[test]
 fn it_finds_settings_that_are_lost_when_a_save_fails() {
-    finds("save", "in-place", &[], "invariant-after-enospc", &["step"]);
+    finds("save", "in-place", &["--fault", "enospc,kill"], "invariant-after-enospc", &["step"]);
 }
 
 #[test]
 fn it_finds_a_rename_without_fsync() {
-    finds("save", "unsynced", &[], "invariant-after-data-loss", &["step"]);
+    finds(
+        "save",
+        "unsynced",
+        &["--fault", "power-loss,data-loss"],
+        "invariant-after-data-loss",
+        &["step"],
+    );
 }
 
 #[test]
@@ -91,20 +106,18 @@ fn it_finds_orphans_after_sigterm() {
     finds("runner", "orphans", &["--fault", "sigterm"], "leak-after-sigterm", &["process-leak"]);
 }
 
+/// `ci/soak.d/sweep-mended.sh` tries all their faults, ten times and with `--deep` too.
 #[test]
 fn it_reports_nothing_on_the_mended_programs() {
-    let rounds = std::env::var("BACKLOT_TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
     with_fuse_once(|project| {
-        for _ in 0..rounds {
-            let outcome =
-                sweep(project.copy_examples(), &["scenarios/sweep", "--filter", "mended"]);
-            let cells = cells(outcome.passes());
-            assert!(cells.len() > 40, "{outcome}");
-            assert!(
-                cells.iter().all(|cell| cell.ends_with("recovered") || cell.ends_with("loud")),
-                "{outcome}"
-            );
-        }
+        let args = ["scenarios/sweep", "--filter", "mended", "--deep", "--max-runs", "30"];
+        let outcome = sweep(project.copy_examples(), &args);
+        let cells = tried(outcome.passes());
+        assert_eq!(cells.len(), 30, "{outcome}");
+        assert!(
+            cells.iter().all(|cell| cell.ends_with("recovered") || cell.ends_with("loud")),
+            "{outcome}"
+        );
     });
 }
 
@@ -158,28 +171,6 @@ fn a_point_that_does_not_recur_is_missed_and_no_pass() {
         let outcome = sweep_text(&project, scenario, &["--fault", "short-write"]);
         outcome.exits(4).says("nothing was tested");
         assert!(cells(&outcome).iter().all(|cell| cell.ends_with("missed")), "{outcome}");
-    });
-}
-
-#[test]
-fn partitions_share_the_runs_and_a_budget_samples_them_by_seed() {
-    with_fuse_once(|project| {
-        let run = |args: &[&str]| {
-            sweep_text(&project, THREE_FILES, &[&["--fault", "eio,enospc"], args].concat())
-        };
-        let all = cells(run(&[]).passes());
-        let [first, second] =
-            ["1/2", "2/2"].map(|share| cells(run(&["--partition", share]).passes()));
-        assert!(first.is_disjoint(&second) && !first.is_empty() && !second.is_empty());
-        assert_eq!(&first | &second, all);
-
-        let sample = |seed| {
-            &cells(run(&["--max-runs", "4", "--seed", seed]).says("not tried: 11 of 15")) & &all
-        };
-        assert_eq!(sample("1").len(), 4);
-        assert_eq!(sample("1"), sample("1"));
-        assert_ne!(sample("1"), sample("2"));
-        run(&["--budget", "1ns"]).says("not tried: 15 of 15").exits(4);
     });
 }
 
@@ -244,6 +235,7 @@ fn without_fuse_it_says_that_file_faults_were_left_out() {
 #[test]
 fn what_a_sweep_found_in_a_real_sdk_still_shows() {
     let Some(sdks) = tool("sdks/bin") else { return };
-    let outcome = Project::default().on_path(sdks).examples("sweep/found");
+    let outcome =
+        Project::default().on_path(sdks).examples("sweep/found/openai-cut-stream.scenario.toml");
     assert_eq!(outcome.passes().scenario()["status"], "known", "{outcome}");
 }

@@ -7,12 +7,13 @@ import pytest
 
 from .._inside import Inside, current
 from .._scope import Scope
-from . import launch
+from . import launch, sweep
 from .audit import AUDITED_BY_PARENT, Auditor
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     launch.add_options(parser)
+    sweep.add_options(parser)
 
 
 # The outermost wrapper, so that nothing has been captured, measured or imported from a conftest.
@@ -27,6 +28,7 @@ def pytest_configure(config: pytest.Config) -> None:
     control = os.environ.get("BACKLOT_CONTROL")
     if control and AUDITED_BY_PARENT not in os.environ:
         launch.restore_path()
+        sweep.configure(config)
         config.pluginmanager.register(Auditor(control), "backlot-auditor")
     elif not control and launch.is_wanted(config):
         raise pytest.UsageError(

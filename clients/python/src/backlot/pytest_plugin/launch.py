@@ -14,6 +14,7 @@ import pytest
 from .._errors import BacklotError
 from .._executable import find_executable
 from .._values import Table
+from . import sweep
 from .helpers import RESOURCE_TRACKER
 from .reports import report_globs
 
@@ -64,7 +65,7 @@ def is_wanted(config: pytest.Config) -> bool:
     if (chosen := getattr(options, "backlot", None)) is not None:
         return bool(chosen)
     implied = getattr(options, "backlot_skip_time", False) or getattr(options, "backlot_out", None)
-    return bool(implied or config.getini("backlot"))
+    return bool(implied or sweep.needs_sandbox(options) or config.getini("backlot"))
 
 
 def restart_in_sandbox(config: pytest.Config) -> NoReturn:
@@ -83,6 +84,7 @@ def restart_in_sandbox(config: pytest.Config) -> NoReturn:
     if here != project:
         command = ["sh", "-c", 'cd "$0" && exec "$@"', str(here), *command]
     arguments = [executable, "exec", "--control", *_flags(config, project), "--", *command]
+    arguments = sweep.adapt(config, arguments)
     sys.stdout.flush()
     sys.stderr.flush()
     os.chdir(project)

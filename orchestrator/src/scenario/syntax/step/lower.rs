@@ -123,10 +123,17 @@ impl StepKeys {
         } else if self.file.is_some() {
             let (path, glob) = file::name_or_glob(written.nearest(&["file"]))?;
             let exists = self.exists.unwrap_or(true);
-            let asks_more =
-                self.mode.is_some() || self.created_mode.is_some() || self.content.is_some();
+            let asks_more = self.mode.is_some()
+                || self.created_mode.is_some()
+                || self.content.is_some()
+                || self.valid.is_some();
             let message = "a file that does not exist has no mode or content to check";
             written.refuse("exists", !exists && (asks_more || captures), message)?;
+            let optional = self.optional.unwrap_or_default();
+            let message = "this always holds; add `content`, `valid` or `mode`";
+            written.refuse("optional", optional && !asks_more, message)?;
+            let message = "a file that may be missing has nothing to capture";
+            written.refuse("optional", optional && captures, message)?;
             Ok(Check::File(FileCheck {
                 path,
                 glob,
@@ -134,6 +141,8 @@ impl StepKeys {
                 mode: self.mode.map(|mode| mode.0),
                 created_mode: self.created_mode.map(|mode| mode.0),
                 content: self.content,
+                valid: self.valid,
+                optional,
             }))
         } else {
             let rows =

@@ -24,7 +24,7 @@ use terminal::{KeyName, SizeKeys};
 use super::clock::TimeRangeKeys;
 use super::timeout;
 use super::values::{Argument, Either, Mode, OneOrMany, SandboxPath, SignalName, Word};
-use crate::model::{Expect, Glob, Pattern, ProcessState, Verb};
+use crate::model::{Expect, FileFormat, Glob, Pattern, ProcessState, Verb};
 use crate::scenario::problem::Flaw;
 use crate::scenario::tree::Node;
 
@@ -39,7 +39,7 @@ const REQUESTS: &[&str] =
     &["count", "statuses", "methods", "same_body_as", "path", "headers", "body", "gaps"];
 
 /// Each verb, and the keys that it takes besides [`COMMON`].
-pub const VERBS: [(&str, &[&[&str]]); 15] = [
+pub const VERBS: [(&str, &[&[&str]]); 16] = [
     ("run", &[LAUNCH, EXPECT, ELAPSED]),
     ("start", &[&["ready"], LAUNCH, EXPECT]),
     ("until", &[&["output", "screen", "capture", "new"], WITHIN, ELAPSED]),
@@ -50,10 +50,14 @@ pub const VERBS: [(&str, &[&[&str]]); 15] = [
     ("hangup", &[WITHIN, EXPECT]),
     ("inject", &[]),
     ("heal", &[]),
+    ("rewind", &[]),
     ("advance", &[]),
     ("requests", &[SELECT, REQUESTS, CAPTURE, WITHIN]),
     ("processes", &[&["count", "state", "env"], WITHIN]),
-    ("file", &[&["exists", "mode", "created_mode", "content"], CAPTURE, WITHIN]),
+    (
+        "file",
+        &[&["exists", "mode", "created_mode", "content", "valid", "optional"], CAPTURE, WITHIN],
+    ),
     ("sql", &[&["db", "rows"], CAPTURE, WITHIN]),
 ];
 
@@ -88,6 +92,8 @@ pub struct StepKeys {
     inject: Option<String>,
     /// Verb: end this fault.
     heal: Option<String>,
+    /// Verb: have this fake start its replies and routes over.
+    rewind: Option<String>,
     /// Verb: move everyone's time on by this much.
     advance: Option<Time>,
     /// Verb: check the requests that this fake received.
@@ -177,6 +183,10 @@ pub struct StepKeys {
     /// The mode that the file was created with, in octal. Needs `/dev/fuse`.
     created_mode: Option<Mode>,
     content: Option<Matcher>,
+    /// The file is whole in this format, and not empty.
+    valid: Option<FileFormat>,
+    /// The check also holds if there is no such file.
+    optional: Option<bool>,
 
     /// The SQLite database.
     db: Option<SandboxPath>,
@@ -245,6 +255,8 @@ impl StepKeys {
             Verb::Inject { fault }
         } else if let Some(fault) = self.heal {
             Verb::Heal { fault }
+        } else if let Some(fake) = self.rewind {
+            Verb::Rewind { fake }
         } else if let Some(Time(by)) = self.advance {
             written.refuse("advance", by.is_zero(), "time must move on by more than zero")?;
             Verb::Advance { by }

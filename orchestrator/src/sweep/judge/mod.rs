@@ -3,19 +3,28 @@
 //! `recovered` and `loud` each need evidence. A run that gives none, and shows no defect either, is
 //! not judged, and so is one with a kind of finding that is not provided for here.
 
+mod retries;
+mod waits;
+
 use nix::sys::signal::Signal;
 
+use super::deep::AGAIN;
 use super::fault::{Family, Kind};
 use super::outcome::{Defect, Harm, Outcome};
+use super::patience::Patience;
 use super::points::is_open_to_faults;
 use crate::audit::{Disposition, Finding, Status, StepStatus, Verdict};
 use crate::journal::process::Exit;
 use crate::journal::{Entry, Event, FaultEvent, RunEvent};
 use crate::model::{Check, Ending, FindingKind, Step, Verb};
 use crate::scenario::Plan;
+pub use retries::pause_check;
 
 /// The limits that a program uses up. The others bound what backlot can see.
 const RESOURCES: [&str; 4] = ["output", "memory", "pids", "disk"];
+
+/// With this exit code, a test says that it failed in a way that the fault may rightly cause.
+const TEST_CANNOT_TELL: i32 = 77;
 
 /// One run of a scenario with one fault added.
 pub struct Faulted<'a> {
@@ -24,7 +33,18 @@ pub struct Faulted<'a> {
     pub journal: &'a [Entry],
     /// The added fault's name.
     pub fault: &'a str,
+    /// With `--deep`, that of the fault from which the program was recovering.
+    pub first_fault: Option<&'a str>,
     pub kind: Kind,
+    /// How many points of the clean run the fault could strike, if it lasts.
+    pub usual_matches: usize,
+    pub patience: Patience,
+    /// The steps' own bounds on time were lifted.
+    pub is_patient: bool,
+    /// The step is a test runner, which has an exit code for "I cannot tell".
+    pub is_test: bool,
+    /// The journal of a clean run.
+    pub usual_journal: &'a [Entry],
     /// How each step of `plan` ended without the fault.
     pub usual_exits: &'a [Exit],
     /// What was allowed or known without the fault.
@@ -49,8 +69,11 @@ impl Faulted<'_> {
         if matches!(self.verdict.status, Status::Error | Status::NotRun) {
             return Outcome::Error(self.verdict.reason.clone().unwrap_or_default());
         }
-        if !self.has_fired() {
+        if !self.first_fault.into_iter().chain([self.fault]).all(|fault| self.has_fired(fault)) {
             return Outcome::Missed;
+        }
+        if let Some(finding) = self.retries_without_pause() {
+            return self.defect(Harm::Retry, &finding);
         }
         if self.may_have_only_cancelled() {
             return Outcome::NotJudged(
@@ -61,6 +84,7 @@ impl Faulted<'_> {
         let first_failed =
             self.failures().find_map(|finding| Some((self.step_of(finding)?, finding)));
         let by_steps = first_failed.map(|(step, finding)| self.failed_step(step, finding));
+        let by_steps = self.failures().find_map(|it| self.excuse_for_waiting(it)).or(by_steps);
         let worst = harmful.min_by_key(|(harm, _)| *harm);
         match (worst, by_steps) {
             (Some((harm, finding)), _) => self.defect(harm, finding),
@@ -109,16 +133,17 @@ impl Faulted<'_> {
     fn defect(&self, harm: Harm, finding: &Finding) -> Outcome {
         Outcome::Defect(Box::new(Defect {
             harm,
-            family: self.kind.family(),
+            kind: self.kind,
+            is_patient: self.is_patient,
             finding: finding.clone(),
             steps: self.verdict.steps.clone(),
         }))
     }
 
     /// Where the point did not recur, the nth match may lie in an invariant, and that does not count.
-    fn has_fired(&self) -> bool {
+    fn has_fired(&self, name: &str) -> bool {
         self.journal.iter().any(|entry| {
-            matches!(&entry.event, Event::Fault(FaultEvent::FaultFired { fault, .. }) if fault == self.fault)
+            matches!(&entry.event, Event::Fault(FaultEvent::FaultFired { fault, .. }) if fault == name)
                 && is_open_to_faults(self.plan, entry.during)
         })
     }
@@ -128,7 +153,9 @@ impl Faulted<'_> {
         use FindingKind::*;
         let check = finding.check.as_deref().unwrap_or_default();
         match finding.kind {
-            Timeout => Some(Harm::Hang),
+            Timeout => {
+                self.excuse_for_waiting(finding).is_none().then(|| self.harm_of_waiting(finding))
+            }
             Limit if RESOURCES.contains(&check) => Some(Harm::Runaway),
             ProcessLeak | ListenerLeak | CredentialLeak => Some(Harm::Leak),
             Contract => Some(Harm::Contract),
@@ -140,7 +167,8 @@ impl Faulted<'_> {
                 if step.always {
                     // An invariant about a step that was skipped has nothing to look at.
                     let is_skipped = launcher.is_none_or(|it| it.status == StepStatus::NotRun);
-                    (!is_skipped).then_some(Harm::Invariant)
+                    let lacks_a_server = step.name.starts_with(AGAIN) && self.has_lost_a_server();
+                    (!is_skipped && !lacks_a_server).then_some(Harm::Invariant)
                 } else {
                     (is_stopped && check == "within").then_some(Harm::Hang)
                 }
@@ -148,9 +176,20 @@ impl Faulted<'_> {
         }
     }
 
+    fn has_lost_a_server(&self) -> bool {
+        let mut started = self.plan.steps.iter().filter(|it| matches!(it.verb, Verb::Start { .. }));
+        started.any(|step| self.report(step) == Report::Failure)
+    }
+
     /// Judges the first step that failed. What fails after it may only be a consequence.
     fn failed_step(&self, step: &Step, finding: &Finding) -> Outcome {
         let not_judged = |why: &str| Outcome::NotJudged(format!("{}, {why}", headline(finding)));
+        let exit = self.verdict.steps.get(step.index).and_then(|result| result.exit.exit);
+        if self.is_test && exit == Some(TEST_CANNOT_TELL) {
+            return Outcome::NotJudged(
+                "the test failed on requests, a status or an expected error, which a fault may rightly change".into(),
+            );
+        }
         let is_check = match &step.verb {
             Verb::Check { check: Check::File(_) | Check::Sql(_), .. } => true,
             Verb::Check { .. } => return not_judged("which a retry may rightly change"),
@@ -163,11 +202,12 @@ impl Faulted<'_> {
             others.filter(|other| self.report(other) == Report::Failure)
         };
         let harm = match (self.was_still_running(finding), self.report(own)) {
-            (true, _) if !is_check => Harm::Hang,
+            (true, _) if !is_check => self.harm_of_waiting(finding),
             (_, Report::Failure) => return Outcome::FailedLoudly,
             (_, Report::Ambiguous) => {
                 return not_judged("and the step's exit is nonzero without the fault too");
             }
+            _ if self.has_complained(step, finding) => return Outcome::FailedLoudly,
             _ => Harm::Silent,
         };
         // A step in the background has its end judged only after the check that it let down.
@@ -175,7 +215,7 @@ impl Faulted<'_> {
             return Outcome::FailedLoudly;
         }
         match others().next() {
-            _ if harm == Harm::Hang => self.defect(harm, finding),
+            _ if harm != Harm::Silent => self.defect(harm, finding),
             Some(other) => not_judged(&format!("but only step `{}` ended badly", other.name)),
             None if self.kind.family() == Family::Signal => {
                 not_judged("but a program that is told to stop may exit 0 unfinished")
