@@ -332,6 +332,7 @@ fn waited(faulted: &Verdict, usual: &Verdict) -> Option<Duration> {
         });
         Duration::from_millis(faulted.saturating_sub(usual))
     };
-    let sure = more(|it| it.sandbox_ms.map_or(it.duration_ms, |all| all.saturating_sub(it.duration_ms)));
+    let sure =
+        more(|it| it.sandbox_ms.map_or(it.duration_ms, |all| all.saturating_sub(it.duration_ms)));
     (sure >= NOTABLE_WAIT).then(|| sure.max(more(|it| it.sandbox_ms.unwrap_or(it.duration_ms))))
 }

@@ -94,7 +94,11 @@ pub fn run(mut args: Args) -> Result<Exit, Failure> {
     {
         *program = path.to_string_lossy().into_owned();
     }
-    let mut scenario = Scenario::from_text("exec", &describe(&args.surroundings, &args.command, &folder).to_string(), &folder)?;
+    let mut scenario = Scenario::from_text(
+        "exec",
+        &describe(&args.surroundings, &args.command, &folder).to_string(),
+        &folder,
+    )?;
     if args.surroundings.control {
         scenario = scenario.with_workspace(&folder);
     }

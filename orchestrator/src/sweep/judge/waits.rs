@@ -85,7 +85,9 @@ impl Faulted<'_> {
 
     /// Whether real time ran out while the clock had further to go.
     fn has_used_up_real_time(&self, finding: &Finding) -> bool {
-        self.patience.goes_by_the_clock() && self.is_in_real_time(finding) && self.has_deadline(finding)
+        self.patience.goes_by_the_clock()
+            && self.is_in_real_time(finding)
+            && self.has_deadline(finding)
     }
 
     /// Whether more time was skipped than spent between the fault and the finding.
