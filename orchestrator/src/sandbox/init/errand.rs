@@ -20,12 +20,15 @@ use crate::sandbox::channel::Outbox;
 use crate::sandbox::error::Context;
 use crate::sandbox::protocol::{Errand, ErrandMessage};
 use crate::sandbox::sys::SingleThreaded;
+use crate::scan::Secrets;
 
 pub(super) struct Errands {
     process: SingleThreaded,
     running: HashSet<Pid>,
     changes: Changes,
     inputs: scan::Inputs,
+    /// Those of the last scan. Building their search anew would be most of a test's audit.
+    secrets: Secrets,
 }
 
 /// Where an errand's answer goes.
@@ -43,7 +46,13 @@ impl Answer {
 
 impl Errands {
     pub fn new(process: SingleThreaded, changes: Changes) -> Self {
-        Self { process, running: HashSet::new(), changes, inputs: scan::Inputs::so_far() }
+        Self {
+            process,
+            running: HashSet::new(),
+            changes,
+            inputs: scan::Inputs::so_far(),
+            secrets: Secrets::default(),
+        }
     }
 
     /// Returns the socket on which the answer comes.
@@ -55,6 +64,9 @@ impl Errands {
             Answer(ours).send(&ErrandMessage::<()>::End(Ok(()))).cannot("answer")?;
             return Ok(theirs.into());
         }
+        if let Errand::Scan(scan) = &errand {
+            self.secrets.prepare_for(&scan.secrets);
+        }
         let needs_own_mounts = disks.has_file_layer() || matches!(errand, Errand::Query { .. });
         let namespaces =
             if needs_own_mounts { CloneFlags::CLONE_NEWNS } else { CloneFlags::empty() };
@@ -62,7 +74,7 @@ impl Errands {
             let answer = Answer(ours);
             let uncovered =
                 if disks.has_file_layer() { disks.unmount_file_layer() } else { Ok(()) };
-            let outcome = uncovered.and_then(|()| run(errand, &self.changes, self.inputs, &answer));
+            let outcome = uncovered.and_then(|()| run(errand, self, &answer));
             i32::from(
                 answer
                     .send(&ErrandMessage::<()>::End(outcome.map_err(|error| error.to_string())))
@@ -90,7 +102,7 @@ impl Errands {
     }
 }
 
-fn run(errand: Errand, changes: &Changes, inputs: scan::Inputs, answer: &Answer) -> io::Result<()> {
+fn run(errand: Errand, errands: &Errands, answer: &Answer) -> io::Result<()> {
     match errand {
         Errand::Inspect { path, read_limit } => {
             files::inspect(&path, read_limit)?.map_or(Ok(()), |file| answer.item(file))
@@ -104,6 +116,8 @@ fn run(errand: Errand, changes: &Changes, inputs: scan::Inputs, answer: &Answer)
         }
         Errand::Query { db, sql } => sql::query(&db, &sql, answer),
         Errand::Write { path, mode, content } => files::write(&path, mode, &content),
-        Errand::Scan(request) => scan::run(&request, changes, inputs, answer),
+        Errand::Scan(request) => {
+            scan::run(&request, errands.secrets.clone(), &errands.changes, errands.inputs, answer)
+        }
     }
 }

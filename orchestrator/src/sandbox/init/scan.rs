@@ -64,11 +64,11 @@ pub struct Seen {
 /// them: walking an overlay itself would read the whole image.
 pub(super) fn run(
     request: &ScanRequest,
+    secrets: Secrets,
     Changes { uppers, originals }: &Changes,
     inputs: Inputs,
     answer: &Answer,
 ) -> io::Result<()> {
-    let secrets: Secrets = request.secrets.iter().cloned().collect();
     let deadline = Instant::now() + TIME_LIMIT;
     let files = FileScanner::new(&secrets, deadline);
     let mut walk = Walk {
