@@ -40,8 +40,8 @@ impl Faulted<'_> {
             is_own_bound && self.has_deadline(finding) && (is_at_work || !self.is_interactive(step))
         };
         let was_too_slow = |finding: &Finding| {
-            self.has_used_up_real_time(finding)
-                && self.was_jumping(finding)
+            let is_on_its_way = self.has_used_up_real_time(finding) && self.was_jumping(finding);
+            (is_on_its_way || self.was_retrying_in_real_time(finding))
                 && !self.retries_without_end(finding)
         };
         self.patience.goes_by_the_clock()
@@ -67,6 +67,11 @@ impl Faulted<'_> {
                 )),
             });
         }
+        if self.was_retrying_in_real_time(finding) {
+            return Some(Outcome::NotJudged(
+                "real time ran out among retries that may have an end; give `--timeout`".into(),
+            ));
+        }
         let is_undecided = self.has_used_up_real_time(finding)
             && (self.was_jumping(finding) || self.is_held(finding));
         is_undecided.then(|| {
@@ -88,6 +93,10 @@ impl Faulted<'_> {
         self.patience.goes_by_the_clock()
             && self.is_in_real_time(finding)
             && self.has_deadline(finding)
+    }
+
+    fn was_retrying_in_real_time(&self, finding: &Finding) -> bool {
+        !self.patience.is_given && self.is_in_real_time(finding) && self.is_still_retrying(finding)
     }
 
     /// Whether more time was skipped than spent between the fault and the finding.

@@ -52,8 +52,8 @@ else: raise SystemExit(1)"""]"#
         outcome
     };
     judged("4", "pass", "loud").passes();
-    judged("30", "time.sleep(1)", "loud").passes();
-    for (tries, pause, kind) in [("200", "pass", "step"), ("10**9", "time.sleep(60)", "timeout")] {
+    judged("22", "time.sleep(1)", "loud").passes();
+    for (tries, pause, kind) in [("60", "pass", "step"), ("10**9", "time.sleep(200)", "timeout")] {
         let written = reproducers(judged(tries, pause, "retry").exits(1));
         project.run(&[written[0].to_str().unwrap()]).fails_with(&[kind]);
     }

@@ -86,7 +86,7 @@ fn it_finds_a_cut_stream_that_counts_as_an_answer() {
 
 #[test]
 fn it_finds_a_stream_without_a_deadline() {
-    let args = ["--fault", "stall", "--max-runs", "1", "--timeout", "3s"];
+    let args = ["--fault", "stall", "--max-runs", "1", "--timeout", "1m"];
     finds("ask", "no-deadline", &args, "hang-after-stall", &["timeout"]);
 }
 
