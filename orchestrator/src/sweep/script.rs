@@ -105,6 +105,12 @@ impl Script {
         }
     }
 
+    pub fn set_grace(&mut self, grace: Duration) {
+        if let Some(sandbox) = section(&mut self.rest, "sandbox") {
+            sandbox.insert("grace".into(), spoken(grace).into());
+        }
+    }
+
     pub fn watch_every_file(&mut self) {
         if let Some(sandbox) = section(&mut self.rest, "sandbox") {
             sandbox.insert("watch".into(), vec!["/**"].into());

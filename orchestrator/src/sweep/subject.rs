@@ -24,6 +24,8 @@ use crate::scenario::{Plan, Problems, Scenario};
 const COUNTING: [&str; 5] = ["count", "statuses", "methods", "gaps", "same_body_as"];
 /// How many clean runs must fit into the real time that a run gets.
 const ROOM_FOR_A_RETRY: u32 = 3;
+/// A killed program cannot stop its children, so one that merely finishes its work is no leak.
+const GRACE_AFTER_SIGKILL: Duration = Duration::from_secs(30);
 /// A shorter wait is not shown.
 const NOTABLE_WAIT: Duration = Duration::from_secs(2);
 
@@ -176,6 +178,9 @@ impl Trial<'_> {
         let (mut script, name) = (script.clone(), fault_name.as_str());
         patience.apply(&mut script, plan, is_patient);
         script.add_fault(name, self.point.fault(self.kind));
+        if matches!(self.kind, Kind::Kill | Kind::Sigkill) && patience.goes_by_the_clock() {
+            script.set_grace(plan.sandbox.grace.max(GRACE_AFTER_SIGKILL));
+        }
         let steps = script.steps();
         let struck = self.point.step.map_or(0, |index| (index + 1).saturating_sub(plan.services));
         if self.point.after_step.is_some() {

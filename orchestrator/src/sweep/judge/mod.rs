@@ -87,6 +87,9 @@ impl Faulted<'_> {
         let by_steps = self.failures().find_map(|it| self.excuse_for_waiting(it)).or(by_steps);
         let worst = harmful.min_by_key(|(harm, _)| *harm);
         match (worst, by_steps) {
+            (Some((harm, _)), Some(Outcome::Defect(own))) if own.harm < harm => {
+                Outcome::Defect(own)
+            }
             (Some((harm, finding)), _) => self.defect(harm, finding),
             (None, Some(Outcome::Defect(_))) if self.ran_out_of_replies() => Outcome::OutOfScript,
             (None, Some(Outcome::FailedLoudly)) => {

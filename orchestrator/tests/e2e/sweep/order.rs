@@ -31,7 +31,7 @@ fn a_small_budget_goes_to_calls_and_renames_among_many_writes() {
         [[step]]
         run = """set -e
         for name in a b c d e f g; do for n in $(seq 30); do echo text; done >$name; done
-        curl -fs http://api.example/ >new; mv new answer""""#;
+        curl -fsm3 http://api.example/ >new; mv new answer""""#;
     with_fuse_once(|project| {
         let outcome = sweep_text(&project, scenario, &["--max-runs", "6"]);
         let tried = tried(&outcome);

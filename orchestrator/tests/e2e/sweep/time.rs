@@ -69,3 +69,11 @@ fn a_program_on_a_terminal_that_shows_an_error_and_waits_does_not_hang() {
     let held = "bash -c 'exec 3<>/dev/tcp/a.example/80; echo -e GET / HTTP/1.0@r@nhost: a.example@r@n@r >&3; cat <&3'";
     judged("no-reply", "hang", &session(&held.replace('@', &"\\".repeat(4))), &[]).exits(1);
 }
+
+#[test]
+fn a_child_that_soon_ends_by_itself_after_a_kill_is_no_leak() {
+    for (seconds, exit) in [(20, 0), (600, 1)] {
+        let scenario = format!(r#"step = [{{ run = "sleep {seconds}; true" }}]"#);
+        sweep_text(&Project::default(), &scenario, &["--fault", "sigkill"]).exits(exit);
+    }
+}
