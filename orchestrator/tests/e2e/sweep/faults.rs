@@ -38,8 +38,9 @@ fn under_an_outage_retries_must_pause_and_end() {
             run = ["python3", "-Sc", """
 import socket, time
 peer = socket.create_connection(("a.example", 80))
+request = b"HEAD / HTTP/1.1\\r\\nhost: a.example\\r\\n\\r\\n"
 for _ in range({tries}):
-    peer.send(b"HEAD / HTTP/1.1\\r\\nhost: a.example\\r\\n\\r\\n")
+    peer.send(request)
     if b" 200 " in peer.recv(9999): break
     {pause}
 else: raise SystemExit(1)"""]"#
@@ -53,7 +54,9 @@ else: raise SystemExit(1)"""]"#
     };
     judged("4", "pass", "loud").passes();
     judged("22", "time.sleep(1)", "loud").passes();
-    for (tries, pause, kind) in [("60", "pass", "step"), ("10**9", "time.sleep(200)", "timeout")] {
+    // Sent at once, so that a busy machine puts no pauses between them.
+    let burst = "_ or peer.sendall(request * 60)";
+    for (tries, pause, kind) in [("30", burst, "step"), ("10**9", "time.sleep(200)", "timeout")] {
         let written = reproducers(judged(tries, pause, "retry").exits(1));
         project.run(&[written[0].to_str().unwrap()]).fails_with(&[kind]);
     }
