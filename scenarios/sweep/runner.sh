@@ -2,7 +2,7 @@
 # Does a job with a worker in the background. Usage: runner.sh orphans|mended
 set -eu
 
-mkfifo /tmp/jobs
+[ -p /tmp/jobs ] || mkfifo /tmp/jobs
 if [ "$1" = mended ]; then
     # However the runner ends, the worker then meets the end of its input.
     exec 3<>/tmp/jobs

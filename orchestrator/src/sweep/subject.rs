@@ -26,6 +26,8 @@ const COUNTING: [&str; 5] = ["count", "statuses", "methods", "gaps", "same_body_
 const ROOM_FOR_A_RETRY: u32 = 3;
 /// A killed program cannot stop its children, so one that merely finishes its work is no leak.
 const GRACE_AFTER_SIGKILL: Duration = Duration::from_secs(30);
+/// The same for a program that could have stopped them. A busy machine needs this long.
+const GRACE_AFTER_A_SIGNAL: Duration = Duration::from_secs(10);
 /// A shorter wait is not shown.
 const NOTABLE_WAIT: Duration = Duration::from_secs(2);
 
@@ -178,8 +180,12 @@ impl Trial<'_> {
         let (mut script, name) = (script.clone(), fault_name.as_str());
         patience.apply(&mut script, plan, is_patient);
         script.add_fault(name, self.point.fault(self.kind));
-        if matches!(self.kind, Kind::Kill | Kind::Sigkill) && patience.goes_by_the_clock() {
-            script.set_grace(plan.sandbox.grace.max(GRACE_AFTER_SIGKILL));
+        let grace = match self.kind {
+            Kind::Kill | Kind::Sigkill => Some(GRACE_AFTER_SIGKILL),
+            kind => (kind.family() == Family::Signal).then_some(GRACE_AFTER_A_SIGNAL),
+        };
+        if let Some(grace) = grace.filter(|_| patience.goes_by_the_clock()) {
+            script.set_grace(plan.sandbox.grace.max(grace));
         }
         let steps = script.steps();
         let struck = self.point.step.map_or(0, |index| (index + 1).saturating_sub(plan.services));
