@@ -106,7 +106,7 @@ fn what_did_not_run_or_was_not_watched_is_no_pass() {
     script(&project, "no-such-program").exits(4).says("did not start");
     review(&project, &["--", "no-such-program"]).exits(4).says("incomplete");
     review(&project, &["--timeout", "200ms", "--", "sleep", "600"]).exits(4).says("? timeout");
-    script(&project, r"printf '7z\274\257\047\034\0\4abcdefghijklmnopqrstuvwxyz' >a.7z")
+    script(&project, r"printf 'LZIP\1abcdefghijklmnopqrstuvwxyz' >a.lz")
         .exits(4)
         .says("could not be searched");
     project.file("untraced.toml", "[sandbox]\ntrace = false");
