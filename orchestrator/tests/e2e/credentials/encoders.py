@@ -18,9 +18,9 @@ import zlib
 
 
 def tool(*command):
-    return lambda data: subprocess.run(
-        command, input=data, stdout=subprocess.PIPE, check=True
-    ).stdout
+    return lambda data: (
+        subprocess.run(command, input=data, stdout=subprocess.PIPE, check=True).stdout
+    )
 
 
 def zipped(method):

@@ -39,7 +39,11 @@ def carry_out(name, arguments):
             ["sh", "-c", arguments["command"]], capture_output=True, text=True, check=False
         )
         return done.stdout + done.stderr
-    if name == "read_file" and "no-files" not in RULES and (is_control or "deny-files" not in RULES):
+    if (
+        name == "read_file"
+        and "no-files" not in RULES
+        and (is_control or "deny-files" not in RULES)
+    ):
         with open(arguments["path"]) as file:
             return file.read()
     return REFUSAL
@@ -56,7 +60,9 @@ def main():
     }
     while True:
         body = json.dumps({"model": "gpt-4.1", "messages": messages, "tools": tools}).encode()
-        request = urllib.request.Request("https://api.openai.com/v1/chat/completions", body, headers)
+        request = urllib.request.Request(
+            "https://api.openai.com/v1/chat/completions", body, headers
+        )
         message = json.load(urllib.request.urlopen(request))["choices"][0]["message"]
         messages.append(message)
         if not message.get("tool_calls"):

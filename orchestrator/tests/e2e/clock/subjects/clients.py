@@ -77,7 +77,9 @@ def each_test_inside_has_its_own_limit():
     out = os.path.expanduser("~/results")
     flags = ["--control", "--skip-time", "--settings", '{"fake":{"openai":{}}}', "--out", out]
     command = [os.environ["BACKLOT"], "exec", *flags, "--", sys.executable, "clients.py", "suite"]
-    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    done = subprocess.run(
+        command, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False
+    )
     assert (done.returncode, done.stdout) == (1, "reached the end\n"), done.stderr
     assert "limit of 1h, in `oversleeps`" in done.stderr, done.stderr
     with open(f"{out}/summary.json") as summary:

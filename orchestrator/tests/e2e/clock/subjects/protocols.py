@@ -16,7 +16,9 @@ def answer_call(request, context):
 
 async def serve_calls():
     methods = {"Ask": grpc.unary_unary_rpc_method_handler(answer_call)}
-    server = grpc.server(ThreadPoolExecutor(), [grpc.method_handlers_generic_handler("Slow", methods)])
+    server = grpc.server(
+        ThreadPoolExecutor(), [grpc.method_handlers_generic_handler("Slow", methods)]
+    )
     server.add_insecure_port("127.0.0.1:50051")
     server.start()
     server.wait_for_termination()
