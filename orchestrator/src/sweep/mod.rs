@@ -1,4 +1,4 @@
-//! Tries every fault at every point of a passing scenario.
+//! Tries faults at the points of a passing scenario, the most telling first.
 //!
 //! `points` reads the clean run's journal. Each trial is then an ordinary scenario, made by adding
 //! one `[fault]` table, so the engine knows nothing of sweeps and any defect is a file already.
