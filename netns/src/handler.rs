@@ -25,6 +25,9 @@ pub trait Handler: Send + Sync + 'static {
     /// HTTP, with TLS if the client starts a handshake.
     fn accept(self: Arc<Self>, connection: &Arc<Connection>) -> Option<Conversation>;
 
+    /// An accepted connection is served once this has ended.
+    fn catch_up(&self) -> BoxFuture<'static, ()>;
+
     /// Asked in each TLS handshake.
     fn certificate(&self, connection: &Connection, host: &str) -> Option<Flaw>;
 

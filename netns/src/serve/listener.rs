@@ -87,12 +87,15 @@ impl Listener {
 
         let is_dns = self.tag.is_none() && address.port() == DNS_PORT;
         let handler = Arc::clone(&shared.handler);
-        let conversation = (!is_dns).then(|| handler.accept(&connection)).flatten();
+        let conversation = (!is_dns).then(|| Arc::clone(&handler).accept(&connection)).flatten();
         let network = Arc::clone(shared);
         shared.spawn(&self.stop, async move {
             match is_dns {
                 true => dns::serve(&network, &connection).await,
-                false => serve(&network, &connection, conversation).await,
+                false => {
+                    handler.catch_up().await;
+                    serve(&network, &connection, conversation).await
+                }
             }
         });
         Ok(())

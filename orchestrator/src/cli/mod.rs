@@ -76,7 +76,10 @@ enum Command {
 /// A guess from before the command line is parsed. A wrong one costs only time.
 pub fn boots_sandboxes() -> bool {
     const COMMANDS: [&str; 7] = ["run", "exec", "review", "init", "shell", "sweep", "serve"];
-    std::env::args_os().nth(1).is_some_and(|first| COMMANDS.iter().any(|name| first == *name))
+    let mut arguments = std::env::args_os().skip(1);
+    arguments.next().is_some_and(|first| COMMANDS.iter().any(|name| first == *name))
+        && !arguments.any(|argument| argument.as_encoded_bytes().starts_with(b"--backend"))
+        && std::env::var_os("BACKLOT_BACKEND").is_none()
 }
 
 pub fn main() -> ExitCode {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::maybe_done;
 use tokio_util::sync::CancellationToken;
 
 use super::live::Live;
@@ -69,10 +70,11 @@ async fn execute_here(
             return Record::without_running(&job.scenario, &job.options, Status::Error, reason);
         }
     };
-    // Before the boot, which takes the root. The programs may be hundreds of megabytes.
-    let (seed, live) = (job.options.seed, job.options.live.live);
-    let describe = || WhatRan::before(&job.scenario, &draft, &job.root, seed, live);
-    let what_ran = job.options.describe.then(|| tokio::task::block_in_place(describe));
+    let mut what_ran = std::pin::pin!(maybe_done(describe(&job, &draft)));
+    // Hashing would keep time from jumping, and must not see what is copied out.
+    if job.options.skip_time || draft.needs_clock() || job.options.copy_out.is_some() {
+        what_ran.as_mut().await;
+    }
     let journal = Journal::begin();
     let booted = Running::boot(starting, &mut job, &draft, driver, &journal).await;
     let (terms, files, inner) = match booted {
@@ -89,6 +91,8 @@ async fn execute_here(
         let locate = job.scenario.locator();
         Audited::new(&journal, &terms, &|keys| Some(locate(keys)))
     };
+    what_ran.as_mut().await;
+    let what_ran = what_ran.take_output().flatten();
     let mut record = Record {
         what_ran: what_ran.map(|known| known.after(&draft, &journal)).unwrap_or_default(),
         journal,
@@ -97,6 +101,16 @@ async fn execute_here(
     };
     record.adopt(inner);
     record
+}
+
+/// Begins at once, beside the run, since the programs to hash may be hundreds of megabytes.
+fn describe(job: &Job, draft: &Plan) -> impl Future<Output = Option<WhatRan>> + use<> {
+    let hashing = job.options.describe.then(|| {
+        let (scenario, draft, root) = (Arc::clone(&job.scenario), draft.clone(), job.root.clone());
+        let (seed, live) = (job.options.seed, job.options.live.live);
+        tokio::task::spawn_blocking(move || WhatRan::before(&scenario, &draft, &root, seed, live))
+    });
+    async { hashing?.await.ok() }
 }
 
 impl Running {

@@ -66,6 +66,10 @@ impl Handler for Dispatcher {
         Some(attributed(client, conversation))
     }
 
+    fn catch_up(&self) -> BoxFuture<'static, ()> {
+        self.0.get(ScopeId::ROOT).catch_up()
+    }
+
     fn certificate(&self, connection: &Connection, host: &str) -> Option<Flaw> {
         self.dispatch(self.client(&connection.peer), |router| router.certificate(connection, host))
     }

@@ -68,6 +68,17 @@ impl Handler for Router {
         Some(Box::new(move |incoming| relay::relay(self, origin, port, incoming)))
     }
 
+    /// A request can overtake the notice of its sender's start, and would then name no program.
+    fn catch_up(&self) -> BoxFuture<'static, ()> {
+        let sandbox = (!self.wiring.tracer.is_idle()).then(|| Arc::clone(&self.wiring.sandbox));
+        Box::pin(async move {
+            if let Some(sandbox) = sandbox {
+                // Any answer of init comes after its earlier notices.
+                let _ = sandbox.step_of(0).await;
+            }
+        })
+    }
+
     fn certificate(&self, connection: &Connection, host: &str) -> Option<Flaw> {
         // The name travels in the clear, as it does in a look-up.
         self.wiring.tracer.dns_name(host);
