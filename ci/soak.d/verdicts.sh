@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs each shipped scenario that needs no SDK or agent 100 times, with more jobs than processors.
+# Runs the quick shipped scenarios 100 times each, with more jobs than processors.
 set -euo pipefail
 cd "$(dirname "$0")/../../scenarios"
 out=$(mktemp -d)

@@ -74,9 +74,9 @@ impl Place {
             (Selector | Route, "host" | "path") => Glob,
 
             (Rule, "actual") => Matcher,
-            (Ready, "output" | "screen") | (Reply, "result") | (Selector, "headers" | "body") => {
-                Matcher
-            }
+            (Ready, "output" | "screen")
+            | (Reply, "result" | "result_error")
+            | (Selector, "headers" | "body") => Matcher,
             (Rule | Matcher | JsonCheck, "matches") => Regex,
             (Matcher | JsonCheck, "json") => JsonChecks,
             (Matcher | JsonCheck, "count" | "length" | "exists") | (JsonCheck, "equals") => Data,
