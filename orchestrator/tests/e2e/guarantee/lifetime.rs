@@ -21,8 +21,11 @@ fn a_signal_tears_down_writes_the_results_and_sets_the_exit_code() {
             );
             project.file("c.scenario.toml", "step = [{ run = 'true' }]");
             let out = project.path(&duration);
-            let mut command = project.command();
+            // backlot respects `nohup`, under which the tests themselves may run.
+            let mut command = project.program("env");
             command
+                .arg("--default-signal")
+                .arg(project.binary())
                 .args(["run", "-j1", "--out"])
                 .arg(&out)
                 .stdout(Stdio::piped())
