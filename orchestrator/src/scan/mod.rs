@@ -4,6 +4,7 @@
 //! to what its encoded parts decode to (`compressed`, `runs`, `dump`). `scanner`, `mask`, `file` and
 //! `body` are built on that. Whether a secret may be where it was found is for `credential` to say.
 
+mod align;
 mod body;
 mod compressed;
 mod decoder;

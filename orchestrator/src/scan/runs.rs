@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::align::{Aligner, is_symbol};
 use super::fold::{self, Context, Fold};
 use super::form::Encoding;
 use super::layer::{Allowance, Depth, Part, Readings};
@@ -19,28 +20,6 @@ const MIN_LINE_BEFORE_SPACE: usize = 32;
 /// Binary data is passed over in strides of up to this length.
 const STRIDE: usize = 24;
 
-const NO_SYMBOL: u8 = 0xff;
-
-static BASE64: [u8; 256] = {
-    let mut table = values(
-        b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/",
-        [NO_SYMBOL; 256],
-    );
-    (table[b'-' as usize], table[b'_' as usize]) = (62, 63);
-    table
-};
-
-static HEX: [u8; 256] = values(b"0123456789abcdef", values(b"0123456789ABCDEF", [NO_SYMBOL; 256]));
-
-const fn values(alphabet: &[u8], mut table: [u8; 256]) -> [u8; 256] {
-    let mut value = 0;
-    while value < alphabet.len() {
-        table[alphabet[value] as usize] = value as u8;
-        value += 1;
-    }
-    table
-}
-
 pub(super) struct Runs {
     /// The start of an escape or a fold that the last chunk cut off.
     carried: Vec<u8>,
@@ -49,8 +28,7 @@ pub(super) struct Runs {
     open: Option<Run>,
     /// The symbols of the open run that have not been decoded.
     symbols: Vec<u8>,
-    base64: Aligner,
-    hex: Aligner,
+    aligner: Aligner,
     readings: Readings,
     /// Shorter runs cannot hold a secret.
     min_len: usize,
@@ -69,8 +47,7 @@ impl Runs {
             position: 0,
             open: None,
             symbols: Vec::new(),
-            base64: Aligner::default(),
-            hex: Aligner::default(),
+            aligner: Aligner::default(),
             readings: Readings::new(secrets, depth),
             min_len: 0,
         }
@@ -162,15 +139,15 @@ impl Runs {
         if run.len >= self.min_len {
             self.decode(allowance);
             self.readings.finish(&run.range, allowance, parts);
-            (self.base64, self.hex) = Default::default();
+            self.aligner = Aligner::default();
         }
         self.symbols.clear();
     }
 
     fn decode(&mut self, allowance: &mut Allowance) {
         for symbols in self.symbols.chunks(64 << 10) {
-            let base64 = self.base64.base64(symbols).map(|bytes| (Encoding::Base64, bytes));
-            let hex = self.hex.hex(symbols).map(|bytes| (Encoding::Hex, bytes));
+            let base64 = self.aligner.base64(symbols).map(|bytes| (Encoding::Base64, bytes));
+            let hex = self.aligner.hex(symbols).map(|bytes| (Encoding::Hex, bytes));
             for (index, (encoding, bytes)) in base64.into_iter().chain(hex).enumerate() {
                 self.readings.feed((index, encoding), &bytes, allowance);
             }
@@ -179,16 +156,12 @@ impl Runs {
     }
 }
 
-fn is_symbol(byte: u8) -> bool {
-    BASE64[byte as usize] != NO_SYMBOL
-}
-
 fn is_text(byte: u8) -> bool {
     matches!(byte, b' '..=b'~' | b'\t' | b'\n' | b'\r')
 }
 
 fn end_of_symbols(text: &[u8], mut at: usize) -> usize {
-    while at < text.len() && BASE64[text[at] as usize] != NO_SYMBOL {
+    while at < text.len() && is_symbol(text[at]) {
         at += 1;
     }
     at
@@ -199,6 +172,12 @@ fn next_start(text: &[u8], mut at: usize, min_len: usize) -> usize {
     let stride = STRIDE.min(min_len);
     while at < text.len() {
         if !is_text(text[at]) {
+            // Nearly every stride of noise ends in eight bytes of which one is not ASCII.
+            while let Some(word) = text.get(..=at + stride).and_then(<[u8]>::last_chunk)
+                && let high_bits @ 1.. = u64::from_be_bytes(*word) & 0x8080_8080_8080_8080
+            {
+                at += stride - high_bits.trailing_zeros() as usize / 8;
+            }
             // A run is all text, so none begins before the last binary byte of the next stride.
             let mut last = (at + stride).min(text.len() - 1);
             while is_text(text[last]) {
@@ -221,48 +200,4 @@ fn next_start(text: &[u8], mut at: usize, min_len: usize) -> usize {
         }
     }
     at
-}
-
-/// Decodes a run at every alignment at once.
-#[derive(Default)]
-struct Aligner {
-    /// The value of the last symbol.
-    last: u8,
-    count: usize,
-}
-
-impl Aligner {
-    /// Reading `n` takes the run's symbol `n` for the first of a group of four.
-    fn base64(&mut self, symbols: &[u8]) -> [Vec<u8>; 4] {
-        let mut readings = [(); 4].map(|()| Vec::with_capacity(symbols.len()));
-        for &symbol in symbols {
-            let (last, value, count) = (self.last, BASE64[symbol as usize], self.count);
-            if count >= 1 {
-                readings[(count - 1) % 4].push(last << 2 | value >> 4);
-            }
-            if count >= 2 {
-                readings[(count - 2) % 4].push(last << 4 | value >> 2);
-            }
-            if count >= 3 {
-                readings[(count - 3) % 4].push(last << 6 | value);
-            }
-            (self.last, self.count) = (value, count + 1);
-        }
-        readings
-    }
-
-    /// Symbols that are no hex digits are passed over.
-    fn hex(&mut self, symbols: &[u8]) -> [Vec<u8>; 2] {
-        let mut readings = [Vec::new(), Vec::new()];
-        for &symbol in symbols {
-            let value = HEX[symbol as usize];
-            if value != NO_SYMBOL {
-                if self.count >= 1 {
-                    readings[(self.count - 1) % 2].push(self.last << 4 | value);
-                }
-                (self.last, self.count) = (value, self.count + 1);
-            }
-        }
-        readings
-    }
 }
