@@ -10,14 +10,15 @@ from statistics import mean, median
 from measure import BACKLOT, BWRAP, TOOLS, Row, medians, output
 
 MAKE_VENV = Path(__file__).resolve().parents[2] / "clients/python/tests/make-venv"
-#: Each test writes a file, so that its audit has something to search.
+#: Each test writes a file, so that its audit has something to search. A file that grew would make
+#: late tests dearer for its size, and hide what their number costs.
 SUITE = """
 import pytest
 
 @pytest.mark.parametrize("n", range({count}))
 def test_it(n):
-    with open("written", "a") as file:
-        file.write(str(n))
+    with open("written", "w") as file:
+        file.write(f"This is what test {{n}} wrote.")
 """
 CONFTEST = """
 import time

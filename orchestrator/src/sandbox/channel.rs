@@ -22,6 +22,8 @@ pub(super) const MOST_DESCRIPTORS: usize = 253;
 const ANCILLARY_SPACE: usize = rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS));
 /// The length of the body in four bytes, and the number of descriptors in one.
 const HEADER: usize = 5;
+/// Room that is made for a message on the word of its header alone.
+const MOST_RESERVED: usize = 1 << 20;
 
 pub(super) fn into_async(socket: OwnedFd) -> super::Result<UnixStream> {
     let socket = std::os::unix::net::UnixStream::from(socket);
@@ -47,10 +49,14 @@ impl Outbox {
     }
 
     pub fn push(&mut self, message: &impl Serialize, fds: Vec<OwnedFd>) -> io::Result<()> {
-        let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
-        self.bytes.extend(u32::try_from(body.len()).map_err(io::Error::other)?.to_le_bytes());
-        self.bytes.push(u8::try_from(fds.len()).map_err(io::Error::other)?);
-        self.bytes.extend(body);
+        let size = postcard::experimental::serialized_size(message).map_err(io::Error::other)?;
+        let length = u32::try_from(size).map_err(io::Error::other)?;
+        let fd_count = u8::try_from(fds.len()).map_err(io::Error::other)?;
+        // A root's plan is large, and each copy of it costs a boot some page faults.
+        self.bytes.reserve(HEADER + size);
+        self.bytes.extend(length.to_le_bytes());
+        self.bytes.push(fd_count);
+        postcard::to_io(message, &mut self.bytes).map_err(io::Error::other)?;
         self.fds.extend(fds);
         Ok(())
     }
@@ -126,7 +132,9 @@ impl Inbox {
         let Some((&[a, b, c, d, fd_count], rest)) = self.bytes.split_first_chunk::<HEADER>() else {
             return Ok(None);
         };
-        let Some(body) = rest.get(..u32::from_le_bytes([a, b, c, d]) as usize) else {
+        let (length, arrived) = (u32::from_le_bytes([a, b, c, d]) as usize, rest.len());
+        let Some(body) = rest.get(..length) else {
+            self.bytes.reserve((length - arrived).min(MOST_RESERVED));
             return Ok(None);
         };
         let message = postcard::from_bytes(body).map_err(io::Error::other)?;

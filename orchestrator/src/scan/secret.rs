@@ -101,11 +101,12 @@ impl Secrets {
         self.0.read().secrets.iter().map(|secret| Secret::clone(secret)).collect()
     }
 
-    /// Makes this the set of `secrets`, with its search built, unless it is that already.
+    /// Makes this the set of `secrets`, with its searches built, unless it is that already.
     pub fn prepare_for(&mut self, secrets: &[Secret]) {
         if !self.0.read().secrets.iter().map(Arc::as_ref).eq(secrets) {
             *self = secrets.iter().cloned().collect();
             self.search();
+            super::signature::prepare();
         }
     }
 

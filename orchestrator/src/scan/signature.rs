@@ -78,6 +78,11 @@ static FINDER: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
     AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(signatures).ok()
 });
 
+/// For a process whose children would otherwise each build the finder.
+pub(super) fn prepare() {
+    LazyLock::force(&FINDER);
+}
+
 pub(super) fn find(data: &[u8]) -> impl Iterator<Item = (Range<usize>, Format)> {
     let hits = FINDER.iter().flat_map(move |finder| finder.find_iter(data));
     hits.map(|hit| (hit.range(), SIGNATURES[hit.pattern().as_usize()].1))

@@ -39,6 +39,10 @@ impl Answer {
         self.send(&ErrandMessage::Item(item))
     }
 
+    fn end(&self, outcome: io::Result<()>) -> io::Result<()> {
+        self.send(&ErrandMessage::<()>::End(outcome.map_err(|error| error.to_string())))
+    }
+
     fn send(&self, message: &ErrandMessage<impl Serialize>) -> io::Result<()> {
         Outbox::with(message, Vec::new())?.flush(self.0.as_fd())
     }
@@ -58,14 +62,18 @@ impl Errands {
     /// Returns the socket on which the answer comes.
     pub fn start(&mut self, errand: Errand, disks: &Disks) -> Result<OwnedFd> {
         let (ours, theirs) = UnixStream::pair().cannot("make a socket")?;
-        // The usual case after a test, where a fork would cost more than all the rest of its audit.
-        if matches!(&errand, Errand::Scan(scan) if scan.only.as_ref().is_some_and(|it| it.is_empty()))
-        {
-            Answer(ours).send(&ErrandMessage::<()>::End(Ok(()))).cannot("answer")?;
-            return Ok(theirs.into());
-        }
         if let Errand::Scan(scan) = &errand {
             self.secrets.prepare_for(&scan.secrets);
+            // The usual case after a test, where a fork would cost more than the rest of its audit.
+            if scan.only.as_ref().is_some_and(|it| it.is_small(disks.has_file_layer())) {
+                // Nobody reads yet. An answer that does not fit is cut off, and asked for again.
+                ours.set_nonblocking(true).cannot("make a socket")?;
+                let answer = Answer(ours);
+                let outcome =
+                    if disks.has_file_layer() { Ok(()) } else { run(errand, self, &answer) };
+                let _ = answer.end(outcome);
+                return Ok(theirs.into());
+            }
         }
         let needs_own_mounts = disks.has_file_layer() || matches!(errand, Errand::Query { .. });
         let namespaces =
@@ -75,11 +83,7 @@ impl Errands {
             let uncovered =
                 if disks.has_file_layer() { disks.unmount_file_layer() } else { Ok(()) };
             let outcome = uncovered.and_then(|()| run(errand, self, &answer));
-            i32::from(
-                answer
-                    .send(&ErrandMessage::<()>::End(outcome.map_err(|error| error.to_string())))
-                    .is_err(),
-            )
+            i32::from(answer.end(outcome).is_err())
         };
         let pid = self
             .process

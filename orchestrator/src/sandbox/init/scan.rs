@@ -1,4 +1,5 @@
-//! Searches the sandbox's files for credentials. Runs in a short-lived child of init.
+//! Searches the sandbox's files for credentials. Runs in a short-lived child of init, unless they
+//! are few and small.
 //!
 //! Programs may still be running and changing things, so each entry is pinned with `O_PATH` before
 //! it is looked at: nothing can then turn into a FIFO, a device or a link out of the tree.

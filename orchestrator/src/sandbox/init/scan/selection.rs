@@ -24,12 +24,26 @@ pub struct Selection {
     pub holders: Vec<i32>,
 }
 
+/// Init may search this many files of this size itself.
+const FEW_FILES: usize = 8;
+const SMALL_BYTES: u64 = 64 << 10;
+
 impl Selection {
-    /// Whether it surely holds no file. This looks at no file, so init can ask without waiting.
-    pub fn is_empty(&self) -> bool {
+    /// Whether it is no more than a few small files.
+    ///
+    /// A look at a file behind the file layer could hold init up, so there it must be none at all.
+    pub fn is_small(&self, has_file_layer: bool) -> bool {
         let is_device = |path: &Path| path.starts_with("/dev") && !path.starts_with("/dev/shm");
-        let holds_none = |&pid: &i32| writable_names(pid).all(|(path, _)| is_device(&path));
-        self.paths.iter().all(|path| path == b"/dev/null") && self.holders.iter().all(holds_none)
+        let opened = self.paths.iter().filter(|path| *path != b"/dev/null");
+        let opened = opened.map(|path| PathBuf::from(OsStr::from_bytes(path)));
+        let held = self.holders.iter().flat_map(|&pid| writable_names(pid));
+        let mut files = opened.chain(held.map(|(path, _)| path).filter(|path| !is_device(path)));
+        let is_small = |path: PathBuf| match path.symlink_metadata() {
+            Ok(file) => file.is_file() && file.len() <= SMALL_BYTES,
+            Err(error) => error.kind() == io::ErrorKind::NotFound,
+        };
+        let most = if has_file_layer { 0 } else { FEW_FILES };
+        files.by_ref().take(most).all(is_small) && files.next().is_none()
     }
 }
 
