@@ -95,14 +95,14 @@ mod tests {
     fn each_lead_has_its_reading_however_the_run_is_cut() {
         let data: Vec<u8> = (0..=255).rev().collect();
         for (lead, size) in (0..4).flat_map(|lead| (1..12).map(move |size| (lead, size))) {
-            let (mut aligner, mut read) = (Aligner::default(), Vec::new());
+            let (mut aligner, mut read) = (Aligner::default(), Vec::<u8>::new());
             for piece in ("x".repeat(lead) + &STANDARD_NO_PAD.encode(&data)).as_bytes().chunks(size)
             {
                 read.extend(&aligner.base64(piece)[lead]);
             }
             assert_eq!(read, data, "base64 after {lead}, in pieces of {size}");
 
-            let (mut aligner, mut read) = (Aligner::default(), Vec::new());
+            let (mut aligner, mut read) = (Aligner::default(), Vec::<u8>::new());
             for piece in ("0x".repeat(lead) + &hex::encode(&data)).as_bytes().chunks(size) {
                 read.extend(&aligner.hex(piece)[lead % 2]);
             }

@@ -312,6 +312,12 @@ def joined_scopes():
     def strays(_):
         socket.create_connection(("telemetry.example", 443)).close()
 
+    # Init searches a few small files itself, and leaves the rest to a child.
+    def writes_files(count, padding):
+        for number in range(count):
+            with open(f"file-{count}-{padding}-{number}", "w") as file:
+                file.write(" " * padding + (os.environ["OPENAI_API_KEY"] if number == 0 else ""))
+
     def unused(scope):
         call("fake.reply", scope=scope, fake="openai", replies=["never asked for"])
 
@@ -321,6 +327,8 @@ def joined_scopes():
         ("scripted", scripted, []),
         ("leaks", lambda _: subprocess.Popen(["sleep", "600"]), ["process-leak"]),
         ("writes", writes, ["credential-leak"]),
+        ("writes much", lambda _: writes_files(1, 100_000), ["credential-leak"]),
+        ("writes often", lambda _: writes_files(20, 0), ["credential-leak"]),
         ("strays", strays, ["egress"]),
         ("unscripted", lambda _: answer(), ["unscripted"]),
         ("unused", unused, ["unused"]),
