@@ -17,13 +17,13 @@ use super::init::{scan, storage};
 use super::process::{Process, Socket};
 use crate::model::{ScopeId, StepId};
 
-/// What init is told before it takes requests.
+/// What init is told before it takes requests. The sender only borrows its [`Boot`].
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) enum Setup {
+pub(super) enum Setup<B> {
     /// Comes with detached mounts, which stand in for the sources of these entries of the root.
     Mapped(Vec<usize>),
     /// Comes with the descriptors through which steps join their cgroups.
-    Boot(Boot),
+    Boot(B),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -27,12 +27,16 @@ pub struct Booted {
 /// Namespaces and networks, which are made while their root is being worked out. Each is used once.
 pub struct Starting(Result<Ordered>);
 
-struct Born {
+/// A sandbox whose init has built the root.
+struct Ready {
     control: UnixStream,
     inbox: Inbox,
     host: Ids,
     init: OwnedFd,
-    users: OwnedFd,
+    network: Vec<OwnedFd>,
+    /// Those of storage, then the table of ports, then the clock's.
+    other_fds: Vec<OwnedFd>,
+    warnings: Vec<String>,
 }
 
 impl Starting {
@@ -48,32 +52,14 @@ impl Starting {
         on_notice: impl FnMut(Notice) + Send + 'static,
     ) -> Result<Booted> {
         let Ordered { control, was_made_ahead } = self.0?;
-        let Born { control, mut inbox, host, init, users } = match birth(control).await {
-            // What was in the way then may be gone by now.
-            Err(_) if was_made_ahead => birth(keeper::order_sandbox()?).await?,
-            born => born?,
-        };
         let has_clock = boot.clock.is_some();
-        let mut mapped = match host == Ids::of_caller() {
-            true => Vec::new(),
-            false => inputs::map(&boot.root, users).await,
+        let ready = match set_up(control, &boot, &cgroups).await {
+            // It may have been killed while it waited, or what was in its way may be gone by now.
+            Err(_) if was_made_ahead => set_up(keeper::order_sandbox()?, &boot, &cgroups).await,
+            ready => ready,
         };
-        while !mapped.is_empty() {
-            let (indices, mounts) = mapped.drain(..mapped.len().min(MOST_DESCRIPTORS)).unzip();
-            tell(&control, Setup::Mapped(indices), mounts).await?;
-        }
-        tell(&control, Setup::Boot(boot), cgroups).await?;
-
-        let (network, mut storage, warnings) =
-            match inbox.receive_async(&control).await.map_err(link::explain)? {
-                (Message::Reply(Ok(Reply::Booted { network_fds, warnings })), mut fds)
-                    if network_fds <= fds.len() =>
-                {
-                    let storage = fds.split_off(network_fds);
-                    (fds, storage, warnings)
-                }
-                (other, _) => return Err(refusal(other)),
-            };
+        let Ready { control, inbox, host, init, network, other_fds: mut storage, warnings } =
+            ready?;
         let clock = has_clock.then(|| Some([storage.pop()?, storage.pop()?])).flatten();
         let ports = storage.pop().ok_or_else(out_of_turn)?.into();
         let link = Link::start(control, inbox, on_notice);
@@ -82,28 +68,41 @@ impl Starting {
     }
 }
 
-async fn birth(control: std::os::unix::net::UnixStream) -> Result<Born> {
+async fn set_up(
+    control: std::os::unix::net::UnixStream,
+    boot: &Boot,
+    cgroups: &[OwnedFd],
+) -> Result<Ready> {
     let (control, mut inbox) = (into_async(control.into())?, Inbox::default());
     let (host, fds) = match inbox.receive_async(&control).await.map_err(link::explain)? {
         (Message::Born { uid, gid }, fds) => (Ids { uid, gid }, fds),
         (other, _) => return Err(refusal(other)),
     };
-    let [init, users] = fds.try_into().map_err(|_| out_of_turn())?;
-    // One that was made ahead may have been killed while it waited.
-    if has_ended(&init) {
-        return Err(Error::gone());
+    let [init, users]: [OwnedFd; 2] = fds.try_into().map_err(|_| out_of_turn())?;
+    let mut mapped = match host == Ids::of_caller() {
+        true => Vec::new(),
+        false => inputs::map(&boot.root, users).await,
+    };
+    while !mapped.is_empty() {
+        let (indices, mounts) = mapped.drain(..mapped.len().min(MOST_DESCRIPTORS)).unzip();
+        tell(&control, Setup::Mapped(indices), mounts).await?;
     }
-    Ok(Born { control, inbox, host, init, users })
+    let cgroups = cgroups.iter().map(OwnedFd::try_clone).collect::<std::io::Result<_>>();
+    tell(&control, Setup::Boot(boot), cgroups.cannot("pass the cgroups on")?).await?;
+
+    match inbox.receive_async(&control).await.map_err(link::explain)? {
+        (Message::Reply(Ok(Reply::Booted { network_fds, warnings })), mut network)
+            if network_fds <= network.len() =>
+        {
+            let other_fds = network.split_off(network_fds);
+            Ok(Ready { control, inbox, host, init, network, other_fds, warnings })
+        }
+        (other, _) => Err(refusal(other)),
+    }
 }
 
-fn has_ended(pidfd: &OwnedFd) -> bool {
-    use rustix::event::{PollFd, PollFlags, Timespec, poll};
-    poll(&mut [PollFd::new(pidfd, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
-}
-
-async fn tell(control: &UnixStream, setup: Setup, fds: Vec<OwnedFd>) -> Result<()> {
+async fn tell(control: &UnixStream, setup: Setup<&Boot>, fds: Vec<OwnedFd>) -> Result<()> {
     let mut outbox = Outbox::with(&setup, fds).cannot("encode the root file system")?;
-    drop(setup);
     // An init that gave up has left its reason to be read.
     let _ = outbox.flush_async(control).await;
     Ok(())
