@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{During, Result};
@@ -45,8 +46,7 @@ pub enum Entry {
         #[serde(with = "raw_path")]
         path: PathBuf,
         mode: u32,
-        #[serde(with = "serde_bytes")]
-        content: Vec<u8>,
+        content: Bytes,
         /// Time since the epoch. Build tools and byte-code caches compare it.
         mtime: Option<Duration>,
     },
@@ -82,7 +82,7 @@ pub enum Entry {
 impl Entry {
     /// A file that backlot writes itself.
     pub fn text(path: impl Into<PathBuf>, mode: u32, content: impl Into<Vec<u8>>) -> Self {
-        Self::File { path: path.into(), mode, content: content.into(), mtime: None }
+        Self::File { path: path.into(), mode, content: content.into().into(), mtime: None }
     }
 
     /// A regular file of the host that is only read: copied if it is small, otherwise bound.
@@ -108,7 +108,7 @@ impl Entry {
         Ok(Self::File {
             path,
             mode,
-            content,
+            content: content.into(),
             mtime: modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok()),
         })
     }

@@ -12,7 +12,7 @@ use crate::audit::Status;
 use crate::carrier::{self, Backend, Partition};
 use crate::exit::{Exit, Failure};
 use crate::report::{self, Mode, Reporter, RunInfo, Totals};
-use crate::run::{self, Options, Progress, Turn};
+use crate::run::{self, Options, Pace, Progress, Turn};
 use crate::runtime::block_on;
 use crate::sandbox::limits::Cgroups;
 use crate::scenario::{self, Scenario, Selection};
@@ -138,8 +138,10 @@ async fn run_all(
             record
         }
     };
+    // One job gives its results in order, and `--fail-fast` needs each verdict before it goes on.
+    let pace = Pace { at_once, overlaps: at_once > 1 && !args.fail_fast };
     let running =
-        run::schedule(turns(scenarios, args.repeat, options), at_once, stop, sender, run_one);
+        run::schedule(turns(scenarios, args.repeat, options), pace, stop, sender, run_one);
     // Reporting blocks on files and the terminal, so it has a thread of its own.
     let reporting = tokio::task::spawn_blocking({
         let interrupt = interrupt.clone();

@@ -183,8 +183,7 @@ impl Engine {
 
 fn trust_files(authority: &Authority) -> Vec<Entry> {
     let files = authority.files(sandbox::HOSTNAME).into_iter();
-    let entry = |path, content| Entry::File { path, mode: 0o644, content, mtime: None };
-    files.map(|file| entry(file.path.into(), file.content)).collect()
+    files.map(|file| Entry::text(file.path, 0o644, file.content)).collect()
 }
 
 fn base_environment(root: &RootPlan, user: User) -> Vec<(String, String)> {

@@ -10,8 +10,8 @@ use crate::model::HOME;
 
 pub(super) fn database(authority: &Authority) -> rusqlite::Result<Entry> {
     let content = write(&authority.nss_objects())?;
-    let path = format!("{HOME}/.pki/nssdb/cert9.db").into();
-    Ok(Entry::File { path, mode: 0o600, content, mtime: None })
+    let path = format!("{HOME}/.pki/nssdb/cert9.db");
+    Ok(Entry::text(path, 0o600, content))
 }
 
 /// Each attribute is a column. NSS adds the other columns, and its other files, when it opens this.

@@ -246,7 +246,7 @@ impl Output {
             printed: sender,
             budget: launcher.output_budget.clone(),
             journal: launcher.journal.clone(),
-            buffer: vec![0; CHUNK],
+            buffer: Vec::with_capacity(CHUNK),
             hung_up,
         };
         let (drains, requests) = mpsc::unbounded_channel();
@@ -289,6 +289,11 @@ impl Output {
             journal.record(RunEvent::Recorded { step, asciicast: display.asciicast() });
         }
     }
+}
+
+fn refill(buffer: &mut Vec<u8>, source: &OwnedFd) -> io::Result<usize> {
+    buffer.clear();
+    Ok(rustix::io::read(source, rustix::buffer::spare_capacity(buffer))?)
 }
 
 fn abridge(bytes: &[u8]) -> (String, usize) {
@@ -341,9 +346,7 @@ impl Reader {
         let Some(source) = &self.sources[index] else {
             return;
         };
-        let read = source
-            .fd
-            .try_io(Interest::READABLE, |fd| Ok(rustix::io::read(fd, &mut self.buffer[..])?));
+        let read = source.fd.try_io(Interest::READABLE, |fd| refill(&mut self.buffer, fd));
         self.deliver(index, read).await;
     }
 
@@ -352,7 +355,7 @@ impl Reader {
     async fn drain(&mut self, index: usize) {
         let mut total = 0;
         while let (Some(source), true) = (&self.sources[index], total < PIPE_CAPACITY) {
-            let read = rustix::io::read(&source.fd, &mut self.buffer[..]).map_err(io::Error::from);
+            let read = refill(&mut self.buffer, source.fd.get_ref());
             match self.deliver(index, read).await {
                 0 => break,
                 bytes => total += bytes,

@@ -45,12 +45,14 @@ pub async fn execute(
     interrupt: CancellationToken,
 ) -> Record {
     let draft = job.scenario.draft();
-    if !job.options.skip_time && !draft.as_ref().is_ok_and(Plan::needs_clock) {
-        return execute_here(starting, job, draft, driver, interrupt).await;
+    let has_clock = job.options.skip_time || draft.as_ref().is_ok_and(Plan::needs_clock);
+    let (scenario, options) = (Arc::clone(&job.scenario), job.options.clone());
+    // Boxed, since it is so large that copying it into each future around it slows the boot.
+    let run = Box::pin(execute_here(starting, job, draft, driver, interrupt));
+    if !has_clock {
+        return run.await;
     }
     // Time jumps only while the sandbox's threads sleep, so it shares none with other scenarios.
-    let (scenario, options) = (Arc::clone(&job.scenario), job.options.clone());
-    let run = async { execute_here(starting, job, draft, driver, interrupt).await };
     runtime::on_dedicated_threads(run).await.unwrap_or_else(|error| {
         Record::without_running(&scenario, &options, Status::Error, error.to_string())
     })
@@ -163,6 +165,7 @@ impl Running {
             journal.record(RunEvent::Booted);
             files = self.run_to_the_end(job, interrupt).await;
         }
+        job.options.tearing_down.cancel();
         // A signal must get past a stalled reader of the relayed output.
         let give_up = async {
             interrupt.cancelled().await;

@@ -11,6 +11,7 @@ use std::time::Duration;
 use backlot_images::{Entry, MountSpec, RootPlan, RootSpec};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 
 use super::Record;
 use crate::audit::Status;
@@ -42,6 +43,9 @@ pub struct Options {
     /// Join the last step to the caller's stdio.
     pub attach_last_step: bool,
     pub live: super::live::Options,
+    /// Cancelled when only the teardown is left, where the job runs on the caller's machine.
+    #[serde(skip)]
+    pub tearing_down: CancellationToken,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -116,7 +120,7 @@ fn plan_root(plan: &Plan) -> Result<RootPlan, String> {
         root.entries.push(Entry::File {
             path: path.clone(),
             mode,
-            content: fs::read(source).map_err(unreadable)?,
+            content: fs::read(source).map_err(unreadable)?.into(),
             mtime: None,
         });
     }

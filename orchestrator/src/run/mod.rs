@@ -19,4 +19,4 @@ pub use execute::execute;
 pub use job::{Job, NO_TIMEOUT, Options, prepare};
 pub use lower::terms;
 pub use record::{InnerRecord, Record};
-pub use schedule::{Progress, Turn, run_driven, run_natively, schedule};
+pub use schedule::{Pace, Progress, Turn, run_driven, run_natively, schedule};

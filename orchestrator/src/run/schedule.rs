@@ -4,13 +4,16 @@ use std::future::Future;
 use std::sync::Arc;
 
 use futures_util::StreamExt;
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::{Driver, Job, Options, Record, execute, prepare};
 use crate::audit::Status;
 use crate::sandbox::{Starting, make_sandboxes_ahead};
 use crate::scenario::Scenario;
+
+/// Sandboxes in teardown, beside those that run. Each still holds its files and namespaces.
+const MOST_ENDING: usize = 4;
 
 /// One run of one scenario.
 #[derive(Clone)]
@@ -42,23 +45,42 @@ impl Turn {
     }
 }
 
+/// How many scenarios run at once.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    pub at_once: usize,
+    /// Whether the next one may boot while another is still being torn down and judged.
+    pub overlaps: bool,
+}
+
 /// Gives each turn to `run`, until `stop` is cancelled. Every turn ends in one record.
 pub async fn schedule<F>(
     turns: impl IntoIterator<Item = Turn>,
-    at_once: usize,
+    Pace { at_once, overlaps }: Pace,
     stop: CancellationToken,
     progress: mpsc::Sender<Progress>,
     run: impl Fn(Turn) -> F,
 ) where
     F: Future<Output = Record> + Send + 'static,
 {
-    let take = async |turn: Turn| {
+    let at_once = at_once.clamp(1, Semaphore::MAX_PERMITS);
+    let places = Semaphore::new(at_once);
+    let take = async |mut turn: Turn| {
+        let place = places.acquire().await;
         // If nobody listens any more, the records are of no use to anybody.
         let record = if stop.is_cancelled() {
             turn.without_running(Status::NotRun, "the run was stopped before its turn")
         } else {
             let _ = progress.send(Progress::Started(turn.scenario.name().to_owned())).await;
-            let finished = tokio::spawn(run(turn.clone())).await;
+            turn.options.tearing_down = CancellationToken::new();
+            let mut running = tokio::spawn(run(turn.clone()));
+            let finished = tokio::select! {
+                finished = &mut running => finished,
+                () = turn.options.tearing_down.cancelled() => {
+                    drop(place);
+                    running.await
+                }
+            };
             finished.unwrap_or_else(|error| {
                 turn.without_running(Status::Error, format!("this is a bug in backlot: {error}"))
             })
@@ -72,7 +94,8 @@ pub async fn schedule<F>(
         make_sandboxes_ahead(at_once.min(most_to_come));
         turn
     });
-    futures_util::stream::iter(turns).for_each_concurrent(at_once.max(1), take).await;
+    let ending = if overlaps { at_once.min(MOST_ENDING) } else { 0 };
+    futures_util::stream::iter(turns).for_each_concurrent(at_once + ending, take).await;
 }
 
 pub async fn run_natively(turn: Turn, interrupt: CancellationToken) -> Record {

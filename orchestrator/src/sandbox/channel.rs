@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
+use std::ops::RangeInclusive;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use bytes::{Buf, BytesMut};
@@ -22,8 +23,8 @@ pub(super) const MOST_DESCRIPTORS: usize = 253;
 const ANCILLARY_SPACE: usize = rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS));
 /// The length of the body in four bytes, and the number of descriptors in one.
 const HEADER: usize = 5;
-/// Room that is made for a message on the word of its header alone.
-const MOST_RESERVED: usize = 1 << 20;
+/// How much is read at once. Each page that is touched in vain costs a boot a page fault.
+const READ_BYTES: RangeInclusive<usize> = 4 << 10..=256 << 10;
 
 pub(super) fn into_async(socket: OwnedFd) -> super::Result<UnixStream> {
     let socket = std::os::unix::net::UnixStream::from(socket);
@@ -94,22 +95,27 @@ impl Outbox {
 pub(super) struct Inbox {
     bytes: BytesMut,
     fds: VecDeque<OwnedFd>,
+    /// What the next message still lacks, by its header.
+    missing: usize,
 }
 
 impl Inbox {
     /// Reads once. The end of the stream is `UnexpectedEof`.
     pub fn fill(&mut self, socket: BorrowedFd) -> io::Result<()> {
-        let mut chunk = [0; 32 * 1024];
+        let arrived = self.bytes.len();
+        self.bytes.resize(arrived + self.missing.clamp(*READ_BYTES.start(), *READ_BYTES.end()), 0);
         let mut space = [MaybeUninit::uninit(); ANCILLARY_SPACE];
         let mut ancillary = RecvAncillaryBuffer::new(&mut space);
         let received = rustix::io::retry_on_intr(|| {
             recvmsg(
                 socket,
-                &mut [IoSliceMut::new(&mut chunk)],
+                &mut [IoSliceMut::new(&mut self.bytes[arrived..])],
                 &mut ancillary,
                 RecvFlags::CMSG_CLOEXEC,
             )
-        })?;
+        });
+        self.bytes.truncate(arrived + received.as_ref().map_or(0, |it| it.bytes));
+        let received = received?;
         for message in ancillary.drain() {
             if let RecvAncillaryMessage::ScmRights(fds) = message {
                 self.fds.extend(fds);
@@ -123,7 +129,6 @@ impl Inbox {
         if received.bytes == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        self.bytes.extend_from_slice(&chunk[..received.bytes]);
         Ok(())
     }
 
@@ -132,9 +137,9 @@ impl Inbox {
         let Some((&[a, b, c, d, fd_count], rest)) = self.bytes.split_first_chunk::<HEADER>() else {
             return Ok(None);
         };
-        let (length, arrived) = (u32::from_le_bytes([a, b, c, d]) as usize, rest.len());
+        let length = u32::from_le_bytes([a, b, c, d]) as usize;
+        self.missing = length.saturating_sub(rest.len());
         let Some(body) = rest.get(..length) else {
-            self.bytes.reserve((length - arrived).min(MOST_RESERVED));
             return Ok(None);
         };
         let message = postcard::from_bytes(body).map_err(io::Error::other)?;

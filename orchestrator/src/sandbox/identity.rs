@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::fd::OwnedFd;
 
-use nix::sched::{CloneFlags, unshare};
+use nix::sched::CloneFlags;
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::waitpid;
 use nix::unistd::{getegid, geteuid, pause};
@@ -71,11 +71,14 @@ pub(super) fn map_ids(pid: impl Display, inside: Ids, outside: Ids) -> io::Resul
     fs::write(format!("/proc/{pid}/gid_map"), format!("{} {} 1", inside.gid, outside.gid))
 }
 
-/// Moves the caller into a new user namespace. `outside` must be its own ids.
-pub(super) fn enter_user_namespace(inside: Ids, outside: Ids) -> io::Result<OwnedFd> {
-    unshare(CloneFlags::CLONE_NEWUSER)?;
-    map_ids("self", inside, outside)?;
-    Ok(File::open("/proc/self/ns/user")?.into())
+/// The steps' user namespace. It lies below init's, so that not even their root has power over init.
+///
+/// It uses the host's `/proc`, so call it before leaving the host's root.
+pub(super) fn steps_namespace(process: SingleThreaded, user_id: u32) -> io::Result<OwnedFd> {
+    process.visit(CloneFlags::CLONE_NEWUSER, || {
+        map_ids("self", Ids::both(user_id), Ids::ROOT)?;
+        Ok(File::open("/proc/self/ns/user")?.into())
+    })
 }
 
 /// A new user namespace below ours, with no process in it.

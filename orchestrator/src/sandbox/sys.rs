@@ -72,6 +72,29 @@ impl SingleThreaded {
         Ok(Pid::from_raw(pid as i32))
     }
 
+    /// Runs `work` as a child in new `namespaces`, while this process sleeps. They share memory and
+    /// descriptors, so it costs a fraction of a `fork`. `work` must need little stack.
+    pub(super) fn visit<T>(
+        self,
+        namespaces: CloneFlags,
+        work: impl Fn() -> io::Result<T>,
+    ) -> io::Result<T> {
+        let mut outcome = Err(io::Error::other("the child was killed"));
+        let child = Box::new(|| {
+            outcome = work();
+            0
+        });
+        let shared = CloneFlags::CLONE_VM | CloneFlags::CLONE_FILES | CloneFlags::CLONE_VFORK;
+        let mut stack = vec![0; 32 << 10];
+        // SAFETY: the only other user of this memory sleeps until the child has ended, and the
+        // child's stack lives that long.
+        let pid = unsafe {
+            nix::sched::clone(child, &mut stack, namespaces | shared, Some(libc::SIGCHLD))
+        }?;
+        nix::sys::wait::waitpid(pid, None)?;
+        outcome
+    }
+
     /// Closes every descriptor but stdio, runs `last`, and ends the process. It never returns, so
     /// no owner of a descriptor gets to use it again.
     pub(super) fn finish_with_only_stdio(self, last: impl FnOnce()) -> ! {

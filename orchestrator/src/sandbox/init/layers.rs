@@ -64,14 +64,14 @@ impl Layer {
     pub fn folder(&self, path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref();
         match self.open(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                let (parent, name) = self.parent(path)?;
-                rustix::fs::mkdirat(&parent, name, Mode::from(0o755))?;
-                self.open(path)
-            }
-            result => result,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => self.new_folder(path),
+            result => result.map(Self),
         }
-        .map(Self)
+    }
+
+    pub fn new_folder(&self, path: &Path) -> io::Result<Self> {
+        self.in_parent(path, |parent, name| rustix::fs::mkdirat(parent, name, Mode::from(0o755)))?;
+        self.open(path).map(Self)
     }
 
     pub fn folder_with_mode(&self, path: &Path, mode: u32) -> io::Result<()> {
@@ -113,8 +113,9 @@ impl Layer {
             return Ok(());
         };
         if !FileType::from_raw_mode(rustix::fs::fstat(present)?.st_mode).is_dir() {
-            let (parent, name) = self.parent(path)?;
-            rustix::fs::unlinkat(parent, name, AtFlags::empty())?;
+            self.in_parent(path, |parent, name| {
+                rustix::fs::unlinkat(parent, name, AtFlags::empty())
+            })?;
         }
         Ok(())
     }
@@ -135,18 +136,24 @@ impl Layer {
         path: &Path,
         create: impl Fn(&Self, &OsStr) -> rustix::io::Result<T>,
     ) -> io::Result<T> {
-        let (parent, name) = self.parent(path)?;
-        Ok(match create(&parent, name) {
+        self.in_parent(path, |parent, name| match create(parent, name) {
             Err(Errno::EXIST) => {
-                rustix::fs::unlinkat(&parent, name, AtFlags::empty())?;
-                create(&parent, name)?
+                rustix::fs::unlinkat(parent, name, AtFlags::empty())?;
+                create(parent, name)
             }
-            result => result?,
+            result => result,
         })
     }
 
-    fn parent<'p>(&self, path: &'p Path) -> io::Result<(Self, &'p OsStr)> {
+    fn in_parent<T>(
+        &self,
+        path: &Path,
+        act: impl FnOnce(&Self, &OsStr) -> rustix::io::Result<T>,
+    ) -> io::Result<T> {
         let (parent, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
-        Ok((self.folder(parent)?, name))
+        Ok(match parent.as_os_str().is_empty() {
+            true => act(self, name)?,
+            false => act(&self.folder(parent)?, name)?,
+        })
     }
 }

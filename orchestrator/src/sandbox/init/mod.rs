@@ -26,7 +26,6 @@ mod setup;
 mod sockets;
 mod spawn;
 mod sql;
-mod steps_users;
 pub mod storage;
 mod system;
 mod trace;

@@ -129,7 +129,7 @@ impl Builder {
 
     fn fresh_folder(&mut self) -> io::Result<Layer> {
         let name = self.fresh_name();
-        self.stage.folder(name)
+        self.stage.new_folder(&name)
     }
 
     fn add_plain(&mut self, path: &Path) -> io::Result<()> {

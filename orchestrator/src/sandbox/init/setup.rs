@@ -14,7 +14,6 @@ use super::errand::Errands;
 use super::networks::Networks;
 use super::root::{self, Built, Sources};
 use super::spawn::{Confinement, Spawner};
-use super::steps_users::UsersMaker;
 use super::storage::Disks;
 use super::trace::ProcessTracer;
 use super::waits::Waits;
@@ -23,7 +22,7 @@ use crate::sandbox::error::{ALLOW_NAMESPACES, Context};
 use crate::sandbox::keeper::tie_to_parent;
 use crate::sandbox::protocol::{Boot, Message, Reply, Setup};
 use crate::sandbox::sys::SingleThreaded;
-use crate::sandbox::{Error, HOSTNAME, PortOwners, Result};
+use crate::sandbox::{Error, HOSTNAME, PortOwners, Result, identity};
 
 pub(super) fn boot(process: SingleThreaded, control: BorrowedFd<'_>) -> Result<Init<'_>> {
     // The keeper has the first word on the socket, so failures wait until backlot has spoken.
@@ -42,10 +41,10 @@ pub(super) fn boot(process: SingleThreaded, control: BorrowedFd<'_>) -> Result<I
     rustix::system::sethostname(HOSTNAME.as_bytes())
         .cannot_with_remedy("set the host name", ALLOW_NAMESPACES)?;
 
-    let maker = UsersMaker::begin(process, boot.user_id)?;
+    let users = identity::steps_namespace(process, boot.user_id)
+        .cannot_with_remedy("create the steps' user namespace", ALLOW_NAMESPACES)?;
     let (mut fds, world_table) = networks.finish(&boot)?;
     let Built { root, changes, warnings } = root::build(&boot, sources)?;
-    let users = maker.finish()?;
     root::enter(root)?;
     fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0")
         .cannot("let the program bind low ports")?;
@@ -82,7 +81,6 @@ pub(super) fn boot(process: SingleThreaded, control: BorrowedFd<'_>) -> Result<I
     fds.push(shared_ports);
     fds.extend(clock_fds.into_iter().flatten().rev());
     init.send(&Message::Reply(Ok(Reply::Booted { network_fds, warnings })), fds)?;
-    maker.reap()?;
     Ok(init)
 }
 

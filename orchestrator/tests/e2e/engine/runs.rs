@@ -53,6 +53,33 @@ fn fail_fast_starts_nothing_after_a_failure() {
         .file("b.scenario.toml", r#"step = [{ run = "true" }]"#);
     let outcome = project.run(&["-j", "1", "--fail-fast"]);
     assert_eq!(outcome.exits(1).scenarios()[1]["status"], "not_run");
+
+    let outcome = project.run(&["a.scenario.toml", "-j", "2", "--repeat", "6", "--fail-fast"]);
+    let failed = outcome.exits(1).scenarios().iter().filter(|it| it["status"] == "failed");
+    assert!((1..=2).contains(&failed.count()));
+}
+
+#[test]
+fn no_more_programs_run_at_once_than_there_are_jobs() {
+    let project = Project::default();
+    project.file(
+        "a.scenario.toml",
+        r#"
+        [[step]]
+        run = "date +from=%s%N; head -c 20000000 /dev/zero | cksum; date +to=%s%N"
+        facts = { from = 'from=(\d+)', to = 'to=(\d+)' }
+        "#,
+    );
+    let outcome = project.run(&["-j", "2", "--repeat", "12"]);
+    let lives = outcome.passes().scenarios().iter().map(|scenario| {
+        let time = |name| scenario["steps"][0]["facts"][name].as_str().unwrap().parse().unwrap();
+        time("from")..time("to")
+    });
+    let lives: Vec<std::ops::Range<u64>> = lives.collect();
+    assert_eq!(lives.len(), 12);
+    for life in &lives {
+        assert!(lives.iter().filter(|it| it.contains(&life.start)).count() <= 2, "{lives:?}");
+    }
 }
 
 #[test]
