@@ -1,7 +1,7 @@
 //! Short-lived children of init that read the sandbox's files for backlot.
 //!
 //! They can read a file of mode 000, every link leads them to somewhere inside the sandbox, and
-//! whatever holds one up does not hold up init.
+//! whatever holds one up does not hold up init. Init itself searches only a test's few small files.
 
 use std::collections::HashSet;
 use std::io;
