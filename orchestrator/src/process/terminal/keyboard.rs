@@ -26,6 +26,8 @@ const ECHO_PATIENCE: Duration = Duration::from_secs(3);
 /// Editors take an Enter that follows text within about 120 ms for part of a paste, and a key that
 /// follows Esc for one with Alt.
 const KEY_GAP: Duration = Duration::from_millis(150);
+/// A dialog may ignore what is typed just after it opens, as Claude Code's do for about 150 ms.
+const ANSWER_GAP: Duration = Duration::from_millis(400);
 /// The kernel does not announce that a terminal's input has been read.
 const LOOK_INTERVAL: Duration = Duration::from_millis(2);
 /// Ample for the holders of the master to close it.
@@ -96,14 +98,16 @@ impl Launched {
             return self.send(text, then_close).await;
         };
         let mut is_reading = self.reads_its_input().await;
+        let mut gap = ANSWER_GAP;
         if !text.is_empty() {
             let end = self.printed().await.borrow().end();
             let typed = Typed::Text(last_characters(&text), end);
             let before = std::mem::replace(&mut *keyboard.last.lock(), typed);
             if matches!(before, Typed::Key) && keyboard.is_raw() {
-                self.launcher.clock.sleep(KEY_GAP).await;
+                self.launcher.clock.sleep(gap).await;
             }
             self.send(text, false).await?;
+            gap = KEY_GAP;
             is_reading = is_reading && (keys.is_empty() || self.reads_its_input().await);
         }
         for key in keys {
@@ -112,12 +116,13 @@ impl Launched {
                 if let Typed::Text(text, since) = before {
                     self.await_echo(&text, since).await;
                 }
-                self.launcher.clock.sleep(KEY_GAP).await;
+                self.launcher.clock.sleep(gap).await;
             }
             let printed = self.printed().await;
             let is_application =
                 printed.borrow().display().is_some_and(|it| it.screen.has_application_cursor());
             self.send(key.bytes(is_application), false).await?;
+            gap = KEY_GAP;
             is_reading = is_reading && self.reads_its_input().await;
         }
         self.send(String::new(), then_close).await
